@@ -1,0 +1,35 @@
+// What every kernel shares: short names and the bridge between the two kinds of status.
+#ifndef CC_KERNELS_SUPPORT_H_
+#define CC_KERNELS_SUPPORT_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "cc/core/status.h"
+#include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/framework/tensor.h"
+
+namespace dataops {
+
+namespace tf = ::tensorflow;
+using tf::Tensor;
+using tf::tstring;
+
+// Python decodes messages as UTF-8, so bytes from files and paths that are not get escaped.
+absl::Status ToTf(const Status& status);
+
+inline Status FromTf(const absl::Status& status) {
+  return Status(static_cast<Code>(status.code()), std::string(status.message()));
+}
+
+template <typename... Parts>
+absl::Status InvalidArgument(const Parts&... parts) {
+  return ToTf(Error(Code::kInvalidArgument, parts...));
+}
+
+// Fails, where the constructor of Tensor would abort or leave no buffer, if `shape` is too large.
+absl::Status AllocateTensor(tf::DataType dtype, absl::Span<const int64_t> shape, Tensor* tensor);
+
+}  // namespace dataops
+
+#endif  // CC_KERNELS_SUPPORT_H_

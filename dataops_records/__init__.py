@@ -1,0 +1,1 @@
+"""TFRecord files without TensorFlow: counting, indexes, random access and a command line."""

@@ -1,0 +1,1 @@
+"""A faster, safer TFRecord input pipeline for TensorFlow."""

@@ -1,0 +1,116 @@
+"""Every use of TensorFlow's private Python modules and attributes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.core.framework import dataset_metadata_pb2
+from tensorflow.python.data.ops import dataset_ops, shard_op, shuffle_op
+from tensorflow.python.data.util import nest, structure
+from tensorflow.python.eager import context
+from tensorflow.python.ops import parsing_config, parsing_ops
+
+
+class OpDataset(tf.data.Dataset):
+    """The Python face of a dataset op's handle."""
+
+    def __init__(
+        self, handle: tf.Tensor, element_spec: Any, inputs: Sequence[tf.data.Dataset] = ()
+    ) -> None:
+        self._spec = element_spec
+        self._input_datasets = list(inputs)
+        super().__init__(handle)
+
+    @property
+    def element_spec(self) -> Any:
+        return self._spec
+
+    def _inputs(self) -> list[tf.data.Dataset]:
+        return self._input_datasets
+
+
+def handle_of(dataset: Any) -> tf.Tensor:
+    """The variant handle of a dataset. Anything else is returned as it is."""
+    return dataset._variant_tensor if isinstance(dataset, tf.data.Dataset) else dataset
+
+
+def output_attributes(element_spec: Any) -> dict[str, Any]:
+    """The `output_types` and `output_shapes` attributes of an op that yields `element_spec`."""
+    return {
+        "output_types": structure.get_flat_tensor_types(element_spec),
+        "output_shapes": structure.get_flat_tensor_shapes(element_spec),
+    }
+
+
+def metadata(name: str | None) -> bytes:
+    """The `metadata` attribute for a dataset's `name`, which must be an identifier."""
+    encoded = dataset_ops._validate_and_encode(name) if name else b""
+    return dataset_metadata_pb2.Metadata(name=encoded).SerializeToString()
+
+
+def map_elements(function: Callable[..., Any], *elements: Any) -> Any:
+    """`tf.nest.map_structure` by tf.data's rules, in which a list is a leaf."""
+    return nest.map_structure(function, *elements)
+
+
+def eager_mode() -> AbstractContextManager[None]:
+    """Runs ops at once, even while a function is traced or a v1 graph is built."""
+    return context.eager_mode()
+
+
+def upstream(dataset: tf.data.Dataset) -> Iterator[tf.data.Dataset]:
+    """`dataset` and every dataset that feeds it, except those made inside functions."""
+    pending, seen = [dataset], set()
+    while pending:
+        current = pending.pop()
+        if id(current) in seen:
+            continue
+        seen.add(id(current))
+        yield current
+        pending.extend(current._inputs())
+        if isinstance(current, dataset_ops.DatasetV1Adapter):
+            pending.append(current._dataset)
+
+
+def is_shard(dataset: tf.data.Dataset) -> bool:
+    return isinstance(dataset, shard_op._ShardDataset)
+
+
+def is_unseeded_shuffle(dataset: tf.data.Dataset) -> bool:
+    return isinstance(dataset, shuffle_op._ShuffleDataset) and all(
+        tf.get_static_value(seed) == 0 for seed in (dataset._seed, dataset._seed2)
+    )
+
+
+def replicate_on_split(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Has tf.data service give every worker all of `dataset`, not a share."""
+    return dataset_ops.apply_rewrite(dataset, "replicate_on_split")
+
+
+def with_batch_size(spec: tf.TypeSpec, rows: int | None) -> tf.TypeSpec:
+    """`spec` with another first dimension."""
+    return spec._unbatch()._batch(rows)
+
+
+def encode(spec: tf.TypeSpec, value: Any, *, by_row: bool) -> list[tf.Tensor]:
+    """The tensors that stand for `value` between dataset ops: whole, or one entry a row."""
+    return spec._to_batched_tensor_list(value) if by_row else spec._to_tensor_list(value)
+
+
+def parse_parameters(features: Mapping[str, Any]) -> tuple[Mapping[str, Any], Any]:
+    """Checks `features` as `tf.io.parse_example` does, and lists the columns that they need."""
+    features = parsing_ops._prepend_none_dimension(features)
+    kinds = [
+        tf.io.VarLenFeature,
+        tf.io.SparseFeature,
+        tf.io.FixedLenFeature,
+        tf.io.FixedLenSequenceFeature,
+        tf.io.RaggedFeature,
+    ]
+    return features, parsing_config._ParseOpParams.from_features(features, kinds)
+
+
+def assemble_composites(features: Mapping[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
+    """Builds each SparseFeature and partitioned RaggedFeature from its columns."""
+    return parsing_config._construct_tensors_for_composite_features(features, columns)
