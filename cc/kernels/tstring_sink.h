@@ -1,0 +1,75 @@
+// Stores the decoder's strings in a new tensor.
+#ifndef CC_KERNELS_TSTRING_SINK_H_
+#define CC_KERNELS_TSTRING_SINK_H_
+
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <string_view>
+
+#include "cc/kernels/example_parser.h"
+#include "tensorflow/core/platform/ctstring.h"
+
+namespace dataops {
+
+// Writes the C representation of a tstring, which must be new and therefore all zeros. The methods
+// of tstring would examine the old value, call memcpy for a few bytes, and ignore a failed malloc.
+class TstringSink {
+ public:
+  using String = tstring;
+
+  explicit TstringSink(const ParseHooks& hooks) : hooks_(hooks) {}
+
+  void Assign(size_t row, std::string_view value, tstring* out) const {
+    if (__builtin_expect(value.size() <= TF_TString_SmallCapacity, true)) {
+      StoreInline(value, out);
+    } else if (value.size() >= ParseHooks::kLargeBytes && hooks_.assign_large) {
+      hooks_.assign_large(size_t{row}, std::string_view(value.data(), value.size()), out);
+    } else {
+      StoreOnHeap(value, out);
+    }
+  }
+
+  void Copy(const tstring& fill, tstring* out) const {
+    fill.size() <= TF_TString_SmallCapacity ? StoreInline(fill, out) : StoreOnHeap(fill, out);
+  }
+
+ private:
+  static_assert(sizeof(tstring) == sizeof(TF_TString));
+
+  static void StoreInline(std::string_view value, tstring* out) {
+    TF_TString_Small& small = reinterpret_cast<TF_TString*>(out)->u.smll;
+    const char* const from = value.data();
+    const size_t size = value.size();
+    small.size = static_cast<uint8_t>(TF_TString_ToInternalSizeT(size, TF_TSTR_SMALL));
+    // Overlapping copies of a fixed size, since no byte beyond the value may be read.
+    if (size >= 8) {
+      std::memcpy(small.str, from, 8);
+      std::memcpy(small.str + size / 2 - 4, from + size / 2 - 4, 8);
+      std::memcpy(small.str + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+      std::memcpy(small.str, from, 4);
+      std::memcpy(small.str + size - 4, from + size - 4, 4);
+    } else if (size > 0) {
+      small.str[0] = from[0];
+      small.str[size / 2] = from[size / 2];
+      small.str[size - 1] = from[size - 1];
+    }
+  }
+
+  __attribute__((noinline)) static void StoreOnHeap(std::string_view value, tstring* out) {
+    const size_t capacity = TF_align16(value.size() + 1) - 1;
+    char* const bytes = static_cast<char*>(std::malloc(capacity + 1));
+    if (bytes == nullptr) throw std::bad_alloc();
+    std::memcpy(bytes, value.data(), value.size());
+    bytes[value.size()] = '\0';
+    reinterpret_cast<TF_TString*>(out)->u.large = {
+        TF_TString_ToInternalSizeT(value.size(), TF_TSTR_LARGE), capacity, bytes};
+  }
+
+  const ParseHooks& hooks_;
+};
+
+}  // namespace dataops
+
+#endif  // CC_KERNELS_TSTRING_SINK_H_

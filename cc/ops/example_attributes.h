@@ -1,0 +1,20 @@
+// The attributes of every op that parses Examples. ExampleLayout reads them.
+#ifndef CC_OPS_EXAMPLE_ATTRIBUTES_H_
+#define CC_OPS_EXAMPLE_ATTRIBUTES_H_
+
+// Use as `REGISTER_OP(...).Input("dense_defaults: dense_types").DATAOPS_EXAMPLE_ATTRIBUTES()`.
+//
+// No kernel interprets `keys_digest`. TensorFlow caches eager kernels under a summary of their
+// attributes that omits the middle of a long string, so two sets of keys could share one kernel.
+#define DATAOPS_EXAMPLE_ATTRIBUTES()                                      \
+  Attr("dense_keys: list(string) >= 0 = []")                              \
+      .Attr("dense_types: list({float, int64, string}) >= 0")             \
+      .Attr("dense_shapes: list(shape) >= 0 = []")                        \
+      .Attr("sparse_keys: list(string) >= 0 = []")                        \
+      .Attr("sparse_types: list({float, int64, string}) >= 0 = []")       \
+      .Attr("ragged_keys: list(string) >= 0 = []")                        \
+      .Attr("ragged_value_types: list({float, int64, string}) >= 0 = []") \
+      .Attr("ragged_split_types: list({int32, int64}) >= 0 = []")         \
+      .Attr("keys_digest: string = ''")
+
+#endif  // CC_OPS_EXAMPLE_ATTRIBUTES_H_

@@ -1,0 +1,70 @@
+#include <vector>
+
+#include "cc/ops/example_attributes.h"
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/shape_inference.h"
+
+namespace dataops {
+namespace {
+
+using ::tensorflow::DataTypeVector;
+using ::tensorflow::PartialTensorShape;
+using ::tensorflow::shape_inference::DimensionHandle;
+using ::tensorflow::shape_inference::InferenceContext;
+using ::tensorflow::shape_inference::ShapeHandle;
+
+absl::Status ParseExampleShapes(InferenceContext* c) {
+  ShapeHandle batch;
+  TF_RETURN_IF_ERROR(c->WithRankAtMost(c->input(0), 1, &batch));
+  std::vector<PartialTensorShape> dense_shapes;
+  TF_RETURN_IF_ERROR(c->GetAttr("dense_shapes", &dense_shapes));
+  std::vector<ShapeHandle> dense(dense_shapes.size());
+  for (size_t i = 0; i < dense.size(); ++i) {
+    TF_RETURN_IF_ERROR(c->MakeShapeFromPartialTensorShape(dense_shapes[i], &dense[i]));
+    TF_RETURN_IF_ERROR(c->Concatenate(batch, dense[i], &dense[i]));
+  }
+  DataTypeVector sparse, ragged;
+  TF_RETURN_IF_ERROR(c->GetAttr("sparse_types", &sparse));
+  TF_RETURN_IF_ERROR(c->GetAttr("ragged_value_types", &ragged));
+
+  const DimensionHandle rank =
+      c->RankKnown(batch) ? c->MakeDim(c->Rank(batch) + 1) : c->UnknownDim();
+  DimensionHandle splits = c->UnknownDim();
+  if (c->Rank(batch) == 1) TF_RETURN_IF_ERROR(c->Add(c->Dim(batch, 0), 1, &splits));
+
+  // Each output gets unknown dimensions of its own: a shared one would claim that they are equal.
+  std::vector<ShapeHandle> indices, values, shapes, ragged_values, row_splits;
+  for (size_t i = 0; i < sparse.size(); ++i) {
+    indices.push_back(c->Matrix(c->UnknownDim(), rank));
+    values.push_back(c->Vector(c->UnknownDim()));
+    shapes.push_back(c->Vector(rank));
+  }
+  for (size_t i = 0; i < ragged.size(); ++i) {
+    ragged_values.push_back(c->Vector(c->UnknownDim()));
+    row_splits.push_back(c->Vector(splits));
+  }
+  // These fail if the lengths of the attributes disagree.
+  TF_RETURN_IF_ERROR(c->set_output("dense_values", dense));
+  TF_RETURN_IF_ERROR(c->set_output("sparse_indices", indices));
+  TF_RETURN_IF_ERROR(c->set_output("sparse_values", values));
+  TF_RETURN_IF_ERROR(c->set_output("sparse_shapes", shapes));
+  TF_RETURN_IF_ERROR(c->set_output("ragged_values", ragged_values));
+  return c->set_output("ragged_row_splits", row_splits);
+}
+
+REGISTER_OP("DataOps>ParseExample")
+    .Input("serialized: string")
+    .Input("names: string")
+    .Input("dense_defaults: dense_types")
+    .Output("dense_values: dense_types")
+    .Output("sparse_indices: num_sparse * int64")
+    .Output("sparse_values: sparse_types")
+    .Output("sparse_shapes: num_sparse * int64")
+    .Output("ragged_values: ragged_value_types")
+    .Output("ragged_row_splits: ragged_split_types")
+    .Attr("num_sparse: int >= 0")
+    .DATAOPS_EXAMPLE_ATTRIBUTES()
+    .SetShapeFn(ParseExampleShapes);
+
+}  // namespace
+}  // namespace dataops
