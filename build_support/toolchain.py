@@ -1,0 +1,81 @@
+"""The compiler flags of every build, and the probes of this machine that they depend on."""
+
+import json
+import os
+import shlex
+import subprocess
+import sysconfig
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+
+import pybind11
+
+_CFLAGS = ["-std=c++17", "-DNDEBUG", "-fPIC", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"]
+SHARED_LDFLAGS = ["-shared", "-Wl,--version-script=build_support/exports.lds"]
+
+
+@dataclass(frozen=True)
+class Flags:
+    """How one part of the C++ code is compiled and linked."""
+
+    cflags: list[str] = field(default_factory=list)
+    includes: list[str] = field(default_factory=list)
+    ldflags: list[str] = field(default_factory=list)
+
+    def compile_args(self) -> list[str]:
+        # As system headers, other projects' code stays out of our warnings.
+        return self.cflags + [arg for folder in self.includes for arg in ("-isystem", folder)]
+
+
+def compiler() -> list[str]:
+    return shlex.split(os.environ.get("CXX", "g++"))
+
+
+def core() -> Flags:
+    return Flags([*_CFLAGS, "-O3"], ldflags=["-lz", "-pthread"])
+
+
+def isal() -> Flags:
+    """What the core adds to use ISA-L: nothing if a program cannot be linked with it."""
+    flags = Flags(["-DDATAOPS_WITH_ISAL"], ldflags=["-lisal"])
+    user_flags = [*environment_flags("CXXFLAGS"), *environment_flags("LDFLAGS")]
+    probe = subprocess.run(
+        [*compiler(), *user_flags, "-xc++", "-", "-o", os.devnull, *flags.ldflags],
+        input=b"#include <isa-l.h>\nint main() { return crc32_iscsi(nullptr, 0, 0); }",
+        capture_output=True,
+        check=False,
+    )
+    return flags if probe.returncode == 0 else Flags()
+
+
+def kernels() -> Flags:
+    import tensorflow as tf
+
+    abi = [flag for flag in tf.sysconfig.get_compile_flags() if flag.startswith("-D")]
+    return Flags(
+        [*_CFLAGS, "-O2", *abi],
+        [tf.sysconfig.get_include()],
+        [*tf.sysconfig.get_link_flags(), "-Wl,--no-undefined", "-Wl,-rpath,$ORIGIN/../tensorflow"],
+    )
+
+
+def bindings() -> Flags:
+    return Flags([*_CFLAGS, "-O2"], [pybind11.get_include(), sysconfig.get_path("include")])
+
+
+def environment_flags(name: str) -> list[str]:
+    return shlex.split(os.environ.get(name, ""))
+
+
+def installed_tensorflow() -> dict[str, str]:
+    """The distribution (tensorflow, tensorflow-cpu, ...) and version being compiled against."""
+    names = metadata.packages_distributions().get("tensorflow")
+    if not names:
+        raise SystemExit("TensorFlow must be installed before building with --no-build-isolation.")
+    return {"distribution": names[0].replace("_", "-"), "version": metadata.version(names[0])}
+
+
+def record_tensorflow(path: Path) -> None:
+    """Writes the file that the version guard reads at import."""
+    path.write_text(json.dumps(installed_tensorflow()) + "\n")

@@ -1,0 +1,39 @@
+"""Hands the toolchain's flags to make (config.mk) and Bazel (config.json)."""
+
+import json
+import shlex
+import sys
+import sysconfig
+from dataclasses import asdict
+from pathlib import Path
+
+from build_support import toolchain
+
+
+def main(folder: Path) -> None:
+    parts = {
+        "core": toolchain.core(),
+        "isal": toolchain.isal(),
+        "kernels": toolchain.kernels(),
+        "bindings": toolchain.bindings(),
+    }
+    variables = {
+        "SHARED_LDFLAGS": toolchain.SHARED_LDFLAGS,
+        "EXT_SUFFIX": [sysconfig.get_config_var("EXT_SUFFIX")],
+        "TENSORFLOW_BUILT": list(toolchain.installed_tensorflow().values()),
+    }
+    for name, flags in parts.items():
+        variables[f"{name.upper()}_CFLAGS"] = flags.compile_args()
+        variables[f"{name.upper()}_LDFLAGS"] = flags.ldflags
+    lines = [f"{name} := {shlex.join(words)}\n" for name, words in variables.items()]
+
+    folder.mkdir(exist_ok=True)
+    toolchain.record_tensorflow(folder / "_built_with.json")
+    (folder / "config.json").write_text(json.dumps(parts, default=asdict, indent=2))
+    (folder / "config.mk").write_text("".join(lines).replace("$", "$$"))
+    core = "ISA-L" if parts["isal"].cflags else "zlib only (no ISA-L)"
+    print("Configured for", *variables["TENSORFLOW_BUILT"], "and", core)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,73 @@
+"""The import refuses another TensorFlow before it loads the kernels."""
+
+import json
+import os
+import runpy
+import shutil
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import tensorflow as tf
+
+from tensorflow_dataops import _plugin
+from tensorflow_dataops._build_info import build_info
+
+BUILT = json.loads(Path(_plugin.__file__).with_name("_built_with.json").read_text())
+MAJOR, MINOR = map(int, tf.__version__.split(".")[:2])
+
+
+@pytest.fixture
+def load_op_library():
+    with mock.patch.object(tf, "load_op_library") as load:
+        yield load
+
+
+def import_plugin(folder: Path, **built_with: str) -> None:
+    """Runs a copy of the loader that believes it was compiled against `built_with`."""
+    if built_with:
+        (folder / "_built_with.json").write_text(json.dumps(BUILT | built_with))
+    runpy.run_path(str(shutil.copy(_plugin.__file__, folder)))
+
+
+@pytest.mark.parametrize(
+    "minor", [f"{MAJOR}.{MINOR - 1}", f"{MAJOR}.{MINOR}0", f"{MAJOR + 1}.{MINOR}"]
+)
+def test_another_minor_version_is_refused(tmp_path, load_op_library, minor):
+    with pytest.raises(ImportError) as raised:
+        import_plugin(tmp_path, version=f"{minor}.3")
+    name, message = BUILT["distribution"], str(raised.value)
+    assert f"compiled against {name} {minor}.3, but this is {name} {tf.__version__}" in message
+    assert "pip install --no-build-isolation ." in message
+    assert f"pip install '{name}=={minor}.*'" in message
+    load_op_library.assert_not_called()
+
+
+def test_another_distribution_is_refused(tmp_path, load_op_library):
+    with pytest.raises(ImportError, match=f"tensorflow-other .* is {BUILT['distribution']} "):
+        import_plugin(tmp_path, distribution="tensorflow-other")
+    load_op_library.assert_not_called()
+
+
+def test_another_patch_release_is_accepted(tmp_path, load_op_library):
+    import_plugin(tmp_path, version=f"{MAJOR}.{MINOR}.99")
+    load_op_library.assert_called_once_with(str(tmp_path / "_kernels.so"))
+
+
+def test_an_unbuilt_checkout_says_how_to_build(tmp_path, load_op_library):
+    with pytest.raises(ImportError, match="Run `make`"):
+        import_plugin(tmp_path)
+    load_op_library.assert_not_called()
+
+
+def test_build_info():
+    info = build_info()
+    assert info.keys() == {"tensorflow", "crc32c", "inflate"}
+    assert info["tensorflow"] == tf.__version__
+    assert info["crc32c"] in {"isa-l", "sse4.2", "armv8", "portable"}
+    assert info["inflate"] in {"isa-l", "zlib"}
+
+
+@pytest.mark.skipif(os.environ.get("DATAOPS_ISAL") != "0", reason="only for the zlib build")
+def test_build_info_tells_when_isal_is_left_out():
+    assert "isa-l" not in build_info().values()
