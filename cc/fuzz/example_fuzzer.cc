@@ -1,0 +1,302 @@
+// Fuzzes the Example decoder. Every input is tried as a record, as packed varints, and as the
+// recipe for a batch of nearly valid records, so that no corpus is needed. The decoder must agree
+// with a plain reading of each record, and fail exactly when Diagnose finds something to report.
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cc/core/example_decoder.h"
+#include "cc/core/example_errors.h"
+#include "cc/core/random.h"
+#include "cc/core/varints.h"
+
+namespace dataops::example {
+namespace {
+
+using Values = std::vector<std::string>;  // Numbers are kept as their bytes.
+
+void Require(bool holds, const char* claim) {
+  if (holds) return;
+  std::fprintf(stderr, "violated: %s\n", claim);
+  std::abort();
+}
+
+// An allocation of the exact size, so that the sanitizer sees a read past either end.
+class ExactCopy {
+ public:
+  explicit ExactCopy(std::string_view bytes) : bytes_(bytes.begin(), bytes.end()) {}
+  std::string_view view() const { return {bytes_.data(), bytes_.size()}; }
+
+ private:
+  std::vector<char> bytes_;
+};
+
+template <typename T>
+std::string BytesOf(T number) {
+  return std::string(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+// The input as a sequence of choices, which are all zero once it runs out.
+class Recipe {
+ public:
+  explicit Recipe(std::string_view bytes) : rest_(bytes) {}
+
+  bool empty() const { return rest_.empty(); }
+  size_t Below(size_t bound) { return empty() ? 0 : static_cast<uint8_t>(Take(1)[0]) % bound; }
+  bool Rarely() { return Below(256) == 0xa5; }
+  std::string_view Take(size_t size) {
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+const std::vector<std::string>& Keys() {
+  static const std::vector<std::string> keys = {"a",
+                                                "b",
+                                                "",
+                                                "abcdefgh",
+                                                "abcdefghi",
+                                                "prefix__x__suffix",
+                                                "prefix__y__suffix",
+                                                std::string(130, 'k')};
+  return keys;
+}
+
+std::string Varint(uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  return bytes + static_cast<char>(value);
+}
+
+std::string Field(Recipe* recipe, uint8_t tag, std::string payload) {
+  uint64_t length = payload.size();
+  if (recipe->Rarely()) {
+    const size_t at = recipe->Below(payload.size() + 1);
+    const size_t removed = recipe->Below(4);
+    payload.replace(at, removed, recipe->Take(recipe->Below(12)));
+    if (recipe->Below(2) == 0) length = payload.size();
+  }
+  return static_cast<char>(tag) + Varint(length) + payload;
+}
+
+std::string WriteFeature(Recipe* recipe, const Column& column) {
+  const size_t steps = column.layout == Layout::kFixed ? 1 : recipe->Below(70);
+  const bool packed = column.kind != Kind::kBytes && recipe->Below(4) != 1;
+  const size_t max_bits = 1 + recipe->Below(64);
+  Random random(recipe->Below(256));
+  std::string list;
+  for (size_t i = 0; i < steps * column.width + recipe->Rarely(); ++i) {
+    const uint64_t number = random.Next() >> (63 - random.Below(max_bits));
+    if (column.kind == Kind::kBytes) {
+      list += Field(recipe, kDelimited1, std::string(number % 140, static_cast<char>(i)));
+    } else if (column.kind == Kind::kFloat) {
+      list += (packed ? "" : "\x0d") + BytesOf(static_cast<uint32_t>(number));
+    } else {
+      list += (packed ? "" : "\x08") + Varint(number);
+    }
+  }
+  if (packed) list = Field(recipe, kDelimited1, list);
+  return Field(recipe, static_cast<uint8_t>(column.kind), list);
+}
+
+std::string WriteRecord(Recipe* recipe, const std::vector<Column>& columns) {
+  std::string map;
+  for (size_t i = 0, extra = recipe->Below(3); i < columns.size() + extra; ++i) {
+    const Column& column = columns[i < columns.size() ? i : recipe->Below(columns.size())];
+    const size_t form = recipe->Below(16);
+    const std::string key =
+        Field(recipe, kDelimited1, form == 1 ? Keys()[recipe->Below(Keys().size())] : column.key);
+    const std::string value =
+        Field(recipe, kDelimited2, form == 2 ? "" : WriteFeature(recipe, column));
+    map += Field(recipe, kDelimited1, form == 3 ? value + key : key + value);
+  }
+  std::string record = Field(recipe, kDelimited1, map);
+  if (recipe->Rarely()) record += recipe->Take(recipe->Below(32));
+  return record;
+}
+
+// The Feature that counts for `column` in a record that is known to be well framed. Uses neither
+// the key table nor any shortcut.
+std::string_view FindPlainly(std::string_view record, const Column& column, bool batched) {
+  std::string_view found;
+  for (Cursor message = Cursor::Over(record); !message.empty();) {
+    Cursor map, entry;
+    uint32_t tag = 0, number = 0;
+    if (message.Accept(kDelimited1)) {
+      Require(message.Message(&map), "a located record has whole maps");
+    } else {
+      Require(message.Varint(&tag), "a located record has whole tags");
+      if (tag % 8 == 0 || tag % 8 == 2) message.Varint(&number);
+      if (tag % 8 == 1 || tag % 8 == 5) message.Skip(tag % 8 == 1 ? 8 : 4);
+      if (tag % 8 == 2 && number >> 31 == 0) message.Skip(std::min<size_t>(number, message.size()));
+    }
+    while (map.Accept(kDelimited1) && map.Message(&entry)) {
+      std::string_view key, feature;
+      while (entry.Varint(&tag) && entry.Bytes(tag == kDelimited1 ? &key : &feature)) continue;
+      Require(entry.empty(), "a located record has whole entries");
+      if (key != column.key) continue;
+      if (!feature.empty() || (batched && column.layout == Layout::kJoined)) found = feature;
+    }
+    Require(map.empty(), "a located record has only entries in its maps");
+  }
+  return found;
+}
+
+Values ReadPlainly(std::string_view feature, Kind kind) {
+  Values values;
+  List list;
+  Require(feature.empty() || OpenList(feature, kind, &list), "a decoded list opens");
+  for (Cursor bytes = list.bytes; !bytes.empty();) {
+    if (!list.packed) bytes.Skip(1);
+    std::string_view text(bytes.at, std::min(sizeof(float), bytes.size()));
+    int64_t number = 0;
+    Require(kind == Kind::kInt64   ? bytes.Varint(&number)
+            : kind == Kind::kBytes ? bytes.Bytes(&text)
+                                   : bytes.Skip(sizeof(float)),
+            "a decoded list has whole values");
+    values.push_back(kind == Kind::kInt64 ? BytesOf(number) : std::string(text));
+  }
+  return values;
+}
+
+struct Sink {
+  using String = std::string;
+  void Assign(size_t, std::string_view value, String* out) const { Copy(String(value), out); }
+  void Copy(const String& value, String* out) const {
+    Require(out->empty(), "a string is stored once");
+    *out = value;
+  }
+};
+
+// The values of a column of any kind.
+struct Storage {
+  Storage(Kind kind, size_t count, char fill)
+      : floats(kind == Kind::kFloat ? count : 0, fill),
+        ints(kind == Kind::kInt64 ? count : 0, fill),
+        strings(kind == Kind::kBytes ? count : 0, std::string(fill != 0, fill)) {}
+
+  void* data() {
+    if (!floats.empty()) return floats.data();
+    return ints.empty() ? static_cast<void*>(strings.data()) : ints.data();
+  }
+  Values values() const {
+    Values all = strings;
+    for (const float& value : floats) all.push_back(BytesOf(Load<uint32_t>(&value)));
+    for (const int64_t value : ints) all.push_back(BytesOf(value));
+    return all;
+  }
+
+  std::vector<float> floats;
+  std::vector<int64_t> ints;
+  Values strings;
+};
+
+void CheckBatch(const Schema& schema, bool batched, const std::vector<bool>& has_default,
+                const std::vector<std::string_view>& records) {
+  const std::vector<Column>& columns = schema.columns();
+  const size_t rows = records.size();
+  const Sink sink;
+  Decoder<Sink> decoder(schema, records.data(), rows, sink);
+  std::vector<Storage> outputs, fills;
+  for (size_t c = 0; c < columns.size(); ++c) {
+    const bool fixed = columns[c].layout == Layout::kFixed;
+    outputs.emplace_back(columns[c].kind, fixed ? rows * columns[c].width : 0, 0);
+    fills.emplace_back(columns[c].kind, fixed ? columns[c].width : 1, '?');
+    decoder.output(c) = {outputs[c].data(), has_default[c] || !fixed ? fills[c].data() : nullptr};
+  }
+  bool decoded = decoder.Scan(rows / 8, rows) && decoder.Scan(0, rows / 8);
+  if (decoded) {
+    decoder.Measure();
+    for (size_t c = 0; c < columns.size(); ++c) {
+      if (columns[c].layout == Layout::kFixed) continue;
+      const bool padded = columns[c].layout == Layout::kPadded;
+      outputs[c] = {columns[c].kind, padded ? rows * decoder.longest(c) : decoder.offsets(c)[rows],
+                    0};
+      decoder.output(c).values = outputs[c].data();
+    }
+    // Later rows first, to expose a write that spills into the next row.
+    decoded = decoder.Fill(rows / 2, rows) && decoder.Fill(0, rows / 2);
+  }
+
+  bool valid = true;
+  for (const std::string_view record : records) {
+    valid = valid && Diagnose(schema, has_default, record).empty();
+  }
+  Require(decoded == valid, "the decoder fails exactly when Diagnose has a reason");
+  for (size_t c = 0; decoded && c < columns.size(); ++c) {
+    Values expected;
+    const Values fill = fills[c].values();
+    for (const std::string_view record : records) {
+      Values row = ReadPlainly(FindPlainly(record, columns[c], batched), columns[c].kind);
+      if (columns[c].layout == Layout::kFixed && row.empty()) row = fill;
+      if (columns[c].layout == Layout::kPadded) row.resize(decoder.longest(c), fill[0]);
+      expected.insert(expected.end(), row.begin(), row.end());
+    }
+    Require(outputs[c].values() == expected, "the decoder agrees with a plain reading");
+  }
+}
+
+void CheckVarints(std::string_view input) {
+  std::vector<int64_t> expected;
+  bool valid = true;
+  for (Cursor bytes = Cursor::Over(input); valid && !bytes.empty();) {
+    valid = bytes.Varint(&expected.emplace_back());
+  }
+  const size_t count = CountVarints(Cursor::Over(input));
+  Require(!valid || count == expected.size(), "valid varints are counted");
+  for (const auto decode : {DecodeVarints, DecodeVarintsPortably}) {
+    for (const size_t asked : {count, count + 1, count + 40, count / 2}) {
+      std::vector<int64_t> values(asked);
+      const bool decoded = decode(Cursor::Over(input), values.data(), asked);
+      Require(decoded == (valid && asked == count), "only the right count of varints decodes");
+      Require(!decoded || values == expected, "every way of decoding varints agrees");
+    }
+  }
+}
+
+void Fuzz(std::string_view input) {
+  CheckVarints(input);
+
+  constexpr Kind kKinds[] = {Kind::kBytes, Kind::kFloat, Kind::kInt64};
+  constexpr size_t kWidths[] = {1, 1, 2, 40};
+  Recipe recipe(input);
+  std::vector<Column> columns;
+  std::vector<bool> has_default;
+  const size_t first_key = recipe.Below(Keys().size());
+  for (size_t count = 1 + recipe.Below(4); columns.size() < count;) {
+    const size_t choice = recipe.Below(144);
+    const Layout layout = static_cast<Layout>(choice / 3 % 3);
+    columns.push_back({Keys()[(first_key + columns.size()) % Keys().size()], kKinds[choice % 3],
+                       layout, kWidths[choice / 9 % (layout == Layout::kFixed ? 4 : 3)]});
+    has_default.push_back(choice / 36 != 0);
+  }
+  const bool batched = recipe.Below(2) == 0;
+  const Schema schema(columns, batched);
+
+  const ExactCopy raw(Recipe(recipe).Take(input.size()));
+  CheckBatch(schema, batched, has_default, {raw.view()});
+
+  std::vector<ExactCopy> written;
+  while (!recipe.empty() && written.size() < 20) {
+    written.emplace_back(WriteRecord(&recipe, columns));
+  }
+  std::vector<std::string_view> records;
+  for (const ExactCopy& record : written) records.push_back(record.view());
+  CheckBatch(schema, batched, has_default, records);
+}
+
+}  // namespace
+}  // namespace dataops::example
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  dataops::example::Fuzz({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
