@@ -61,13 +61,16 @@ class Decoder {
   bool Scan(size_t begin, size_t end) {
     const size_t stride = states_.size();
     std::vector<std::string_view> features(std::min(kBlockRows, end - begin) * stride);
+    const KeyOrder order =
+        end - begin >= kBlockRows ? schema_.LearnOrder(records_[begin]) : KeyOrder();
     for (size_t first = begin; first < end; first += kBlockRows) {
       const size_t last = std::min(end, first + kBlockRows);
       std::fill(features.begin(), features.end(), std::string_view());
       Defect defect;
       for (size_t row = first; row < last; ++row) {
         if (row + 1 < end) Prefetch(records_[row + 1]);
-        if (!schema_.Locate(records_[row], features.data() + (row - first) * stride, &defect)) {
+        if (!schema_.Locate(records_[row], order, features.data() + (row - first) * stride,
+                            &defect)) {
           return false;
         }
       }
@@ -121,6 +124,8 @@ class Decoder {
     size_t last;
     const std::string_view* features;
     size_t stride;
+
+    std::string_view operator[](size_t row) const { return features[(row - first) * stride]; }
   };
 
   template <typename T>
@@ -155,14 +160,22 @@ class Decoder {
     const size_t width = columns()[column].width;
     const T* const fill = static_cast<const T*>(states_[column].output.fill);
     for (size_t row = block.first; row < block.last; ++row) {
-      const std::string_view feature = block.features[(row - block.first) * block.stride];
-      std::string_view payload;
-      const bool is_scalar = width == 1 && MatchShortList(feature, kKindOf<T>, &payload) &&
-                             ReadScalar(row, payload, values + row);
-      if (__builtin_expect(is_scalar, true)) continue;
-      if (!ReadRow(row, feature, fill, values + row * width, width)) return false;
+      if (width == 1) row = ReadScalars(block, row, values);
+      if (row == block.last) break;
+      if (!ReadRow(row, block[row], fill, values + row * width, width)) return false;
     }
     return true;
+  }
+
+  // Reads rows for as long as they hold one value in the usual form, and returns the first that
+  // does not. Not inlined, so that the loop has the registers to itself.
+  template <typename T>
+  __attribute__((noinline)) size_t ReadScalars(const Block block, size_t row, T* values) const {
+    for (std::string_view payload; row < block.last; ++row) {
+      if (!MatchShortList(block[row], kKindOf<T>, &payload)) break;
+      if (!ReadScalar(row, payload, values + row)) break;
+    }
+    return row;
   }
 
   template <typename T>
@@ -180,10 +193,8 @@ class Decoder {
     }
   }
 
-  // Not inlined, so that the loop over scalars keeps its registers.
   template <typename T>
-  __attribute__((noinline)) bool ReadRow(size_t row, std::string_view feature, const T* fill,
-                                         T* values, size_t width) const {
+  bool ReadRow(size_t row, std::string_view feature, const T* fill, T* values, size_t width) const {
     if (feature.empty()) {
       if (fill == nullptr) return false;
       for (size_t i = 0; i < width; ++i) Copy(fill[i], &values[i]);
@@ -197,7 +208,7 @@ class Decoder {
     const Column& spec = columns()[column];
     State& state = states_[column];
     for (size_t row = block.first; row < block.last; ++row) {
-      const std::string_view feature = block.features[(row - block.first) * block.stride];
+      const std::string_view feature = block[row];
       if (feature.empty()) continue;
       if (!OpenList(feature, spec.kind, &state.lists[row])) return false;
       const size_t count = CountValues(state.lists[row], spec.kind);

@@ -91,7 +91,7 @@ std::string Diagnose(const Schema& schema, const std::vector<bool>& has_default,
                      std::string_view record) {
   const std::vector<Column>& columns = schema.columns();
   std::vector<std::string_view> features(columns.size());
-  if (Defect defect; !schema.Locate(record, features.data(), &defect)) {
+  if (Defect defect; !schema.Locate(record, {}, features.data(), &defect)) {
     return Concat("malformed Example: expected ", defect.expected, " at byte ", defect.offset,
                   " of ", record.size(),
                   defect.key.data() == nullptr ? "" : " (" + DescribeFeature(defect.key) + ")",

@@ -1,6 +1,7 @@
 #include "cc/core/example_schema.h"
 
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -36,6 +37,48 @@ inline bool MatchShortEntry(Cursor* map, Entry* entry) {
   *entry = {{key, key_size}, {key + key_size + 2, feature_size}};
   map->at += size + 2;
   return true;
+}
+
+inline bool BeginsAs(const char* bytes, const ExpectedEntry& expected) {
+  using Words = uint64_t __attribute__((vector_size(16)));
+  const auto differences = [&](size_t offset) {
+    return (Load<Words>(bytes + offset) ^ Load<Words>(expected.bytes + offset)) &
+           Load<Words>(expected.mask + offset);
+  };
+  const Words different = differences(0) | differences(sizeof(Words));
+  return (different[0] | different[1]) == 0;
+}
+
+// Locates the entries at the start of a record's first map for as long as they are as expected.
+// Returns the first that is not.
+const char* FollowOrder(Cursor map, const KeyOrder& order, std::string_view* features) {
+  if (map.size() < ExpectedEntry::kBytes) return map.at;
+  const char* const last_start = map.end - ExpectedEntry::kBytes;
+  for (const ExpectedEntry& expected : order) {
+    if (map.at > last_start || !BeginsAs(map.at, expected)) break;
+    const size_t size = size_t{static_cast<uint8_t>(map.at[1])} + 2;
+    const char* const feature = map.at + expected.header_size;
+    const size_t feature_size = static_cast<uint8_t>(feature[-1]);
+    if (expected.header_size + feature_size != size || size > map.size()) break;
+    if (expected.column != KeyTable::kAbsent) features[expected.column] = {feature, feature_size};
+    map.at += size;
+  }
+  return map.at;
+}
+
+// Locates entries for as long as they are small, with short keys that have not been seen before.
+// Returns the first that is not. A function of its own with no calls, to keep it in registers.
+__attribute__((noinline)) const char* LookUpShortEntries(Cursor map, const KeyTable& keys,
+                                                         std::string_view* features) {
+  while (true) {
+    const char* const start = map.at;
+    Entry entry;
+    if (!MatchShortEntry(&map, &entry) || entry.key.size() > KeyTable::kShortBytes) return start;
+    const uint32_t column = keys.FindShort(entry.key);
+    if (column == KeyTable::kAbsent) continue;
+    if (features[column].data() != nullptr) return start;
+    features[column] = entry.feature;
+  }
 }
 
 // Returns what was expected if the entry is malformed, else null. TensorFlow wants exactly two
@@ -83,7 +126,35 @@ bool SkipField(Cursor* message) {
 Schema::Schema(std::vector<Column> columns, bool batched)
     : columns_(std::move(columns)), keys_(KeysOf(columns_)), batched_(batched) {}
 
-bool Schema::Locate(std::string_view record, std::string_view* features, Defect* defect) const {
+KeyOrder Schema::LearnOrder(std::string_view record) const {
+  constexpr size_t kMaxEntries = 4096;
+  KeyOrder order;
+  Cursor message = Cursor::Over(record);
+  Cursor map;
+  if (!message.Accept(kDelimited1) || !message.Message(&map)) return order;
+  order.reserve(std::min(columns_.size(), kMaxEntries));
+  std::vector<bool> seen(columns_.size());
+  Entry entry;
+  for (const char* start = map.at; order.size() < kMaxEntries && MatchShortEntry(&map, &entry);
+       start = map.at) {
+    ExpectedEntry expected = {};
+    expected.header_size = static_cast<uint32_t>(entry.feature.data() - start);
+    expected.column = keys_.Find(entry.key);
+    if (expected.header_size > ExpectedEntry::kBytes) break;
+    if (expected.column != KeyTable::kAbsent) {
+      if (seen[expected.column]) break;  // FollowOrder does not choose between repeated keys.
+      seen[expected.column] = true;
+    }
+    std::memcpy(expected.bytes, start, expected.header_size);
+    std::memset(expected.mask, 0xff, expected.header_size - 1);
+    expected.mask[1] = '\x80';  // Any length of one byte.
+    order.push_back(expected);
+  }
+  return order;
+}
+
+bool Schema::Locate(std::string_view record, const KeyOrder& order, std::string_view* features,
+                    Defect* defect) const {
   if (record.size() > kMaxExampleBytes) {
     *defect = {"a message shorter than 2 GiB", 0, {}};
     return false;
@@ -96,6 +167,7 @@ bool Schema::Locate(std::string_view record, std::string_view* features, Defect*
       *defect = {"a field of an Example", offset, {}};
       return false;
     }
+    if (offset == 0) map.at = FollowOrder(map, order, features);
     if (!LocateInMap(map, record.data(), features, defect)) return false;
   }
   return true;
@@ -103,36 +175,28 @@ bool Schema::Locate(std::string_view record, std::string_view* features, Defect*
 
 bool Schema::LocateInMap(Cursor map, const char* record, std::string_view* features,
                          Defect* defect) const {
-  const auto note = [&](uint32_t column, std::string_view feature) {
-    if (column == KeyTable::kAbsent) return;
-    if (__builtin_expect(features[column].data() == nullptr, true)) {
-      features[column] = feature;
-    } else {
-      Replace(column, feature, &features[column]);
-    }
-  };
   while (true) {
-    for (Entry entry; MatchShortEntry(&map, &entry);) {
-      note(keys_.FindPadded(entry.key), entry.feature);
-    }
+    map.at = LookUpShortEntries(map, keys_, features);
     if (map.empty()) return true;
 
+    const size_t offset = static_cast<size_t>(map.at - record);
     Entry entry;
-    Cursor rest = map;  // A copy, so that `map` can stay in registers.
-    if (const char* expected = ReadEntry(&rest, &entry)) {
-      *defect = {expected, static_cast<size_t>(map.at - record), entry.key};
-      return false;
+    if (!MatchShortEntry(&map, &entry)) {
+      if (const char* expected = ReadEntry(&map, &entry)) {
+        *defect = {expected, offset, entry.key};
+        return false;
+      }
     }
-    map.at = rest.at;
-    note(keys_.Find(entry.key), entry.feature);
+    const uint32_t column = keys_.Find(entry.key);
+    if (column != KeyTable::kAbsent) Note(column, entry.feature, &features[column]);
   }
 }
 
 // The last entry of a key wins, with TensorFlow's two exceptions: an unknown kind is an error
 // wherever it stands, and a Feature with no kind only erases a sparse or ragged one in a batch.
-void Schema::Replace(size_t column, std::string_view feature, std::string_view* earlier) const {
-  if (HasUnknownKind(*earlier)) return;
-  if (feature.empty() && !(batched_ && columns_[column].layout == Layout::kJoined)) return;
+void Schema::Note(size_t column, std::string_view feature, std::string_view* earlier) const {
+  const bool may_erase = batched_ && columns_[column].layout == Layout::kJoined;
+  if (HasUnknownKind(*earlier) || (feature.empty() && !earlier->empty() && !may_erase)) return;
   *earlier = feature;
 }
 

@@ -3,6 +3,7 @@
 #define CC_CORE_EXAMPLE_SCHEMA_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,19 @@ struct Defect {
   std::string_view key;  // Of the entry at fault, if it was reached; else data() is null.
 };
 
+// How an entry of the feature map is expected to begin, apart from its lengths.
+struct ExpectedEntry {
+  static constexpr size_t kBytes = 32;
+
+  alignas(16) char bytes[kBytes];
+  alignas(16) char mask[kBytes];
+  uint32_t header_size;  // Up to the Feature.
+  uint32_t column;       // Or KeyTable::kAbsent.
+};
+
+// The keys that records are expected to begin with. It affects speed only, and may be empty.
+using KeyOrder = std::vector<ExpectedEntry>;
+
 // Immutable, so any number of threads may use it.
 class Schema {
  public:
@@ -44,15 +58,19 @@ class Schema {
 
   const std::vector<Column>& columns() const { return columns_; }
 
+  // Most writers keep to one order, and confirming a key is cheaper than looking it up.
+  KeyOrder LearnOrder(std::string_view record) const;
+
   // Points features[c], which must be a null view, at the serialized Feature that counts for
   // column c. It stays null if there is none. Checks the framing of the whole record, but does not
   // look into lists.
-  bool Locate(std::string_view record, std::string_view* features, Defect* defect) const;
+  bool Locate(std::string_view record, const KeyOrder& order, std::string_view* features,
+              Defect* defect) const;
 
  private:
   bool LocateInMap(Cursor map, const char* record, std::string_view* features,
                    Defect* defect) const;
-  void Replace(size_t column, std::string_view feature, std::string_view* earlier) const;
+  void Note(size_t column, std::string_view feature, std::string_view* earlier) const;
 
   std::vector<Column> columns_;
   KeyTable keys_;

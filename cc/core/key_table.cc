@@ -3,22 +3,9 @@
 #include <utility>
 
 namespace dataops::example {
-namespace {
-
-using Padding = char[8];
-
-std::string_view Padded(std::string_view key, Padding& padding) {
-  if (key.size() >= sizeof padding) return key;
-  std::memset(padding, 0, sizeof padding);
-  key.copy(padding, key.size());
-  return {padding, key.size()};
-}
-
-}  // namespace
 
 KeyTable::KeyTable(std::vector<std::string> keys) : keys_(std::move(keys)) {
-  Padding padding;
-  for (const std::string& key : keys_) digests_.push_back(DigestPadded(Padded(key, padding)));
+  for (const std::string& key : keys_) digests_.push_back(DigestOf(key));
 
   // A second probe is a mispredicted branch. In a sparse table, a few tries usually find a
   // multiplier with which no key needs one, and keys that were not asked for seldom meet any.
@@ -40,16 +27,32 @@ size_t KeyTable::Place(uint64_t multiplier) {
   std::fill(slots_.begin(), slots_.end(), kAbsent);
   size_t distance = 0;
   for (uint32_t index = 0; index < keys_.size(); ++index) {
-    size_t slot = Home(digests_[index], keys_[index]);
+    size_t slot = Home(Hash(digests_[index], keys_[index]));
     for (; slots_[slot] != kAbsent; ++slot) ++distance;
     slots_[slot] = index;
   }
   return distance;
 }
 
+KeyTable::Digest KeyTable::DigestOf(std::string_view key) {
+  if (key.size() >= 8) return DigestPadded(key);
+  uint64_t word = 0;
+  for (size_t i = 0; i < key.size(); ++i) word |= uint64_t{static_cast<uint8_t>(key[i])} << 8 * i;
+  return {word, word, key.size()};
+}
+
+uint64_t KeyTable::Hash(const Digest& digest, std::string_view key) {
+  uint64_t hash = Hash(digest);
+  for (size_t i = 8; i + 8 < key.size(); i += 8) {
+    hash = (hash ^ hash >> 29) * kGoldenRatio + Load<uint64_t>(key.data() + i);
+  }
+  return hash;
+}
+
 uint32_t KeyTable::Find(std::string_view key) const {
-  Padding padding;
-  return FindPadded(Padded(key, padding));
+  const Digest digest = DigestOf(key);
+  return Probe(digest, Hash(digest, key),
+               [&](uint32_t index) { return key.size() <= kShortBytes || keys_[index] == key; });
 }
 
 }  // namespace dataops::example

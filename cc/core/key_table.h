@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +16,7 @@ namespace dataops::example {
 class KeyTable {
  public:
   static constexpr uint32_t kAbsent = ~uint32_t{0};
+  static constexpr size_t kShortBytes = 16;
 
   // Of equal keys, only the first is ever found.
   explicit KeyTable(std::vector<std::string> keys);
@@ -24,24 +24,14 @@ class KeyTable {
   // The index of `key`, or kAbsent.
   uint32_t Find(std::string_view key) const;
 
-  // The same, faster, for a key at whose start eight bytes may be read even if it is shorter.
-  uint32_t FindPadded(std::string_view key) const {
+  // The same, faster, for a key of at most kShortBytes at whose start eight bytes may be read.
+  uint32_t FindShort(std::string_view key) const {
     const Digest digest = DigestPadded(key);
-    for (size_t slot = Home(digest, key);; ++slot) {
-      const uint32_t index = slots_[slot];
-      if (index == kAbsent) return kAbsent;
-      const Digest& known = digests_[index];
-      if (known.head == digest.head && known.tail == digest.tail && known.size == digest.size &&
-          (key.size() <= kDigestBytes || keys_[index] == key)) {
-        return index;
-      }
-    }
+    return Probe(digest, Hash(digest), [](uint32_t) { return true; });
   }
 
  private:
-  static constexpr size_t kDigestBytes = 16;
-
-  // A key's first and last eight bytes, which are all of it up to kDigestBytes.
+  // A key's first and last eight bytes, which are all of it up to kShortBytes.
   struct Digest {
     uint64_t head;
     uint64_t tail;
@@ -63,14 +53,21 @@ class KeyTable {
             Load<uint64_t>(key.data() + key.size() - width) & kLowBytes[width], key.size()};
   }
 
-  size_t Home(const Digest& digest, std::string_view key) const {
-    uint64_t hash = digest.head * kGoldenRatio + digest.tail;
-    if (__builtin_expect(key.size() > kDigestBytes, false)) {
-      for (size_t i = 8; i + 8 < key.size(); i += 8) {
-        hash = (hash ^ hash >> 29) * kGoldenRatio + Load<uint64_t>(key.data() + i);
-      }
+  static Digest DigestOf(std::string_view key);
+  static uint64_t Hash(const Digest& digest) { return digest.head * kGoldenRatio + digest.tail; }
+  static uint64_t Hash(const Digest& digest, std::string_view key);
+  size_t Home(uint64_t hash) const { return hash * multiplier_ >> shift_; }
+
+  template <typename Confirm>
+  uint32_t Probe(const Digest& digest, uint64_t hash, Confirm confirm) const {
+    for (size_t slot = Home(hash);; ++slot) {
+      const uint32_t index = slots_[slot];
+      if (index == kAbsent) return kAbsent;
+      const Digest& known = digests_[index];
+      const bool same =
+          known.head == digest.head && known.tail == digest.tail && known.size == digest.size;
+      if (__builtin_expect(same && confirm(index), true)) return index;
     }
-    return hash * multiplier_ >> shift_;
   }
 
   // Fills the slots with `multiplier`, and returns how far the keys lie from home in all.
