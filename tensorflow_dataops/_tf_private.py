@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework import dataset_metadata_pb2
-from tensorflow.python.data.ops import dataset_ops, shard_op, shuffle_op
+from tensorflow.python.data.ops import dataset_ops, random_op, shard_op, shuffle_op
 from tensorflow.python.data.util import nest, structure
 from tensorflow.python.eager import context
 from tensorflow.python.ops import parsing_config, parsing_ops
@@ -54,6 +54,16 @@ def map_elements(function: Callable[..., Any], *elements: Any) -> Any:
     return nest.map_structure(function, *elements)
 
 
+def flatten_element(element: Any) -> list[Any]:
+    """`tf.nest.flatten` by tf.data's rules."""
+    return nest.flatten(element)
+
+
+def pack_element(like: Any, leaves: Sequence[Any]) -> Any:
+    """`tf.nest.pack_sequence_as` by tf.data's rules."""
+    return nest.pack_sequence_as(like, leaves)
+
+
 def eager_mode() -> AbstractContextManager[None]:
     """Runs ops at once, even while a function is traced or a v1 graph is built."""
     return context.eager_mode()
@@ -69,23 +79,37 @@ def upstream(dataset: tf.data.Dataset) -> Iterator[tf.data.Dataset]:
         seen.add(id(current))
         yield current
         pending.extend(current._inputs())
-        if isinstance(current, dataset_ops.DatasetV1Adapter):
-            pending.append(current._dataset)
+        # `_inputs` skips what the v1 adapter wraps, and the file names of the stock readers.
+        hidden = (getattr(current, name, None) for name in ("_dataset", "_filenames"))
+        pending.extend(found for found in hidden if isinstance(found, tf.data.Dataset))
 
 
 def is_shard(dataset: tf.data.Dataset) -> bool:
     return isinstance(dataset, shard_op._ShardDataset)
 
 
+def _has_no_seed(dataset: tf.data.Dataset) -> bool:
+    return all(tf.get_static_value(seed) == 0 for seed in (dataset._seed, dataset._seed2))
+
+
 def is_unseeded_shuffle(dataset: tf.data.Dataset) -> bool:
-    return isinstance(dataset, shuffle_op._ShuffleDataset) and all(
-        tf.get_static_value(seed) == 0 for seed in (dataset._seed, dataset._seed2)
-    )
+    return isinstance(dataset, shuffle_op._ShuffleDataset) and _has_no_seed(dataset)
+
+
+def is_unseeded_random(dataset: tf.data.Dataset) -> bool:
+    return isinstance(dataset, random_op._RandomDataset) and _has_no_seed(dataset)
+
+
+def auto_sharding_is_off(dataset: tf.data.Dataset) -> bool:
+    """Unlike `dataset.options()`, this does not warn while a graph is built."""
+    policy = dataset._options_attr.experimental_distribute.auto_shard_policy
+    return policy == tf.data.experimental.AutoShardPolicy.OFF
 
 
 def replicate_on_split(dataset: tf.data.Dataset) -> tf.data.Dataset:
     """Has tf.data service give every worker all of `dataset`, not a share."""
-    return dataset_ops.apply_rewrite(dataset, "replicate_on_split")
+    rewritten = dataset_ops.apply_rewrite(dataset, "replicate_on_split")
+    return OpDataset(handle_of(rewritten), dataset.element_spec, [dataset])
 
 
 def with_batch_size(spec: tf.TypeSpec, rows: int | None) -> tf.TypeSpec:

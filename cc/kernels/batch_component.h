@@ -1,0 +1,36 @@
+// One component of a batch, as it travels between dataset ops, and the cutting of its rows.
+#ifndef CC_KERNELS_BATCH_COMPONENT_H_
+#define CC_KERNELS_BATCH_COMPONENT_H_
+
+#include <vector>
+
+#include "cc/core/row_split.h"
+#include "cc/kernels/support.h"
+
+namespace dataops {
+
+// A sparse tensor travels as three variants: indices, values and shape. That is either one triple
+// for the whole tensor, or a triple for each row. Anything else is cut along its first dimension.
+class BatchComponent {
+ public:
+  // Fails if `tensor` has no rows to cut. It may come from a checkpoint.
+  absl::Status Reset(Tensor tensor);
+
+  const Tensor& tensor() const { return tensor_; }
+  int64_t rows() const { return rows_; }
+
+  // `range` lies within rows(). The slice shares the batch's memory if that is aligned.
+  absl::Status Slice(RowRange range, Tensor* slice) const;
+
+ private:
+  absl::Status SliceWholeSparse(RowRange range, Tensor* slice) const;
+
+  Tensor tensor_;
+  int64_t rows_ = 0;
+  bool is_whole_sparse_ = false;
+  EntriesByRow entries_;  // Of a whole sparse tensor.
+};
+
+}  // namespace dataops
+
+#endif  // CC_KERNELS_BATCH_COMPONENT_H_
