@@ -16,9 +16,9 @@ def main(folder: Path) -> None:
         "isal": toolchain.isal(),
         "kernels": toolchain.kernels(),
         "bindings": toolchain.bindings(),
+        "shared": toolchain.Flags(ldflags=toolchain.SHARED_LDFLAGS),
     }
     variables = {
-        "SHARED_LDFLAGS": toolchain.SHARED_LDFLAGS,
         "EXT_SUFFIX": [sysconfig.get_config_var("EXT_SUFFIX")],
         "TENSORFLOW_BUILT": list(toolchain.installed_tensorflow().values()),
     }
