@@ -5,7 +5,10 @@ MAKEFLAGS += --jobs=$(JOBS) --no-builtin-rules --no-print-directory
 .DEFAULT_GOAL := build
 
 BIN := .venv/bin
+IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 FUZZ_SECONDS ?= 600
+ROUTES ?= wheel sdist git
+TENSORFLOW ?= tensorflow==2.21.*
 CC_FILES := $(shell find cc build_support -name '*.cc' -o -name '*.h')
 
 ifneq ($(filter-out help clean,$(or $(MAKECMDGOALS),build)),)
@@ -46,6 +49,29 @@ fuzz-%: build/fuzz/%_fuzzer FORCE
 	  -artifact_prefix=build/fuzz/$*- $(ARGS) build/fuzz/corpus/$*
 
 cross: $(call objects,arm64,$(CORE_SOURCES)) $(call run_core_tests,arm64) ## C++ tests for aarch64, under QEMU
+
+bazel-test: need-libgtest-dev ## Build and test with Bazel; ARGS=--config=asan goes to bazel
+	build_support/bazel/run.sh test //... $(ARGS)
+
+test-tensorflow: ## Build and test against TENSORFLOW='tensorflow-cpu==2.22.*' in a new environment
+	$(IN_VENV) build_support/test_tensorflow.sh '$(TENSORFLOW)' $(ARGS)
+
+# The wheel is built from the sdist, which shows that the sdist is complete.
+wheel: ## Write an sdist and a manylinux wheel to dist/
+	rm -rf build/dist dist
+	$(BIN)/python -m build --no-isolation --outdir build/dist
+	$(IN_VENV) auditwheel repair --exclude 'libtensorflow_framework.so.*' -w dist build/dist/*.whl
+	cp build/dist/*.tar.gz dist
+	$(IN_VENV) build_support/check_wheel.sh dist/*.whl
+
+INSTALL_wheel := dist/*.whl
+INSTALL_sdist := dist/*.tar.gz
+INSTALL_git := "git+file://$(CURDIR)"
+
+check-install: $(if $(filter-out git,$(ROUTES)),wheel) ## Install and try each of ROUTES='wheel sdist git'
+	for source in $(foreach route,$(ROUTES),$(or $(INSTALL_$(route)),$(error Unknown route $(route)))); do \
+	  $(IN_VENV) build_support/check_install.sh "$$source" || exit; \
+	done
 
 lint: ## Check formatting, style and types
 	$(BIN)/ruff check

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Usage: check_wheel.sh WHEEL
+# Checks that a repaired wheel holds what another machine needs, and nothing of this one.
+set -euo pipefail
+
+fail() { echo "$wheel: $1" >&2; exit 1; }
+exports() { nm --dynamic --defined-only --format=just-symbols "$1"; }
+search_path() { patchelf --print-rpath "$1" | tr : '\n'; }
+
+wheel=$1
+prefix=$(python -c 'import sys; print(sys.prefix)')
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+python -m zipfile --extract "$wheel" "$folder"
+cd "$folder"
+kernels=tensorflow_dataops/_kernels.so
+native=$(echo dataops_records/_native.*.so)
+
+for file in {tensorflow_dataops,dataops_records}/py.typed dataops_records/_native.pyi \
+  tensorflow_dataops/_built_with.json "$kernels" "$native"; do
+  [[ -f $file ]] || fail "$file is missing"
+done
+
+[[ -z $(exports "$kernels") ]] || fail "$kernels exports symbols"
+[[ $(exports "$native") == PyInit__native ]] || fail "$native must export PyInit__native alone"
+
+[[ -z $(find . -name 'libtensorflow*') ]] || fail "TensorFlow is bundled"
+grep -qxF '$ORIGIN/../tensorflow' <(search_path "$kernels") || fail "$kernels cannot find TensorFlow"
+for library in "$kernels" "$native"; do
+  if grep -v -e '^$ORIGIN' -e '^$' <(search_path "$library"); then
+    fail "$library searches a folder outside the installation"
+  fi
+  for needed in $(patchelf --print-needed "$library" | grep libisal); do
+    [[ -f tensorflow_dataops.libs/$needed ]] || fail "$needed is not bundled"
+  done
+done
+
+# The sources are compiled in a temporary folder, against the headers in the environment.
+if grep -rlF -e "$prefix/" -e "${TMPDIR:-/tmp}/build-via-sdist" .; then
+  fail "the files above hold a path of the build"
+fi
+echo "$wheel is complete"
