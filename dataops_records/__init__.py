@@ -1,1 +1,7 @@
-"""TFRecord files without TensorFlow: counting, indexes, random access and a command line."""
+"""Counts, indexes and reads local TFRecord files, without importing TensorFlow."""
+
+from dataops_records._errors import DataLossError
+from dataops_records._indexing import build_index, count
+from dataops_records._source import RecordSource
+
+__all__ = ["DataLossError", "RecordSource", "build_index", "count"]

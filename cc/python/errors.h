@@ -1,0 +1,31 @@
+// Turns statuses and warnings of the core into Python's.
+#ifndef CC_PYTHON_ERRORS_H_
+#define CC_PYTHON_ERRORS_H_
+
+#include <pybind11/pybind11.h>
+
+#include <string>
+
+#include "cc/core/status.h"
+#include "cc/core/workers.h"
+
+namespace dataops {
+
+namespace py = ::pybind11;
+
+// Paths in messages need not be UTF-8.
+py::str DecodeMessage(const std::string& message);
+
+// The exception that stands for `status`. Needs the GIL.
+py::object ToException(const Status& status);
+void RaiseIfError(const Status& status);
+
+// Runs `work` without the GIL and raises its error. A signal such as Ctrl-C cancels it.
+void RunWithoutGil(const std::function<Status(const Cancelled&)>& work);
+
+// Logs through Python's `logging`, from any thread.
+void LogWarning(const std::string& message);
+
+}  // namespace dataops
+
+#endif  // CC_PYTHON_ERRORS_H_

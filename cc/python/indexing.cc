@@ -1,0 +1,88 @@
+#include <pybind11/stl.h>
+
+#include <memory>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "cc/core/gather.h"
+#include "cc/python/bindings.h"
+
+namespace dataops {
+namespace {
+
+using Rows = std::vector<FileSummary::Row>;
+
+IndexOptions Options(const std::string& folder) {
+  IndexOptions options;
+  options.folder = folder;
+  options.warn = LogWarning;
+  return options;
+}
+
+Rows Survey(const std::vector<std::string>& paths, const std::string& folder, int depth,
+            bool strict) {
+  Rows rows;
+  const IndexStore store(PosixFileSystem(), Options(folder));
+  RunWithoutGil([&](const Cancelled& cancelled) {
+    return store.Survey(paths, static_cast<SurveyDepth>(depth), strict, cancelled, &rows);
+  });
+  return rows;
+}
+
+std::unique_ptr<Catalog> MakeCatalog(std::vector<std::string> paths, const Rows& rows,
+                                     const std::string& folder) {
+  std::vector<int64_t> numbers;
+  for (const auto& row : rows) numbers.insert(numbers.end(), row.begin(), row.end());
+  auto manifest = std::make_shared<Manifest>();
+  RaiseIfError(Manifest::Create(std::move(paths), numbers.data(), numbers.size(), manifest.get()));
+  RaiseIfError(manifest->RequirePlain("RecordSource", "Read it in order with TFRecordDataset"));
+  return std::make_unique<Catalog>(PosixFileSystem(), std::move(manifest), Options(folder));
+}
+
+py::list Read(Catalog& catalog, const std::vector<uint64_t>& slots) {
+  for (const uint64_t slot : slots) {
+    if (slot >= catalog.manifest().slots()) throw py::index_error("record index out of range");
+  }
+  Gathered gathered;
+  RunWithoutGil([&](const Cancelled& stop) { return Gather(catalog, slots, stop, &gathered); });
+  if (!gathered.losses.empty()) RaiseIfError(gathered.losses.front().error);
+  py::list payloads;
+  for (const std::string_view record : gathered.batch.records) payloads.append(py::bytes(record));
+  return payloads;
+}
+
+std::vector<uint64_t> DamagedSlots(Catalog& catalog) {
+  constexpr uint64_t kSlotsAtOnce = 1 << 16;
+  const Manifest& manifest = catalog.manifest();
+  std::vector<uint64_t> damaged;
+  RunWithoutGil([&](const Cancelled& stop) -> Status {
+    for (size_t file = 0; file < manifest.files(); ++file) {
+      const FileSummary& summary = manifest.summary(file);
+      for (uint64_t first = 0; summary.damaged > 0 && first < summary.slots;
+           first += kSlotsAtOnce) {
+        std::vector<uint64_t> slots(std::min(kSlotsAtOnce, summary.slots - first));
+        std::vector<Extent> extents(slots.size());
+        std::iota(slots.begin(), slots.end(), first);
+        DATAOPS_RETURN_IF_ERROR(catalog.Locate(file, &slots[0], slots.size(), stop, &extents[0]));
+        for (size_t i = 0; i < slots.size(); ++i) {
+          if (extents[i].damaged) damaged.push_back(manifest.first_slot(file) + slots[i]);
+        }
+      }
+    }
+    return {};
+  });
+  return damaged;
+}
+
+}  // namespace
+
+void BindIndexing(py::module_& module) {
+  module.def("survey", &Survey);
+  py::class_<Catalog>(module, "Catalog")
+      .def(py::init(&MakeCatalog))
+      .def("read", &Read)
+      .def("damaged_slots", &DamagedSlots);
+}
+
+}  // namespace dataops

@@ -1,0 +1,10 @@
+#include "cc/core/build_info.h"
+#include "cc/python/bindings.h"
+
+PYBIND11_MODULE(_native, module) {
+  module.def("crc32c_implementation", &dataops::Crc32cImplementation);
+  module.def("inflate_implementation", &dataops::InflateImplementation);
+  dataops::BindScanning(module);
+  dataops::BindIndexing(module);
+  dataops::BindOrders(module);
+}

@@ -1,0 +1,80 @@
+#include <pybind11/stl.h>
+
+#include <memory>
+#include <string>
+
+#include "cc/core/read_ahead.h"
+#include "cc/python/bindings.h"
+
+namespace dataops {
+namespace {
+
+ReadOptions Options(size_t threads, uint64_t max_record_bytes) {
+  ReadOptions options;
+  options.threads = threads;
+  options.scan.max_record_bytes = max_record_bytes;
+  return options;
+}
+
+class Scan {
+ public:
+  Scan(const std::string& path, size_t threads, uint64_t max_record_bytes)
+      : reader_(PosixFileSystem(), Options(threads, max_record_bytes)),
+        stream_(reader_.Add({path, {}, {}})) {}
+
+  Chunk Next() {
+    Chunk chunk;
+    RunWithoutGil([&](const Cancelled& stop) { return reader_.Next(*stream_, stop, &chunk); });
+    if (chunk.slots() == 0) throw py::stop_iteration();
+    return chunk;
+  }
+
+  const char* compression() const { return CompressionName(stream_->compression()); }
+
+ private:
+  ReadAhead reader_;
+  const ReadAhead::StreamRef stream_;
+};
+
+py::list Payloads(const Chunk& chunk) {
+  py::list payloads;
+  for (const std::string_view record : chunk.records) payloads.append(py::bytes(record));
+  return payloads;
+}
+
+std::vector<size_t> Sizes(const Chunk& chunk) {
+  std::vector<size_t> sizes;
+  for (const std::string_view record : chunk.records) sizes.push_back(record.size());
+  return sizes;
+}
+
+py::bytes Frame(const std::vector<std::string_view>& payloads) {
+  std::string framed;
+  for (const std::string_view payload : payloads) AppendRecord(payload, &framed);
+  return framed;
+}
+
+}  // namespace
+
+void BindScanning(py::module_& module) {
+  py::class_<Damage>(module, "Damage")
+      .def_readonly("begin", &Damage::begin)
+      .def_readonly("end", &Damage::end)
+      .def_property_readonly("cause", [](const Damage& self) { return DecodeMessage(self.cause); });
+  py::class_<Chunk>(module, "Chunk")
+      .def_readonly("begin", &Chunk::begin)
+      .def_readonly("end", &Chunk::end)
+      .def_readonly("damage", &Chunk::damage)
+      .def_property_readonly("records", [](const Chunk& self) { return self.records.size(); })
+      .def("sizes", &Sizes)
+      .def("payloads", &Payloads);
+  py::class_<Scan>(module, "Scan")
+      .def(py::init<const std::string&, size_t, uint64_t>(), py::arg("path"),
+           py::arg("threads") = 0, py::arg("max_record_bytes") = kDefaultMaxRecordBytes)
+      .def("__iter__", [](py::object self) { return self; })
+      .def("__next__", &Scan::Next)
+      .def_property_readonly("compression", &Scan::compression);
+  module.def("frame", &Frame);
+}
+
+}  // namespace dataops

@@ -1,0 +1,18 @@
+"""How this package reports trouble."""
+
+import logging
+
+logger = logging.getLogger("dataops")
+
+
+class DataLossError(OSError):
+    """A file is damaged, or is not a TFRecord file."""
+
+    __module__ = "dataops_records"
+
+
+def skips_damage(on_corruption: str) -> bool:
+    """Checks the `on_corruption` argument."""
+    if on_corruption not in ("raise", "skip"):
+        raise ValueError(f'on_corruption must be "raise" or "skip", got {on_corruption!r}')
+    return on_corruption == "skip"

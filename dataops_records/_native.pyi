@@ -1,0 +1,76 @@
+"""The C++ core, for local files. Paths are bytes, as `os.fsencode` gives them."""
+
+from collections.abc import Sequence
+
+def crc32c_implementation() -> str: ...
+def inflate_implementation() -> str: ...
+
+class Damage:
+    """Bytes `begin` to `end` of the uncompressed data hold no usable record."""
+
+    @property
+    def begin(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+    @property
+    def cause(self) -> str: ...
+
+class Chunk:
+    """Uncompressed bytes `begin` to `end`: intact records, then at most one damaged range."""
+
+    @property
+    def begin(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+    @property
+    def records(self) -> int: ...
+    @property
+    def damage(self) -> Damage | None: ...
+    def sizes(self) -> list[int]: ...
+    def payloads(self) -> list[bytes]: ...
+
+class Scan:
+    """The chunks of one file, all CRCs checked, read with the help of `threads` more threads.
+
+    Damage is no error. A file that cannot be read raises OSError. For one thread at a time.
+    """
+
+    def __init__(self, path: bytes, threads: int = 0, max_record_bytes: int = ...) -> None: ...
+    def __iter__(self) -> Scan: ...
+    def __next__(self) -> Chunk: ...
+    @property
+    def compression(self) -> str:
+        """Empty, GZIP or ZLIB. Valid after the first `next`."""
+
+def frame(payloads: Sequence[bytes]) -> bytes:
+    """`payloads` as the bytes of a plain TFRecord file."""
+
+def survey(paths: Sequence[bytes], index_dir: bytes, depth: int, strict: bool) -> list[list[int]]:
+    """A summary of each file; see `dataops_records._indexing`."""
+
+class Catalog:
+    """Random access to the records of plain files, numbered through."""
+
+    def __init__(
+        self, paths: Sequence[bytes], summaries: Sequence[Sequence[int]], index_dir: bytes
+    ) -> None: ...
+    def read(self, slots: Sequence[int]) -> list[bytes]: ...
+    def damaged_slots(self) -> list[int]: ...
+
+class Schedule:
+    """How `load` cuts positions into steps."""
+
+    def __init__(
+        self,
+        records: int,
+        batch_size: int,
+        epochs: int | None,
+        start: int,
+        pipeline: int,
+        pipelines: int,
+        replicas_each: int,
+        drop_remainder: bool,
+    ) -> None: ...
+    @property
+    def steps_per_epoch(self) -> int: ...
+    def position_after(self, steps: int) -> int: ...
