@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
 from pathlib import Path
@@ -16,6 +17,8 @@ from build_support import toolchain
 
 # A compiler that has read TensorFlow's headers holds about 1 GB.
 MAX_JOBS = 8
+
+StrPath = str | os.PathLike[str]
 
 
 def sources(*folders: str) -> list[str]:
@@ -56,10 +59,12 @@ class BuildLibraries(build_ext):
         kernels = Path(self.get_ext_fullpath(KERNELS.name))
         toolchain.record_tensorflow(kernels.with_name("_built_with.json"))
 
-    def _compile(self, files: list[str], args: list[str]) -> list[str]:
-        def compile_one(file: str) -> str:
+    def _compile(self, files: Iterable[StrPath], args: list[str]) -> list[str]:
+        def compile_one(file: StrPath) -> str:
             output = Path(self.build_temp, file).with_suffix(".o")
-            self._run([*args, *toolchain.environment_flags("CXXFLAGS"), "-I.", "-c", file], output)
+            self._run(
+                [*args, *toolchain.environment_flags("CXXFLAGS"), "-I.", "-c", str(file)], output
+            )
             return str(output)
 
         with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_JOBS)) as pool:

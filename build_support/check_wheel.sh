@@ -25,7 +25,11 @@ done
 [[ $(exports "$native") == PyInit__native ]] || fail "$native must export PyInit__native alone"
 
 [[ -z $(find . -name 'libtensorflow*') ]] || fail "TensorFlow is bundled"
-grep -qxF '$ORIGIN/../tensorflow' <(search_path "$kernels") || fail "$kernels cannot find TensorFlow"
+ln -s "$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/tensorflow" .
+if ldd "$kernels" "$native" 2>&1 | grep 'not found'; then
+  fail "the libraries do not load beside TensorFlow"
+fi
+rm tensorflow
 for library in "$kernels" "$native"; do
   if grep -v -e '^$ORIGIN' -e '^$' <(search_path "$library"); then
     fail "$library searches a folder outside the installation"

@@ -53,10 +53,13 @@ def kernels() -> Flags:
     import tensorflow as tf
 
     abi = [flag for flag in tf.sysconfig.get_compile_flags() if flag.startswith("-D")]
+    # Without the last slash, the linker stores TensorFlow's symbol version "tensorflow" as the tail
+    # of this string, which auditwheel then overwrites.
+    rpath = "-Wl,-rpath,$ORIGIN/../tensorflow/"
     return Flags(
         [*_CFLAGS, "-O2", *abi],
         [tf.sysconfig.get_include()],
-        [*tf.sysconfig.get_link_flags(), "-Wl,--no-undefined", "-Wl,-rpath,$ORIGIN/../tensorflow"],
+        [*tf.sysconfig.get_link_flags(), "-Wl,--no-undefined", rpath],
     )
 
 
