@@ -65,7 +65,9 @@ class Decoder {
         end - begin >= kBlockRows ? schema_.LearnOrder(records_[begin]) : KeyOrder();
     for (size_t first = begin; first < end; first += kBlockRows) {
       const size_t last = std::min(end, first + kBlockRows);
-      std::fill(features.begin(), features.end(), std::string_view());
+      // Null views are all zeros, and the compiler would store them one by one.
+      if (stride > 0)
+        std::memset(static_cast<void*>(&features[0]), 0, features.size() * sizeof features[0]);
       Defect defect;
       for (size_t row = first; row < last; ++row) {
         if (row + 1 < end) Prefetch(records_[row + 1]);
@@ -156,7 +158,7 @@ class Decoder {
   }
 
   template <typename T>
-  bool ReadBlock(size_t column, Block block, T* values) const {
+  bool ReadBlock(size_t column, const Block& block, T* values) const {
     const size_t width = columns()[column].width;
     const T* const fill = static_cast<const T*>(states_[column].output.fill);
     for (size_t row = block.first; row < block.last; ++row) {
@@ -170,9 +172,14 @@ class Decoder {
   // Reads rows for as long as they hold one value in the usual form, and returns the first that
   // does not. Not inlined, so that the loop has the registers to itself.
   template <typename T>
-  __attribute__((noinline)) size_t ReadScalars(const Block block, size_t row, T* values) const {
-    for (std::string_view payload; row < block.last; ++row) {
-      if (!MatchShortList(block[row], kKindOf<T>, &payload)) break;
+  __attribute__((noinline)) size_t ReadScalars(const Block& block, size_t row, T* values) const {
+    // Local copies, because a store of bytes might otherwise change them.
+    const size_t last = block.last;
+    const size_t stride = block.stride;
+    size_t at = (row - block.first) * stride;
+    for (const std::string_view* const features = block.features; row < last; ++row, at += stride) {
+      std::string_view payload;
+      if (!MatchShortList(features[at], kKindOf<T>, &payload)) break;
       if (!ReadScalar(row, payload, values + row)) break;
     }
     return row;
@@ -204,7 +211,7 @@ class Decoder {
     return OpenList(feature, kKindOf<T>, &list) && ReadList(row, list, values, width);
   }
 
-  bool CountBlock(size_t column, Block block) {
+  bool CountBlock(size_t column, const Block& block) {
     const Column& spec = columns()[column];
     State& state = states_[column];
     for (size_t row = block.first; row < block.last; ++row) {
@@ -238,13 +245,13 @@ class Decoder {
   }
 
   template <typename T>
-  bool ReadList(size_t row, List list, T* values, size_t count) const {
+  bool ReadList(size_t row, const List& list, T* values, size_t count) const {
     if constexpr (kKindOf<T> == Kind::kFloat) {
       return ReadFloats(list, values, count);
     } else if constexpr (kKindOf<T> == Kind::kInt64) {
       return ReadInt64s(list, values, count);
     } else {
-      return ReadStrings(list, count, [&](size_t i, std::string_view value) {
+      return ReadStrings(list.bytes, count, [&](size_t i, std::string_view value) {
         sink_.Assign(row, value, &values[i]);
       });
     }

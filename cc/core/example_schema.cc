@@ -39,23 +39,30 @@ inline bool MatchShortEntry(Cursor* map, Entry* entry) {
   return true;
 }
 
-inline bool BeginsAs(const char* bytes, const ExpectedEntry& expected) {
+constexpr size_t kHalf = ExpectedEntry::kBytes / 2;
+
+// Compares the half of the expected bytes that begins at `start`.
+inline bool HalfMatches(const char* bytes, const ExpectedEntry& expected, size_t start) {
   using Words = uint64_t __attribute__((vector_size(16)));
   const auto differences = [&](size_t offset) {
     return (Load<Words>(bytes + offset) ^ Load<Words>(expected.bytes + offset)) &
            Load<Words>(expected.mask + offset);
   };
-  const Words different = differences(0) | differences(sizeof(Words));
+  const Words different = differences(start) | differences(start + sizeof(Words));
   return (different[0] | different[1]) == 0;
 }
 
 // Locates the entries at the start of a record's first map for as long as they are as expected.
 // Returns the first that is not.
-const char* FollowOrder(Cursor map, const KeyOrder& order, std::string_view* features) {
-  if (map.size() < ExpectedEntry::kBytes) return map.at;
-  const char* const last_start = map.end - ExpectedEntry::kBytes;
+__attribute__((noinline)) const char* FollowOrder(Cursor map, const KeyOrder& order,
+                                                  std::string_view* features) {
+  if (map.size() < kHalf) return map.at;
+  const char* const last_start = map.end - kHalf;
   for (const ExpectedEntry& expected : order) {
-    if (map.at > last_start || !BeginsAs(map.at, expected)) break;
+    if (map.at > last_start || !HalfMatches(map.at, expected, 0)) break;
+    if (__builtin_expect(expected.header_size > kHalf, false)) {
+      if (map.size() < 2 * kHalf || !HalfMatches(map.at, expected, kHalf)) break;
+    }
     const size_t size = size_t{static_cast<uint8_t>(map.at[1])} + 2;
     const char* const feature = map.at + expected.header_size;
     const size_t feature_size = static_cast<uint8_t>(feature[-1]);

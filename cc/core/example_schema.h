@@ -38,7 +38,7 @@ struct Defect {
 
 // How an entry of the feature map is expected to begin, apart from its lengths.
 struct ExpectedEntry {
-  static constexpr size_t kBytes = 32;
+  static constexpr size_t kBytes = 64;
 
   alignas(16) char bytes[kBytes];
   alignas(16) char mask[kBytes];

@@ -31,36 +31,39 @@ bool OpenList(std::string_view feature, Kind kind, List* list) {
   return true;
 }
 
-size_t CountValues(List list, Kind kind) {
+size_t CountValues(const List& list, Kind kind) {
   if (kind == Kind::kFloat) {
     return list.packed ? list.bytes.size() / sizeof(float) : list.bytes.size() / kTaggedFloatBytes;
   }
   // A tag looks like a varint of one byte.
   if (kind == Kind::kInt64) return CountVarints(list.bytes) / (list.packed ? 1 : 2);
   size_t count = 0;
-  for (std::string_view value; list.bytes.Accept(kDelimited1) && list.bytes.Bytes(&value);) ++count;
+  Cursor bytes = list.bytes;
+  for (std::string_view value; bytes.Accept(kDelimited1) && bytes.Bytes(&value);) ++count;
   return count;
 }
 
-bool ReadFloats(List list, float* values, size_t count) {
+bool ReadFloats(const List& list, float* values, size_t count) {
   if (list.bytes.size() != count * (list.packed ? sizeof(float) : kTaggedFloatBytes)) return false;
   if (list.packed) {
     if (count > 0) std::memcpy(values, list.bytes.at, list.bytes.size());
     return true;
   }
-  for (size_t i = 0; i < count; ++i, list.bytes.at += kTaggedFloatBytes) {
-    if (*list.bytes.at != kFixed1) return false;
-    std::memcpy(&values[i], list.bytes.at + 1, sizeof(float));
+  const char* at = list.bytes.at;
+  for (size_t i = 0; i < count; ++i, at += kTaggedFloatBytes) {
+    if (*at != kFixed1) return false;
+    std::memcpy(&values[i], at + 1, sizeof(float));
   }
   return true;
 }
 
-bool ReadInt64s(List list, int64_t* values, size_t count) {
+bool ReadInt64s(const List& list, int64_t* values, size_t count) {
   if (list.packed) return DecodeVarints(list.bytes, values, count);
+  Cursor bytes = list.bytes;
   for (size_t i = 0; i < count; ++i) {
-    if (!list.bytes.Accept(kVarint1) || !list.bytes.Varint(&values[i])) return false;
+    if (!bytes.Accept(kVarint1) || !bytes.Varint(&values[i])) return false;
   }
-  return list.bytes.empty();
+  return bytes.empty();
 }
 
 }  // namespace dataops::example

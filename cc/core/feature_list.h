@@ -30,20 +30,20 @@ struct List {
 bool OpenList(std::string_view feature, Kind kind, List* list);
 
 // The number of values, provided that reading them succeeds. Never more than the list has bytes.
-size_t CountValues(List list, Kind kind);
+size_t CountValues(const List& list, Kind kind);
 
 // Each returns whether the list is well formed and holds exactly `count` values.
-bool ReadFloats(List list, float* values, size_t count);
-bool ReadInt64s(List list, int64_t* values, size_t count);
+bool ReadFloats(const List& list, float* values, size_t count);
+bool ReadInt64s(const List& list, int64_t* values, size_t count);
 
 template <typename Store>  // void(size_t index, std::string_view value)
-bool ReadStrings(List list, size_t count, Store&& store) {
+bool ReadStrings(Cursor bytes, size_t count, Store&& store) {
   for (size_t i = 0; i < count; ++i) {
     std::string_view value;
-    if (!list.bytes.Accept(kDelimited1) || !list.bytes.Bytes(&value)) return false;
+    if (!bytes.Accept(kDelimited1) || !bytes.Bytes(&value)) return false;
     store(i, value);
   }
-  return list.bytes.empty();
+  return bytes.empty();
 }
 
 // Recognises the usual small Feature by one comparison: the kind, a length, a tag and a length,

@@ -42,6 +42,10 @@ struct Cursor {
   // Takes up to ten bytes, and drops the bits that do not fit in T.
   template <typename T>
   bool Varint(T* value) {
+    if (__builtin_expect(!empty() && static_cast<uint8_t>(*at) < 0x80, true)) {
+      *value = static_cast<T>(*at++);
+      return true;
+    }
     uint64_t bits = 0;
     for (int shift = 0; shift < 70 && !empty(); shift += 7) {
       const uint8_t byte = static_cast<uint8_t>(*at++);

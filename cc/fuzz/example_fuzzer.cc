@@ -66,6 +66,8 @@ const std::vector<std::string>& Keys() {
                                                 "abcdefghi",
                                                 "prefix__x__suffix",
                                                 "prefix__y__suffix",
+                                                std::string(40, 'k') + "x",
+                                                std::string(40, 'k') + "y",
                                                 std::string(130, 'k')};
   return keys;
 }
@@ -244,6 +246,18 @@ void CheckBatch(const Schema& schema, bool batched, const std::vector<bool>& has
   }
 }
 
+void CheckOrder(const Schema& schema, std::string_view teacher, std::string_view record) {
+  std::vector<std::string_view> guided(schema.columns().size()), unguided(guided.size());
+  Defect defect;
+  const bool located = schema.Locate(record, {}, unguided.data(), &defect);
+  Require(located == schema.Locate(record, schema.LearnOrder(teacher), guided.data(), &defect),
+          "an expected order does not change what is valid");
+  for (size_t c = 0; located && c < guided.size(); ++c) {
+    Require(guided[c].data() == unguided[c].data() && guided[c].size() == unguided[c].size(),
+            "an expected order does not change what is found");
+  }
+}
+
 void CheckVarints(std::string_view input) {
   std::vector<int64_t> expected;
   bool valid = true;
@@ -283,13 +297,17 @@ void Fuzz(std::string_view input) {
 
   const ExactCopy raw(Recipe(recipe).Take(input.size()));
   CheckBatch(schema, batched, has_default, {raw.view()});
+  CheckOrder(schema, raw.view(), raw.view());
 
   std::vector<ExactCopy> written;
   while (!recipe.empty() && written.size() < 20) {
     written.emplace_back(WriteRecord(&recipe, columns));
   }
   std::vector<std::string_view> records;
-  for (const ExactCopy& record : written) records.push_back(record.view());
+  for (const ExactCopy& record : written) {
+    records.push_back(record.view());
+    CheckOrder(schema, records[0], record.view());
+  }
   CheckBatch(schema, batched, has_default, records);
 }
 

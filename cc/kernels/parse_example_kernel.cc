@@ -9,6 +9,7 @@
 
 #include "cc/kernels/example_parser.h"
 #include "cc/kernels/support.h"
+#include "cc/kernels/tstring_sink.h"
 #include "tensorflow/core/platform/threadpool.h"
 #include "tensorflow/core/util/work_sharder.h"
 
@@ -24,12 +25,12 @@ constexpr size_t kPiecesPerThread = 8;
 // alone.
 class SharedRows {
  public:
-  SharedRows(size_t rows, size_t pieces, const ParseHooks::RowWork* work)
+  SharedRows(size_t rows, size_t pieces, const ParseHooks::RowWork& work)
       : rows_(rows), pieces_(pieces), work_(work) {}
 
   void Work() {
     for (size_t piece; (piece = next_++) < pieces_;) {
-      (*work_)(piece* rows_ / pieces_, (piece + 1) * rows_ / pieces_);
+      work_(rows_ * piece / pieces_, rows_ * (piece + 1) / pieces_);
       if (++done_ < pieces_) continue;
       std::lock_guard<std::mutex> lock(mutex_);
       finished_.notify_one();
@@ -44,7 +45,7 @@ class SharedRows {
  private:
   const size_t rows_;
   const size_t pieces_;
-  const ParseHooks::RowWork* const work_;
+  const ParseHooks::RowWork& work_;
   std::atomic<size_t> next_ = 0;
   std::atomic<size_t> done_ = 0;
   std::mutex mutex_;
@@ -54,7 +55,7 @@ class SharedRows {
 void RunOnPool(tf::thread::ThreadPool* pool, size_t threads, size_t rows,
                const ParseHooks::RowWork& work) {
   const auto shared =
-      std::make_shared<SharedRows>(rows, std::min(rows, threads * kPiecesPerThread), &work);
+      std::make_shared<SharedRows>(rows, std::min(rows, threads * kPiecesPerThread), work);
   // With fewer helpers the work still gets done, and those already started must be waited for.
   static_cast<void>(CatchOutOfMemory([&] {
     for (size_t i = 1; i < threads; ++i) pool->Schedule([shared] { shared->Work(); });
@@ -108,6 +109,9 @@ class ParseExampleKernel : public tf::OpKernel {
         return Concat("row ", row, " (", static_cast<const tstring*>(names.data())[row], ")");
       };
     }
+    hooks.assign_large = [&](size_t row, std::string_view value, tstring* out) {
+      TstringSink::ShareOrCopy(strings[row], value, out);
+    };
     ShareRows(context, records, &hooks);
 
     std::vector<Tensor> columns;

@@ -34,6 +34,18 @@ class TstringSink {
     fill.size() <= TF_TString_SmallCapacity ? StoreInline(fill, out) : StoreOnHeap(fill, out);
   }
 
+  // Stores `value`, a part of `record`, with no copy if the record is a counted view, as the
+  // readers' are. A lesser part is copied all the same, or it would keep the rest alive.
+  static void ShareOrCopy(const tstring& record, std::string_view value, tstring* out) {
+    TStringOwnerCApi* const owner =
+        record.type() == tstring::VIEW
+            ? reinterpret_cast<const TF_TString&>(record).u.view.owner_ref
+            : nullptr;
+    if (owner == nullptr || value.size() < record.size() / 2) return StoreOnHeap(value, out);
+    TF_TString_AssignViewWithOwner(reinterpret_cast<TF_TString*>(out), value.data(), value.size(),
+                                   owner);
+  }
+
  private:
   static_assert(sizeof(tstring) == sizeof(TF_TString));
 
@@ -45,7 +57,7 @@ class TstringSink {
     // Overlapping copies of a fixed size, since no byte beyond the value may be read.
     if (size >= 8) {
       std::memcpy(small.str, from, 8);
-      std::memcpy(small.str + size / 2 - 4, from + size / 2 - 4, 8);
+      if (size > 16) std::memcpy(small.str + 8, from + 8, 8);
       std::memcpy(small.str + size - 8, from + size - 8, 8);
     } else if (size >= 4) {
       std::memcpy(small.str, from, 4);
