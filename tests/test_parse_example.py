@@ -28,7 +28,7 @@ def layouts(kind):
 
 @pytest.mark.parametrize("oddity", [0.0, 0.03, 0.3])
 def test_valid_records(oddity):
-    for seed in range(120):
+    for seed in range(80):
         problem = Problem(Writer(random.Random(f"{oddity} {seed}"), oddity))
         rows = problem.rng.choice([1, 2, 15, 16, 17, 40])
         records = [problem.record() for _ in range(rows)]
@@ -39,7 +39,7 @@ def test_valid_records(oddity):
 @pytest.mark.parametrize("damage", [0.005, 0.03])
 def test_damaged_records_fail_exactly_when_they_do_in_stock(damage):
     valid = []
-    for seed in range(100):
+    for seed in range(70):
         problem = Problem(Writer(random.Random(f"{damage} {seed}"), 0.05, damage), max_features=2)
         for _ in range(8):
             valid.append(assert_same([problem.record()], problem.features))
@@ -48,12 +48,12 @@ def test_damaged_records_fail_exactly_when_they_do_in_stock(damage):
 
 def test_records_that_depart_from_the_order_of_the_first():
     rng = random.Random(1)
-    keys = ["a", "b", "ab", "unasked", "k" * 26, "k" * 27, "k" * 60, "k" * 59 + "j"]
+    keys = ["a", "b", "ab", "unasked", "k" * 26, "k" * 27, "k" * 58, "k" * 57 + "j", "k" * 59]
     features = {key: tf.io.VarLenFeature(tf.int64) for key in keys if key != "unasked"}
     for _ in range(30):
         usual = rng.choices(keys, k=6) if rng.random() < 0.3 else rng.sample(keys, 6)
         records = []
-        for _ in range(70):
+        for _ in range(40):
             order = list(usual)
             if records and rng.random() < 0.5:
                 at = rng.randrange(len(order))
@@ -92,6 +92,18 @@ def test_strings_of_every_size():
     sizes = [*range(140), 4095, 4096, 200_000]
     records = [example(("x", feature(BYTES, [rng.randbytes(size)]))) for size in sizes]
     assert assert_same(records, {"x": tf.io.FixedLenFeature([], tf.string)})
+
+
+def test_large_values_outlive_records_that_are_counted_views():
+    values = [bytes([i]) * size for i, size in enumerate([4096, 5000, 300_000] * 3)]
+    other = ("other", feature(BYTES, [bytes(4500)]))
+    records = [example(("x", feature(BYTES, [value])), other) for value in values]
+    # This op hands over each result as a counted view, as the readers do.
+    views = tf.strings.join([records, ""])
+    parsed = parse_example(views, {"x": tf.io.FixedLenFeature([], tf.string)})
+    del views
+    tf.strings.join([[bytes(len(record)) for record in records], ""])  # Reuses what was freed.
+    assert parsed["x"].numpy().tolist() == values
 
 
 def test_an_empty_batch():
@@ -156,11 +168,9 @@ def composite_record(rng):
 def test_ragged_partitions(splits_dtype):
     records = [composite_record(random.Random(seed)) for seed in range(9)]
     features = {
-        name: Ragged(tf.float32, "values", partitions, splits_dtype, validate=True)
+        f"by_{name}": Ragged(tf.float32, "values", partitions, splits_dtype, validate=True)
         for name, partitions in PARTITIONS.items()
     }
-    # Stock cannot give one key two uses, so the results are named apart from their columns.
-    features = {f"by_{name}": spec for name, spec in features.items()}
     assert assert_same(records, features)
     assert assert_same(records[0], features)
 

@@ -91,7 +91,7 @@ def test_v1_session():
 SERVE = """
 import pickle, sys
 import tensorflow as tf
-import tensorflow_dataops._parsing
+import tensorflow_dataops
 
 serve = tf.saved_model.load(sys.argv[1]).signatures["serving_default"]
 outputs = serve(records=tf.constant(pickle.load(sys.stdin.buffer)))
