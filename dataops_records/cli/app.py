@@ -1,0 +1,149 @@
+"""The commands, their arguments and their exit codes."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from dataops_records.cli import converting, counting, heading, inspecting, verifying
+from dataops_records.cli.inputs import find_files
+from dataops_records.cli.output import UsageError, complain, explain, flush
+from dataops_records.cli.shard_file import Compression
+
+_app = typer.Typer(
+    help="Count, check, look into and rewrite TFRecord files.",
+    epilog="Exit codes: 0 for success, 1 for damaged or unreadable data, 2 for wrong use.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Paths = Annotated[
+    list[str],
+    typer.Argument(metavar="PATH", help="Files, globs and folders.", show_default=False),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+IndexDir = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="Where indexes are kept.", show_default="the user's cache"),
+]
+
+
+def _exit(ok: bool) -> None:
+    raise typer.Exit(0 if ok else 1)
+
+
+@_app.command()
+def count(paths: Paths, index_dir: IndexDir = None, as_json: Json = False) -> None:
+    """Count the records of each file and of all. A file with no index gets one."""
+    _exit(counting.count(find_files(paths), index_dir, as_json=as_json))
+
+
+@_app.command()
+def verify(paths: Paths, as_json: Json = False) -> None:
+    """Check every checksum and list each damaged range."""
+    _exit(verifying.verify(find_files(paths), as_json=as_json))
+
+
+@_app.command()
+def inspect(
+    paths: Paths,
+    sample: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Decode about this many records.")
+    ] = 10_000,
+    decode_all: Annotated[bool, typer.Option("--all", help="Decode every record.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Describe the records and their features, and print a features dict to paste."""
+    _exit(inspecting.inspect(find_files(paths), None if decode_all else sample, as_json=as_json))
+
+
+@_app.command()
+def head(
+    paths: Paths,
+    records: Annotated[
+        int, typer.Option("--records", "-n", min=0, metavar="N", help="How many, in all.")
+    ] = 10,
+    raw: Annotated[bool, typer.Option("--raw", help="Print Examples in base64 too.")] = False,
+    _json: Annotated[bool, typer.Option("--json", help="The output is JSON either way.")] = False,
+) -> None:
+    """Print the first records as JSON lines."""
+    _exit(heading.head(find_files(paths), records, raw=raw))
+
+
+@_app.command()
+def index(
+    paths: Paths,
+    index_dir: IndexDir = None,
+    dali: Annotated[
+        bool,
+        typer.Option("--dali", help="Also write DALI's text index, as NAME.idx in --index-dir."),
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Build the indexes that are missing, stale or corrupt."""
+    _exit(counting.index(find_files(paths), index_dir, export_dali=dali, as_json=as_json))
+
+
+@_app.command()
+def convert(
+    paths: Paths,
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the new shards.")],
+    compression: Annotated[
+        Compression, typer.Option(case_sensitive=False, help="Of the new shards.")
+    ] = Compression.NONE,
+    shards: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=99_999,
+            metavar="N",
+            help="Divide the records evenly among this many shards.",
+            show_default="one for each input",
+        ),
+    ] = None,
+    shuffle: Annotated[bool, typer.Option("--shuffle", help="Shuffle all records.")] = False,
+    seed: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="For --shuffle.", show_default="0")
+    ] = None,
+    drop_damaged: Annotated[
+        bool, typer.Option("--drop-damaged", help="Leave out damaged ranges instead of failing.")
+    ] = False,
+    prefix: Annotated[
+        str, typer.Option(metavar="NAME", help="Shards are NAME-00000-of-00008.tfrecord.")
+    ] = "part",
+    as_json: Json = False,
+) -> None:
+    """Rewrite files as new shards. Never overwrites a file."""
+    if seed is not None and not shuffle:
+        raise UsageError("--seed has no effect without --shuffle")
+    options = converting.Options(
+        folder=os.fsencode(out),
+        prefix=os.fsencode(prefix),
+        compression=compression,
+        shards=shards,
+        shuffle_seed=(seed or 0) if shuffle else None,
+        drop_damaged=drop_damaged,
+    )
+    _exit(converting.convert(find_files(paths), options, as_json=as_json))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit code."""
+    try:
+        try:
+            _app(list(arguments), prog_name="dataops")
+        finally:
+            flush()
+    except SystemExit as done:  # Typer always ends so.
+        return int(done.code or 0)
+    except UsageError as error:
+        complain(str(error))
+        return 2
+    except OSError as error:
+        complain(explain(error))
+    except MemoryError:
+        complain("out of memory")
+    return 1

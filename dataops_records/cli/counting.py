@@ -1,0 +1,112 @@
+"""`dataops count` and `dataops index`."""
+
+import logging
+from collections.abc import Sequence
+
+from dataops_records._errors import logger
+from dataops_records._indexing import Depth, Summary, intact_records, local_survey
+from dataops_records._paths import index_folder
+from dataops_records.cli import dali
+from dataops_records.cli.output import (
+    UsageError,
+    as_text,
+    complain,
+    explain,
+    plural,
+    say,
+    say_json,
+    say_table,
+)
+from dataops_records.cli.parallel import Job, for_each_file
+from dataops_records.cli.reports import (
+    FileReport,
+    all_ok,
+    check_file,
+    complain_of,
+    reports_to_json,
+    total_records,
+)
+
+_COMPRESSIONS = ("none", "gzip", "zlib")  # By the number in a Summary.
+
+
+class _Warnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def _survey(
+    paths: Sequence[bytes], index_dir: str | None, depth: Depth
+) -> tuple[list[FileReport], list[str]]:
+    """Builds the indexes that a look of this `depth` does not find.
+
+    Returns:
+        The reports, and the core's warnings: it warns when it cannot store an index.
+    """
+    survey = local_survey(index_folder(index_dir), strict=False)
+
+    # File by file, so that an unreadable one does not hide the others.
+    def survey_file(job: Job) -> FileReport:
+        try:
+            summary = Summary(*survey([job.path], depth)[0])
+            if summary.slots < 0:
+                summary = Summary(*survey([job.path], Depth.BUILD)[0])
+        except OSError as error:
+            return FileReport(job.path, error=explain(error))
+        if summary.damaged:
+            return check_file(job)  # An index does not record causes.
+        compression = _COMPRESSIONS[summary.compression]
+        return FileReport(job.path, compression, intact_records([summary]), summary.stream_bytes)
+
+    warnings = _Warnings()
+    logger.addHandler(warnings)
+    try:
+        return for_each_file("Indexing", paths, survey_file), warnings.messages
+    finally:
+        logger.removeHandler(warnings)
+
+
+def count(paths: Sequence[bytes], index_dir: str | None, *, as_json: bool) -> bool:
+    reports, warnings = _survey(paths, index_dir, Depth.LOOK_UP)
+    for warning in warnings:
+        complain(warning)
+    complain_of(reports)
+    if as_json:
+        say_json(reports_to_json(reports))
+    else:
+        rows = [("?" if report.error else report.records, report.name) for report in reports]
+        total = "total" if all_ok(reports) else "total (intact records only)"
+        say_table([*rows, (total_records(reports), total)])
+    return all_ok(reports)
+
+
+def index(
+    paths: Sequence[bytes], index_dir: str | None, *, export_dali: bool, as_json: bool
+) -> bool:
+    if export_dali and index_dir is None:
+        raise UsageError("--dali needs --index-dir, the folder to write the .idx files to")
+    folder = index_folder(index_dir)
+    targets = dali.targets_of(paths, folder) if export_dali else {}
+    reports, warnings = _survey(paths, index_dir, Depth.CHECK)
+    if warnings:
+        # Indexes in memory end with this process, so the job is not done.
+        raise OSError(f"{warnings[0].partition(', so ')[0]}; choose another --index-dir")
+    if export_dali:
+        reports = dali.export(reports, targets, folder)
+    complain_of(reports)
+    exported = [as_text(targets[r.path]) if export_dali and r.ok else None for r in reports]
+    if as_json:
+        result = reports_to_json(reports)
+        for file, target in zip(result["files"], exported, strict=True):
+            file["dali_index"] = target
+        say_json(result)
+    else:
+        for target in filter(None, exported):
+            say(f"Wrote {target}")
+        files = plural(sum(report.error is None for report in reports), "file")
+        say(f"Indexed {plural(total_records(reports), 'record')} in {files}")
+    return all_ok(reports)

@@ -1,0 +1,58 @@
+"""Prints results and complaints. Names come from files, so all text is escaped on its way out."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+Json = dict[str, Any]
+
+
+class UsageError(Exception):
+    """The command line asks for something that cannot be done: exit code 2."""
+
+
+def as_text(name: bytes) -> str:
+    """Never gives lone surrogates, which strict JSON parsers refuse."""
+    return name.decode("utf-8", "backslashreplace")
+
+
+def printable(text: str) -> str:
+    """Escapes whatever could steer a terminal or forge a line."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def explain(error: OSError) -> str:
+    """The message without Python's "[Errno 2]"."""
+    if error.strerror and error.filename is not None:
+        return f"{as_text(os.fsencode(error.filename))}: {error.strerror}"
+    return error.strerror or str(error)
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def flush() -> None:
+    print(end="", flush=True)
+
+
+def complain(message: str) -> None:
+    print(f"dataops: {printable(message)}", file=sys.stderr)
+
+
+def say_json(value: Json) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def say_table(rows: Sequence[Sequence[object]]) -> None:
+    """Aligns columns to the right, except the last: it holds names, which must not be cut."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for *figures, name in cells:
+        say("  ".join([*map(str.rjust, figures, widths), name]))

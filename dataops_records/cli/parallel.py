@@ -1,0 +1,62 @@
+"""Works on several files at once. Threads suffice, because the core releases the GIL."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from dataops_records._progress import progress_bar
+
+_MOST_THREADS = 16  # Storage is the limit by then.
+
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    return min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+
+
+@dataclass
+class Job:
+    """One file's share of the cores and of the progress bar."""
+
+    path: bytes
+    size: int
+    spare_threads: int
+    _advance: Callable[[int], None]
+    _reached: int = 0
+
+    def reach(self, offset: int) -> None:
+        if (offset := min(offset, self.size)) > self._reached:
+            self._advance(offset - self._reached)
+            self._reached = offset
+
+
+def _size(path: bytes) -> int:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0  # Reading it will tell why.
+
+
+def for_each_file(
+    description: str, paths: Sequence[bytes], work: Callable[[Job], Result]
+) -> list[Result]:
+    """The result of `work` for each file, in order."""
+    sizes = [_size(path) for path in paths]
+    spare_threads = max(0, cores() // max(1, len(paths)) - 1)
+    with progress_bar(description, sum(sizes)) as advance:
+
+        def do(path: bytes, size: int) -> Result:
+            job = Job(path, size, spare_threads, advance)
+            result = work(job)
+            job.reach(size)
+            return result
+
+        pool = ThreadPoolExecutor(cores())
+        try:
+            return list(pool.map(do, paths, sizes))
+        finally:
+            # Ctrl-C must not wait for the end of a large file.
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,109 @@
+"""Reads a file, and keeps account of what is in it and what is wrong with it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dataops_records import _native
+from dataops_records.cli.output import Json, as_text, complain, explain
+from dataops_records.cli.parallel import Job
+
+FRAMING_BYTES = 16  # A record's length and its two checksums.
+
+
+class DamagedRange(NamedTuple):
+    record: int  # Numbered as in the readers' errors: each earlier range counts as one record.
+    begin: int
+    end: int
+    cause: str
+
+    @property
+    def is_foreign_file(self) -> bool:
+        return self.cause.startswith("this is not a TFRecord file")
+
+
+@dataclass
+class FileReport:
+    path: bytes
+    compression: str = "none"
+    records: int = 0  # The intact ones.
+    stream_bytes: int = 0  # After inflating.
+    damage: list[DamagedRange] = field(default_factory=list)
+    error: str | None = None  # Names the file.
+
+    @property
+    def name(self) -> str:
+        return as_text(self.path)
+
+    @property
+    def ok(self) -> bool:
+        return not self.damage and self.error is None
+
+    def read(self, spare_threads: int = 0) -> Iterator[_native.Chunk]:
+        """The file's chunks. Each is added to this report after the caller has seen it."""
+        try:
+            scan = _native.Scan(self.path, spare_threads)
+            for chunk in scan:
+                self.compression = scan.compression.lower() or "none"
+                yield chunk
+                self.records += chunk.records
+                self.stream_bytes = chunk.end
+                if lost := chunk.damage:
+                    number = self.records + len(self.damage)
+                    self.damage.append(DamagedRange(number, lost.begin, lost.end, lost.cause))
+            self.compression = scan.compression.lower() or "none"  # It may have no chunks.
+        except OSError as error:
+            self.error = explain(error)
+
+    def read_as(self, job: Job) -> Iterator[_native.Chunk]:
+        """Like `read`, and moves the progress bar."""
+        for chunk in self.read(job.spare_threads):
+            if self.compression == "none":  # Otherwise offsets say nothing of the place on disk.
+                job.reach(chunk.end)
+            yield chunk
+
+    def problems(self) -> Iterator[str]:
+        """A line for each damaged range and for the error."""
+        stream = "" if self.compression == "none" else " of the uncompressed data"
+        for lost in self.damage:
+            place = f"record {lost.record}, bytes {lost.begin} to {lost.end}{stream}: "
+            yield f"{self.name}: {'' if lost.is_foreign_file else place}{lost.cause}"
+        if self.error is not None:
+            yield self.error
+
+    def to_json(self) -> Json:
+        return {
+            "path": self.name,
+            "ok": self.ok,
+            "compression": self.compression,
+            "records": self.records,
+            "damage": [lost._asdict() for lost in self.damage],
+            "error": self.error,
+        }
+
+
+def check_file(job: Job) -> FileReport:
+    report = FileReport(job.path)
+    for _ in report.read_as(job):
+        pass
+    return report
+
+
+def all_ok(reports: Sequence[FileReport]) -> bool:
+    return all(report.ok for report in reports)
+
+
+def total_records(reports: Sequence[FileReport]) -> int:
+    return sum(report.records for report in reports)
+
+
+def complain_of(reports: Sequence[FileReport]) -> None:
+    for report in reports:
+        for problem in report.problems():
+            complain(problem)
+
+
+def reports_to_json(reports: Sequence[FileReport]) -> Json:
+    """What the JSON results of all commands share."""
+    files = [report.to_json() for report in reports]
+    return {"ok": all_ok(reports), "records": total_records(reports), "files": files}

@@ -1,0 +1,86 @@
+"""Shuffles more records than memory holds.
+
+Each record is dealt to a random pile on disk, and then each pile is shuffled in the same way until
+it fits in memory. Every order is equally likely (the method of Rao and Sandelius). Random numbers
+are drawn record by record, so the order does not depend on where batches begin.
+"""
+
+import os
+import random
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from dataops_records import _native
+from dataops_records._errors import DataLossError
+from dataops_records.cli.reports import FileReport
+
+# Seeded orders depend on these three.
+MEMORY_BYTES = 128 * 2**20
+_BYTES_PER_OBJECT = 48  # What Python adds to each record.
+_MOST_PILES = 64  # They are open at once.
+
+_BATCH_BYTES = 2**20
+
+Batches = Iterable[list[bytes]]
+
+
+@dataclass
+class _Pile:
+    path: bytes
+    records: int = 0
+    size: int = 0
+
+    def consume(self) -> Iterator[list[bytes]]:
+        report = FileReport(self.path)
+        for chunk in report.read():
+            yield chunk.payloads()
+        if not report.ok or report.records != self.records:
+            raise DataLossError(next(report.problems(), f"{report.name}: records have vanished"))
+        os.remove(self.path)
+
+
+def _deal(batches: Batches, piles: list[_Pile], rng: random.Random) -> None:
+    with ExitStack() as stack:
+        files = [stack.enter_context(open(pile.path, "xb")) for pile in piles]
+        for batch in batches:
+            hands: list[list[bytes]] = [[] for _ in piles]
+            for payload, hand in zip(batch, rng.choices(hands, k=len(batch)), strict=True):
+                hand.append(payload)
+            for pile, file, hand in zip(piles, files, hands, strict=True):
+                pile.records += len(hand)
+                pile.size += file.write(_native.frame(hand))
+
+
+def _in_batches(payloads: list[bytes]) -> Iterator[list[bytes]]:
+    begin = size = 0
+    for end, payload in enumerate(payloads, start=1):
+        size += len(payload) + _BYTES_PER_OBJECT
+        if size >= _BATCH_BYTES or end == len(payloads):
+            yield payloads[begin:end]
+            begin, size = end, 0
+
+
+def shuffled(
+    batches: Batches, records: int, size: int, rng: random.Random, new_path: Callable[[], bytes]
+) -> Iterator[list[bytes]]:
+    """The records of `batches` in a random order.
+
+    Args:
+        batches: The input.
+        records: How many records it has.
+        size: How many bytes they fill in a plain file.
+        rng: Decides the order.
+        new_path: Gives names for temporary files.
+    """
+    weight = size + records * _BYTES_PER_OBJECT
+    if weight <= MEMORY_BYTES or records <= 1:
+        payloads = [payload for batch in batches for payload in batch]
+        rng.shuffle(payloads)
+        yield from _in_batches(payloads)
+        return
+    # Half full on average, so that hardly any has to be dealt again.
+    piles = [_Pile(new_path()) for _ in range(min(_MOST_PILES, 2 * weight // MEMORY_BYTES + 1))]
+    _deal(batches, piles, rng)
+    for pile in piles:
+        yield from shuffled(pile.consume(), pile.records, pile.size, rng, new_path)
