@@ -18,6 +18,8 @@ def _stop(number: int, _frame: object) -> NoReturn:
 def main() -> NoReturn:
     # A closed pipe ends the command silently, as it ends `cat`.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if sys.stderr is None:  # After `2>&-`.
+        sys.stderr = io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

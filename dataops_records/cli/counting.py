@@ -19,6 +19,7 @@ from dataops_records.cli.output import (
 )
 from dataops_records.cli.parallel import Job, for_each_file
 from dataops_records.cli.reports import (
+    UNREADABLE,
     FileReport,
     all_ok,
     check_file,
@@ -55,7 +56,7 @@ def _survey(
             summary = Summary(*survey([job.path], depth)[0])
             if summary.slots < 0:
                 summary = Summary(*survey([job.path], Depth.BUILD)[0])
-        except OSError as error:
+        except UNREADABLE as error:
             return FileReport(job.path, error=explain(error))
         if summary.damaged:
             return check_file(job)  # An index does not record causes.

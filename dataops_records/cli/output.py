@@ -27,8 +27,10 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def explain(error: OSError) -> str:
+def explain(error: Exception) -> str:
     """The message without Python's "[Errno 2]"."""
+    if not isinstance(error, OSError):
+        return str(error)
     if error.strerror and error.filename is not None:
         return f"{as_text(os.fsencode(error.filename))}: {error.strerror}"
     return error.strerror or str(error)

@@ -9,6 +9,7 @@ from dataops_records.cli.output import Json, as_text, complain, explain
 from dataops_records.cli.parallel import Job
 
 FRAMING_BYTES = 16  # A record's length and its two checksums.
+UNREADABLE = (OSError, ValueError)  # The core raises the second for a name that is too long.
 
 
 class DamagedRange(NamedTuple):
@@ -52,7 +53,7 @@ class FileReport:
                     number = self.records + len(self.damage)
                     self.damage.append(DamagedRange(number, lost.begin, lost.end, lost.cause))
             self.compression = scan.compression.lower() or "none"  # It may have no chunks.
-        except OSError as error:
+        except UNREADABLE as error:
             self.error = explain(error)
 
     def read_as(self, job: Job) -> Iterator[_native.Chunk]:
