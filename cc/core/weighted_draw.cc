@@ -2,8 +2,26 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+
+#include "cc/core/bytes.h"
 
 namespace dataops {
+namespace {
+
+// Looks at the bits, since a comparison of numbers would see zero too.
+template <typename Bits, typename Number>
+double RaiseSubnormal(Number weight) {
+  const Number smallest = std::numeric_limits<Number>::min();
+  const Bits magnitude = Load<Bits>(&weight) & (~Bits{0} >> 1);
+  const bool subnormal = magnitude != 0 && magnitude < Load<Bits>(&smallest);
+  return subnormal ? std::copysign(smallest, weight) : weight;
+}
+
+}  // namespace
+
+double NormalWeight(float weight) { return RaiseSubnormal<uint32_t>(weight); }
+double NormalWeight(double weight) { return RaiseSubnormal<uint64_t>(weight); }
 
 Status CheckWeights(const std::vector<double>& weights) {
   bool any_positive = false;

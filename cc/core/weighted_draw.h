@@ -10,6 +10,11 @@
 
 namespace dataops {
 
+// A weight as the rest of this file needs it. TensorFlow's threads read subnormal numbers as zero,
+// which would lose an input, so those become the smallest normal number of their sign.
+double NormalWeight(float weight);
+double NormalWeight(double weight);
+
 // Weights must be finite and not negative, and one must be positive.
 Status CheckWeights(const std::vector<double>& weights);
 

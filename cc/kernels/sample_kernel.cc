@@ -23,9 +23,11 @@ absl::Status ParseWeights(const Tensor& tensor, size_t inputs, std::vector<doubl
                            "], one for each dataset, but are ", tf::DataTypeString(tensor.dtype()),
                            " of shape ", tensor.shape().DebugString());
   }
-  const auto assign = [&](const auto* values) { weights->assign(values, values + inputs); };
-  is_float ? assign(static_cast<const float*>(tensor.data()))
-           : assign(static_cast<const double*>(tensor.data()));
+  weights->resize(inputs);
+  for (size_t i = 0; i < inputs; ++i) {
+    (*weights)[i] = is_float ? NormalWeight(static_cast<const float*>(tensor.data())[i])
+                             : NormalWeight(static_cast<const double*>(tensor.data())[i]);
+  }
   return ToTf(CheckWeights(*weights));
 }
 
