@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tensorflow_dataops import _tf_private, raw_ops
+from tensorflow_dataops._tf_private import flatten_element, pack_element
 
 
 def rebatch(dataset: tf.data.Dataset, *, num_replicas: int | tf.Tensor) -> tf.data.Dataset:
@@ -32,7 +33,12 @@ def rebatch(dataset: tf.data.Dataset, *, num_replicas: int | tf.Tensor) -> tf.da
         num_replicas=tf.cast(replicas, tf.int64),
         **_tf_private.output_attributes(spec),
     )
-    return _tf_private.OpDataset(handle, spec, [source])
+    slices = _tf_private.OpDataset(handle, spec, [source])
+    if source is dataset:
+        return slices
+    # An empty slice that is encoded row by row is a tensor of no variants, which TensorFlow cannot
+    # read back from a checkpoint or from tf.data service. A function's result is encoded whole.
+    return slices.map(lambda *element: pack_element(spec, flatten_element(element)))
 
 
 def _slice_spec(spec: tf.TypeSpec, replicas: int | None) -> tf.TypeSpec:
@@ -49,13 +55,13 @@ def _slice_spec(spec: tf.TypeSpec, replicas: int | None) -> tf.TypeSpec:
 
 def _encoded_for_slicing(dataset: tf.data.Dataset) -> tf.data.Dataset:
     """The kernel cuts dense and sparse tensors as they come, and others only row by row."""
-    specs = _tf_private.flatten_element(dataset.element_spec)
+    specs = flatten_element(dataset.element_spec)
     by_row = [not isinstance(spec, tf.TensorSpec | tf.SparseTensorSpec) for spec in specs]
     if not any(by_row):
         return dataset
 
     def encode(*element: Any) -> tuple[tf.Tensor, ...]:
-        components = zip(specs, _tf_private.flatten_element(element), by_row, strict=True)
+        components = zip(specs, flatten_element(element), by_row, strict=True)
         return tuple(
             tensor
             for spec, value, convert in components

@@ -8,6 +8,11 @@
 namespace dataops {
 namespace {
 
+// TensorFlow cannot restore a tensor of no variants, so a checkpoint keeps only its shape.
+Tensor StandInIfEmpty(const Tensor& tensor) {
+  return tensor.NumElements() == 0 ? Tensor(tf::DT_BOOL, tensor.shape()) : tensor;
+}
+
 class RebatchDataset : public PluginDataset {
  public:
   RebatchDataset(tf::OpKernelContext* ctx, tf::DataTypeVector dtypes,
@@ -89,7 +94,8 @@ class RebatchIterator : public tf::data::DatasetIterator<RebatchDataset> {
     fields.Number(next_replica_);
     TF_RETURN_IF_ERROR(WriteState(writer, prefix(), fields));
     for (size_t i = 0; i < batch_.size(); ++i) {
-      TF_RETURN_IF_ERROR(writer->WriteTensor(prefix(), ComponentKey(i), batch_[i].tensor()));
+      TF_RETURN_IF_ERROR(
+          writer->WriteTensor(prefix(), ComponentKey(i), StandInIfEmpty(batch_[i].tensor())));
     }
     return SaveInput(ctx, writer, input_);
   }
@@ -112,6 +118,7 @@ class RebatchIterator : public tf::data::DatasetIterator<RebatchDataset> {
     for (size_t i = 0; i < tensors.size(); ++i) {
       if (!reader->Contains(prefix(), ComponentKey(i))) return MalformedCheckpoint(prefix());
       TF_RETURN_IF_ERROR(reader->ReadTensor(prefix(), ComponentKey(i), &tensors[i]));
+      if (tensors[i].NumElements() == 0) tensors[i] = Tensor(dtypes[i], tensors[i].shape());
       const bool fits = i >= shapes.size() || shapes[i].IsCompatibleWith(tensors[i].shape());
       if (!fits || tensors[i].dtype() != dtypes[i]) return MalformedCheckpoint(prefix());
     }
