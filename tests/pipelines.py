@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import tensorflow as tf
+from google.protobuf.internal import decoder
 from tensorflow.core.framework import dataset_pb2, tensor_pb2
 from tensorflow.python.data.experimental.ops import distribute
 
@@ -125,10 +126,23 @@ def restore(dataset, state):
     return iterator
 
 
+def _variants(proto):
+    """Unpacks `tensor_content`, which holds the length of each variant and then the variants."""
+    content, place, sizes = proto.tensor_content, 0, []
+    while place + sum(sizes) < len(content):
+        size, place = decoder._DecodeVarint(content, place)
+        sizes.append(size)
+    for size in sizes:
+        proto.variant_val.add().ParseFromString(content[place : place + size])
+        place += size
+    proto.ClearField("tensor_content")
+    return proto.variant_val
+
+
 def _saved_tensors(entry):
     """The tensors of one iterator's state, which TensorFlow stores compressed."""
     (packed,) = entry.tensors
-    parts = dataset_pb2.CompressedElement.FromString(packed.variant_val[0].metadata)
+    parts = dataset_pb2.CompressedElement.FromString(_variants(packed)[0].metadata)
     return tf.raw_ops.UncompressElement(
         compressed=tf.io.parse_tensor(packed.SerializeToString(), tf.variant),
         output_types=[part.dtype for part in parts.component_metadata],
@@ -144,7 +158,7 @@ def tampered(state, key, change):
     """
     proto = tensor_pb2.TensorProto.FromString(state)
     changed = False
-    for entry in proto.variant_val:
+    for entry in _variants(proto):
         iterator, *keys = entry.metadata.decode().split("@@")
         if not any(name.endswith(key) for name in keys):
             continue
