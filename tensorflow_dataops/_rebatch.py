@@ -1,7 +1,5 @@
 """`rebatch`."""
 
-from typing import Any
-
 import tensorflow as tf
 
 from tensorflow_dataops import _tf_private, raw_ops
@@ -27,18 +25,13 @@ def rebatch(dataset: tf.data.Dataset, *, num_replicas: int | tf.Tensor) -> tf.da
     spec = _tf_private.map_elements(
         lambda component: _slice_spec(component, known), dataset.element_spec
     )
-    source = _encoded_for_slicing(dataset)
+    source = _with_whole_ragged(dataset)
     handle = raw_ops.ExperimentalRebatchDataset(
         input_dataset=source,
         num_replicas=tf.cast(replicas, tf.int64),
         **_tf_private.output_attributes(spec),
     )
-    slices = _tf_private.OpDataset(handle, spec, [source])
-    if source is dataset:
-        return slices
-    # An empty slice that is encoded row by row is a tensor of no variants, which TensorFlow cannot
-    # read back from a checkpoint or from tf.data service. A function's result is encoded whole.
-    return slices.map(lambda *element: pack_element(spec, flatten_element(element)))
+    return _tf_private.OpDataset(handle, spec, [source])
 
 
 def _slice_spec(spec: tf.TypeSpec, replicas: int | None) -> tf.TypeSpec:
@@ -53,19 +46,13 @@ def _slice_spec(spec: tf.TypeSpec, replicas: int | None) -> tf.TypeSpec:
     return _tf_private.with_batch_size(spec, 0 if rows == 0 else None)
 
 
-def _encoded_for_slicing(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """The kernel cuts dense and sparse tensors as they come, and others only row by row."""
-    specs = flatten_element(dataset.element_spec)
-    by_row = [not isinstance(spec, tf.TensorSpec | tf.SparseTensorSpec) for spec in specs]
-    if not any(by_row):
+def _with_whole_ragged(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Encodes ragged tensors whole, as the result of any function is.
+
+    An empty slice of one that is encoded row by row is a tensor of no variants, which TensorFlow
+    cannot read back from a checkpoint or from tf.data service.
+    """
+    spec = dataset.element_spec
+    if all(isinstance(leaf, tf.TensorSpec | tf.SparseTensorSpec) for leaf in flatten_element(spec)):
         return dataset
-
-    def encode(*element: Any) -> tuple[tf.Tensor, ...]:
-        components = zip(specs, flatten_element(element), by_row, strict=True)
-        return tuple(
-            tensor
-            for spec, value, convert in components
-            for tensor in _tf_private.encode(spec, value, by_row=convert)
-        )
-
-    return dataset.map(encode)
+    return dataset.map(lambda *element: pack_element(spec, flatten_element(element)))

@@ -117,11 +117,6 @@ def with_batch_size(spec: tf.TypeSpec, rows: int | None) -> tf.TypeSpec:
     return spec._unbatch()._batch(rows)
 
 
-def encode(spec: tf.TypeSpec, value: Any, *, by_row: bool) -> list[tf.Tensor]:
-    """The tensors that stand for `value` between dataset ops: whole, or one entry a row."""
-    return spec._to_batched_tensor_list(value) if by_row else spec._to_tensor_list(value)
-
-
 def parse_parameters(features: Mapping[str, Any]) -> tuple[Mapping[str, Any], Any]:
     """Checks `features` as `tf.io.parse_example` does, and lists the columns that they need."""
     features = parsing_ops._prepend_none_dimension(features)

@@ -17,6 +17,7 @@ from pipelines import (
     tampered,
     through_service,
 )
+from tensorflow.core.framework import tensor_pb2
 
 import tensorflow_dataops as dataops
 
@@ -36,6 +37,12 @@ def raw_rebatch(dataset, replicas, op=dataops.raw_ops.ExperimentalRebatchDataset
     )
     spec = tf.nest.map_structure(lambda spec: tf.TensorSpec(None, spec.dtype), dataset.element_spec)
     return tf.data.experimental.from_variant(handle, spec)
+
+
+def variant_op(dataset, replicas):
+    """The op alone, on a dataset of ragged or sparse tensors."""
+    op = dataops.ops.ExperimentalRebatchDataset
+    return op.create(dataset, replicas, [tf.variant], [None]).as_dataset()
 
 
 def sparse():
@@ -152,6 +159,20 @@ def test_a_ragged_batch_of_no_rows_resumes(symbolic):
     assert_resumes_everywhere(lambda: dataset, symbolic)
 
 
+def test_the_op_resumes_in_a_batch_of_no_variants():
+    nothing = tf.raw_ops.RaggedTensorToVariant(
+        rt_nested_splits=[tf.zeros([1], tf.int64)],
+        rt_dense_values=tf.zeros([0]),
+        batched_input=True,
+    )
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False
+    dataset = variant_op(Dataset.from_tensors(nothing), 2).with_options(options)
+    iterator = iter(dataset)
+    next(iterator)
+    assert [part.shape for part in restore(dataset, save(iterator))] == [[0]]
+
+
 def test_sparse_entries_may_be_out_of_order():
     value = tf.SparseTensor([[3, 0], [0, 1], [2, 1], [0, 0]], ["a", "b", "c", "d"], [4, 2])
     assert elements(dataops.rebatch(Dataset.from_tensors(value), num_replicas=2)) == [
@@ -166,10 +187,35 @@ def test_a_sparse_entry_outside_the_rows_is_an_error():
         elements(dataops.rebatch(dataset, num_replicas=2))
 
 
-def test_the_op_names_the_cure_for_a_ragged_tensor_encoded_whole():
-    op = dataops.ops.ExperimentalRebatchDataset
-    with pytest.raises(Invalid, match="encoded whole.* dataops.rebatch"):
-        elements(op.create(Dataset.from_tensors(ragged()), 2, [tf.variant], [None]).as_dataset())
+@pytest.mark.parametrize("name", COMPOSITES)
+def test_the_op_alone_takes_either_encoding(name):
+    make, as_dataset = COMPOSITES[name]
+    dataset = as_dataset(make())
+    expected = elements(dataops.rebatch(dataset, num_replicas=4))
+    assert elements(variant_op(dataset, 4)) == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_nested_ragged_batches_are_split_as_by_indexing(seed):
+    rng = np.random.default_rng(seed)
+    value = tf.constant(
+        rng.integers(0, 99, [20, 3][: 1 + seed % 2]).astype("S" if seed < 4 else int)
+    )
+    for rows in (9, 7, 5)[-1 - seed % 3 :]:
+        ids = np.sort(rng.integers(0, rows, value.shape[0])).astype(np.int32 if seed % 4 else int)
+        value = tf.RaggedTensor.from_value_rowids(value, ids, rows, validate=False)
+    parts = dataops.rebatch(Dataset.from_tensors(value), num_replicas=4)
+    assert elements(parts) == [value.to_list()[begin : begin + 2] for begin in (0, 2, 4, 6)]
+
+
+@pytest.mark.parametrize("splits", [[0, 9, 3], [0, -1, 3], [0, 1, 9], [1, 2, 3], [0.0, 3.0], []])
+def test_wrong_row_splits_are_an_error(splits):
+    proto = tensor_pb2.TensorProto(dtype=tf.variant.as_datatype_enum)
+    parts = [tf.make_tensor_proto(splits), tf.make_tensor_proto([1, 2, 3])]
+    proto.variant_val.add(type_name="RaggedTensorVariant", tensors=parts)
+    value = tf.io.parse_tensor(proto.SerializeToString(), tf.variant)
+    with pytest.raises(Invalid, match="row splits do not rise from 0 to 3"):
+        elements(variant_op(Dataset.from_tensors(value), 2))
 
 
 def test_a_scalar_or_an_error_of_the_input_costs_one_batch():

@@ -11,6 +11,7 @@ namespace dataops {
 namespace {
 
 constexpr int64_t kSparseParts = 3;
+constexpr char kRaggedType[] = "RaggedTensorVariant";
 
 struct Sparse {
   const Tensor* indices;
@@ -83,18 +84,47 @@ absl::Status EmptySparseLike(const Tensor& by_row, const Sparse& first, Tensor* 
 
 bool IsWholeRagged(const Tensor& tensor) {
   return tensor.dtype() == tf::DT_VARIANT && tensor.dims() == 0 &&
-         Data<tf::Variant>(tensor)->TypeName() == "RaggedTensorVariant";
+         Data<tf::Variant>(tensor)->TypeName() == kRaggedType;
+}
+
+template <typename Work>
+auto WithSplits(const Tensor& splits, Work work) {
+  return splits.dtype() == tf::DT_INT32 ? work(Data<int32_t>(splits)) : work(Data<int64_t>(splits));
+}
+
+bool SplitsCover(const Tensor& splits, int64_t items) {
+  return (splits.dtype() == tf::DT_INT32 || splits.dtype() == tf::DT_INT64) && splits.dims() == 1 &&
+         WithSplits(splits,
+                    [&](auto* data) { return AreRowSplits(data, splits.dim_size(0), items); });
+}
+
+absl::Status SliceDense(const Tensor& tensor, RowRange range, Tensor* slice) {
+  if (range.size() == 0 || !tf::DataTypeCanUseMemcpy(tensor.dtype())) {
+    *slice = tensor.Slice(range.begin, range.end);
+    if (slice->NumElements() == 0 || slice->IsAligned()) return absl::OkStatus();
+    TF_RETURN_IF_ERROR(AllocateTensor(tensor.dtype(), slice->shape().dim_sizes(), slice));
+    return tf::batch_util::CopyContiguousSlices(tensor, range.begin, 0, range.size(), slice);
+  }
+  const size_t row_bytes = tensor.tensor_data().size() / tensor.dim_size(0);
+  const char* first = Data<char>(tensor) + range.begin * row_bytes;
+  if (reinterpret_cast<uintptr_t>(first) % tf::Allocator::kAllocatorAlignment == 0) {
+    *slice = tensor.Slice(range.begin, range.end);
+    return absl::OkStatus();
+  }
+  tf::TensorShape shape = tensor.shape();
+  shape.set_dim(0, range.size());
+  *slice = Tensor(tensor.dtype(), shape);
+  if (!slice->IsInitialized()) return absl::ResourceExhaustedError("out of memory for a slice");
+  std::copy_n(first, range.size() * row_bytes, Data<char>(*slice));
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::Status BatchComponent::Reset(Tensor tensor) {
   tensor_ = std::move(tensor);
-  if (IsWholeRagged(tensor_)) {
-    return InvalidArgument(
-        "it is a ragged tensor that is encoded whole, not row by row. Use dataops.rebatch, which "
-        "converts it");
-  }
+  ragged_parts_.clear();
+  if (IsWholeRagged(tensor_)) return ResetWholeRagged();
   const std::optional<Sparse> sparse = tensor_.dims() == 1 ? SparseAt(tensor_, 0) : std::nullopt;
   is_whole_sparse_ = sparse.has_value();
   if ((sparse ? sparse->rank() : tensor_.dims()) == 0) {
@@ -110,22 +140,51 @@ absl::Status BatchComponent::Reset(Tensor tensor) {
 }
 
 absl::Status BatchComponent::Slice(RowRange range, Tensor* slice) const {
+  if (!ragged_parts_.empty()) return SliceWholeRagged(range, slice);
   if (is_whole_sparse_) {
     return ToTf(CatchOutOfMemory([&] { return FromTf(SliceWholeSparse(range, slice)); }));
   }
   if (range.size() == 0) {
     if (const auto first = SparseAt(tensor_, 0)) return EmptySparseLike(tensor_, *first, slice);
   }
-  *slice = tensor_.Slice(range.begin, range.end);
-  if (slice->NumElements() == 0 || slice->IsAligned()) return absl::OkStatus();
-  TF_RETURN_IF_ERROR(AllocateTensor(tensor_.dtype(), slice->shape().dim_sizes(), slice));
-  if (!tf::DataTypeCanUseMemcpy(tensor_.dtype())) {
-    return tf::batch_util::CopyContiguousSlices(tensor_, range.begin, 0, range.size(), slice);
+  return SliceDense(tensor_, range, slice);
+}
+
+// The variant's class is in a library that a plugin cannot link, so its parts are reached through
+// the encoding that SavedModels and checkpoints hold. That copies no data.
+absl::Status BatchComponent::ResetWholeRagged() {
+  tf::VariantTensorData encoded;
+  Data<tf::Variant>(tensor_)->Encode(&encoded);
+  ragged_parts_ = encoded.tensors();
+  if (ragged_parts_.empty() || ragged_parts_.back().dims() == 0) {
+    return InvalidArgument("it is a ragged tensor that has no rows");
   }
-  const size_t row_bytes = tensor_.tensor_data().size() / rows_;
-  std::copy_n(Data<char>(tensor_) + range.begin * row_bytes, range.size() * row_bytes,
-              Data<char>(*slice));
+  rows_ = ragged_parts_.back().dim_size(0);
+  for (auto splits = ragged_parts_.rbegin() + 1; splits != ragged_parts_.rend(); ++splits) {
+    if (!SplitsCover(*splits, rows_)) {
+      return InvalidArgument("it is a ragged tensor whose row splits do not rise from 0 to ",
+                             rows_);
+    }
+    rows_ = splits->dim_size(0) - 1;
+  }
   return absl::OkStatus();
+}
+
+absl::Status BatchComponent::SliceWholeRagged(RowRange range, Tensor* slice) const {
+  tf::VariantTensorData encoded;
+  encoded.set_type_name(kRaggedType);
+  for (auto splits = ragged_parts_.begin(); splits + 1 != ragged_parts_.end(); ++splits) {
+    Tensor* part = encoded.add_tensors();
+    TF_RETURN_IF_ERROR(AllocateTensor(splits->dtype(), {range.size() + 1}, part));
+    range = WithSplits(*splits, [&](auto* data) {
+      return CutRowSplits(data, range, static_cast<decltype(data)>(part->data()));
+    });
+  }
+  TF_RETURN_IF_ERROR(SliceDense(ragged_parts_.back(), range, encoded.add_tensors()));
+  TF_RETURN_IF_ERROR(AllocateTensor(tf::DT_VARIANT, {}, slice));
+  tf::Variant& variant = *Data<tf::Variant>(*slice) = *Data<tf::Variant>(tensor_);
+  if (variant.Decode(std::move(encoded))) return absl::OkStatus();
+  return InvalidArgument("cannot encode a slice of a ragged tensor");
 }
 
 absl::Status BatchComponent::SliceWholeSparse(RowRange range, Tensor* slice) const {

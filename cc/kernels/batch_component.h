@@ -9,8 +9,9 @@
 
 namespace dataops {
 
-// A sparse tensor travels as three variants: indices, values and shape. That is either one triple
-// for the whole tensor, or a triple for each row. Anything else is cut along its first dimension.
+// A ragged tensor travels as a variant, and a sparse one as three: indices, values and shape. They
+// stand either for the whole tensor, which is then taken apart, or for each of its rows. Anything
+// that is not such a whole is cut along its first dimension.
 class BatchComponent {
  public:
   // Fails if `tensor` has no rows to cut. It may come from a checkpoint.
@@ -23,12 +24,15 @@ class BatchComponent {
   absl::Status Slice(RowRange range, Tensor* slice) const;
 
  private:
+  absl::Status ResetWholeRagged();
+  absl::Status SliceWholeRagged(RowRange range, Tensor* slice) const;
   absl::Status SliceWholeSparse(RowRange range, Tensor* slice) const;
 
   Tensor tensor_;
   int64_t rows_ = 0;
   bool is_whole_sparse_ = false;
-  EntriesByRow entries_;  // Of a whole sparse tensor.
+  EntriesByRow entries_;              // Of a whole sparse tensor.
+  std::vector<Tensor> ragged_parts_;  // Of a whole ragged tensor: the row splits, then the values.
 };
 
 }  // namespace dataops

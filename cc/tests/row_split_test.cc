@@ -32,6 +32,26 @@ TEST(RowsOfReplica, DoesNotOverflow) {
   EXPECT_EQ(RowsOfReplica(kLargest, kLargest - 1, kLargest - 2).size(), 0);
 }
 
+TEST(RowSplits, MustCoverTheItemsInOrder) {
+  const auto valid = [](std::vector<int32_t> splits) {
+    return AreRowSplits(splits.data(), splits.size(), 3);
+  };
+  EXPECT_TRUE(valid({0, 2, 2, 3}));
+  EXPECT_FALSE(valid({}));
+  EXPECT_FALSE(valid({1, 3}));
+  EXPECT_FALSE(valid({0, 2}));
+  EXPECT_FALSE(valid({0, 4, 3}));
+}
+
+TEST(RowSplits, StartAtZeroOnceCut) {
+  const int64_t splits[] = {0, 2, 2, 5, 6};
+  std::vector<int64_t> part(3);
+  const RowRange items = CutRowSplits(splits, {1, 3}, part.data());
+  EXPECT_EQ(part, (std::vector<int64_t>{0, 0, 3}));
+  EXPECT_EQ(items.begin, 2);
+  EXPECT_EQ(items.end, 5);
+}
+
 TEST(EntriesByRow, FindsEntriesInAnyOrder) {
   const int64_t indices[] = {3, 0, 0, 1, 2, 1, 0, 0};
   EntriesByRow entries;
