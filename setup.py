@@ -84,7 +84,7 @@ def tensorflow_requirement() -> str:
 
 
 setup(
-    install_requires=[tensorflow_requirement(), "rich>=13", "typer>=0.16,<1"],
+    install_requires=[tensorflow_requirement(), "protobuf>=4.22", "rich>=13", "typer>=0.16,<1"],
     ext_modules=[] if os.environ.get("DATAOPS_SKIP_LIBRARIES") else [KERNELS, BINDINGS],
     cmdclass={"build_ext": BuildLibraries},
 )

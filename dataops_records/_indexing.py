@@ -109,6 +109,6 @@ def count(files: Files, *, index_dir: PathLike | None = None, on_corruption: str
 def build_index(
     files: Files, *, index_dir: PathLike | None = None, on_corruption: str = "raise"
 ) -> int:
-    """Like `count`, but also reads the existing indexes in full and rebuilds any that is corrupt."""
+    """Like `count`, but also reads existing indexes in full and rebuilds any that is corrupt."""
     survey = local_survey(index_folder(index_dir), strict=not skips_damage(on_corruption))
     return intact_records(summarise(expand(files), survey, check=True))

@@ -60,17 +60,20 @@ class Catalog:
 class Schedule:
     """How `load` cuts positions into steps."""
 
-    def __init__(
-        self,
-        records: int,
-        batch_size: int,
-        epochs: int | None,
-        start: int,
-        pipeline: int,
-        pipelines: int,
-        replicas_each: int,
-        drop_remainder: bool,
-    ) -> None: ...
     @property
     def steps_per_epoch(self) -> int: ...
     def position_after(self, steps: int) -> int: ...
+
+def plan_load(
+    paths: Sequence[bytes],
+    summaries: Sequence[Sequence[int]],
+    shuffle: int,
+    batch_size: int,
+    epochs: int | None,
+    start: int,
+    pipeline: int,
+    pipelines: int,
+    replicas_each: int,
+    drop_remainder: bool,
+) -> Schedule:
+    """Raises ValueError for the arguments that the op would refuse."""

@@ -1,14 +1,27 @@
 """A faster, safer TFRecord input pipeline for TensorFlow."""
 
+from dataops_records import RecordSource
 from tensorflow_dataops import ops, raw_ops
+from tensorflow_dataops._build_info import build_info
 from tensorflow_dataops._cardinality import cardinality
+from tensorflow_dataops._indexing import build_index, count
+from tensorflow_dataops._load import load
 from tensorflow_dataops._mixing import choose_from_datasets, sample_from_datasets
+from tensorflow_dataops._parsing import parse_example
+from tensorflow_dataops._reader import TFRecordDataset
 from tensorflow_dataops._rebatch import rebatch
 
 __all__ = [
+    "RecordSource",
+    "TFRecordDataset",
+    "build_index",
+    "build_info",
     "cardinality",
     "choose_from_datasets",
+    "count",
+    "load",
     "ops",
+    "parse_example",
     "raw_ops",
     "rebatch",
     "sample_from_datasets",

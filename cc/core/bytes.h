@@ -48,6 +48,8 @@ class FieldReader {
   }
   std::string_view Text() { return Take(Number()); }
   bool ok() const { return ok_; }
+  // Turns ok() false unless the fields so far are `valid`, and returns ok().
+  bool Expect(bool valid) { return ok_ = ok_ && valid; }
 
  private:
   std::string_view Take(uint64_t size) {

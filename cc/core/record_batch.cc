@@ -17,6 +17,7 @@ void RecordBatch::Compact() {
     for (size_t at = 0; at < std::min(ahead.size(), kPrefetchedBytes); at += kCacheLine) {
       __builtin_prefetch(ahead.data() + at);
     }
+    if (records[i].data() == nullptr) continue;
     const size_t size = records[i].copy(out, records[i].size());
     records[i] = {out, size};
     out += size;

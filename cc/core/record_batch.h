@@ -19,6 +19,7 @@ struct RecordBatch {
   }
 
   // Moves the records into one block of their own, which lets go of the ones they were in.
+  // Null views stay null.
   void Compact();
 };
 

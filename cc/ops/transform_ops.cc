@@ -1,18 +1,13 @@
 // The ops that take datasets: the two mixers, rebatch and cardinality. Saved graphs hold these
 // names, inputs and attributes, so none may change.
+#include "cc/ops/dataset_type.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
-#include "tensorflow/core/framework/full_type_util.h"
 #include "tensorflow/core/framework/op.h"
 
 namespace dataops {
 namespace {
 
 using ::tensorflow::shape_inference::ScalarShape;
-
-::tensorflow::OpTypeConstructor DatasetOfOutputTypes() {
-  return ::tensorflow::full_type::VariadicTensorContainer(::tensorflow::TFT_DATASET,
-                                                          "output_types");
-}
 
 // `unseeded_inputs` says that two processes would read the inputs in different orders.
 REGISTER_OP("DataOps>DirectedInterleaveDataset")

@@ -2,9 +2,17 @@
 #ifndef CC_PYTHON_BINDINGS_H_
 #define CC_PYTHON_BINDINGS_H_
 
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cc/core/manifest.h"
 #include "cc/python/errors.h"
 
 namespace dataops {
+
+using Summaries = std::vector<FileSummary::Row>;
+std::shared_ptr<const Manifest> MakeManifest(std::vector<std::string> paths, const Summaries& rows);
 
 void BindScanning(py::module_& module);
 void BindIndexing(py::module_& module);

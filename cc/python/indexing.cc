@@ -11,8 +11,6 @@
 namespace dataops {
 namespace {
 
-using Rows = std::vector<FileSummary::Row>;
-
 IndexOptions Options(const std::string& folder) {
   IndexOptions options;
   options.folder = folder;
@@ -20,9 +18,9 @@ IndexOptions Options(const std::string& folder) {
   return options;
 }
 
-Rows Survey(const std::vector<std::string>& paths, const std::string& folder, int depth,
-            bool strict) {
-  Rows rows;
+Summaries Survey(const std::vector<std::string>& paths, const std::string& folder, int depth,
+                 bool strict) {
+  Summaries rows;
   const IndexStore store(PosixFileSystem(), Options(folder));
   RunWithoutGil([&](const Cancelled& cancelled) {
     return store.Survey(paths, static_cast<SurveyDepth>(depth), strict, cancelled, &rows);
@@ -30,12 +28,9 @@ Rows Survey(const std::vector<std::string>& paths, const std::string& folder, in
   return rows;
 }
 
-std::unique_ptr<Catalog> MakeCatalog(std::vector<std::string> paths, const Rows& rows,
+std::unique_ptr<Catalog> MakeCatalog(std::vector<std::string> paths, const Summaries& rows,
                                      const std::string& folder) {
-  std::vector<int64_t> numbers;
-  for (const auto& row : rows) numbers.insert(numbers.end(), row.begin(), row.end());
-  auto manifest = std::make_shared<Manifest>();
-  RaiseIfError(Manifest::Create(std::move(paths), numbers.data(), numbers.size(), manifest.get()));
+  auto manifest = MakeManifest(std::move(paths), rows);
   RaiseIfError(manifest->RequirePlain("RecordSource", "Read it in order with TFRecordDataset"));
   return std::make_unique<Catalog>(PosixFileSystem(), std::move(manifest), Options(folder));
 }
@@ -76,6 +71,15 @@ std::vector<uint64_t> DamagedSlots(Catalog& catalog) {
 }
 
 }  // namespace
+
+std::shared_ptr<const Manifest> MakeManifest(std::vector<std::string> paths,
+                                             const Summaries& rows) {
+  std::vector<int64_t> numbers;
+  for (const auto& row : rows) numbers.insert(numbers.end(), row.begin(), row.end());
+  auto manifest = std::make_shared<Manifest>();
+  RaiseIfError(Manifest::Create(std::move(paths), numbers.data(), numbers.size(), manifest.get()));
+  return manifest;
+}
 
 void BindIndexing(py::module_& module) {
   module.def("survey", &Survey);

@@ -1,0 +1,120 @@
+#include "cc/kernels/file_access.h"
+
+#include <cstring>
+#include <utility>
+
+#include "cc/core/random.h"
+#include "tensorflow/core/platform/env.h"
+#include "tensorflow/core/platform/path.h"
+
+namespace dataops {
+namespace {
+
+bool IsLocal(const std::string& path) {
+  absl::string_view scheme, host, rest;
+  tf::io::ParseURI(path, &scheme, &host, &rest);
+  return scheme.empty();
+}
+
+Status NamingPath(const std::string& path, const absl::Status& status) {
+  return status.ok() ? Status() : Error(FromTf(status).code(), path, ": ", status.message());
+}
+
+class EnvFile final : public File {
+ public:
+  EnvFile(const std::string& path, const tf::FileStatistics& facts,
+          std::unique_ptr<tf::RandomAccessFile> file)
+      : File(path, facts.length, HashPair(facts.length, facts.mtime_nsec)),
+        file_(std::move(file)) {}
+
+ private:
+  Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
+    absl::string_view result;
+    const absl::Status status = file_->Read(offset, result, absl::MakeSpan(out, size));
+    if (!status.ok() && !absl::IsOutOfRange(status)) return FromTf(status);
+    *read = result.size();
+    if (*read > 0 && result.data() != out) std::memmove(out, result.data(), *read);
+    return {};
+  }
+
+  const std::unique_ptr<tf::RandomAccessFile> file_;
+};
+
+class EnvFileSystem final : public FileSystem {
+  Status Open(const std::string& path, FileRef* file) const override {
+    if (IsLocal(path)) return PosixFileSystem().Open(path, file);
+    DATAOPS_RETURN_IF_ERROR(CheckPath(path));
+    tf::FileStatistics facts;
+    DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.Stat(path, &facts)));
+    if (facts.is_directory) return Error(Code::kFailedPrecondition, path, ": Is a directory");
+    std::unique_ptr<tf::RandomAccessFile> opened;
+    DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.NewRandomAccessFile(path, &opened)));
+    *file = std::make_shared<EnvFile>(path, facts, std::move(opened));
+    return {};
+  }
+
+  Status Publish(const std::string& folder, const std::string& name,
+                 std::string_view bytes) const override {
+    if (IsLocal(folder)) return PosixFileSystem().Publish(folder, name, bytes);
+    DATAOPS_RETURN_IF_ERROR(CheckPath(folder));
+    const std::string aside = folder + "/" + TemporaryName(name);
+    absl::Status status = env_.RecursivelyCreateDir(folder);
+    if (status.ok()) status = tf::WriteStringToFile(&env_, aside, bytes);
+    if (status.ok()) status = env_.RenameFile(aside, folder + "/" + name);
+    if (!status.ok()) env_.DeleteFile(aside).IgnoreError();
+    return NamingPath(folder, status);
+  }
+
+  tf::Env& env_ = *tf::Env::Default();
+};
+
+}  // namespace
+
+const FileSystem& KernelFileSystem() {
+  static const FileSystem* const files = new EnvFileSystem;
+  return *files;
+}
+
+void LogWarning(const std::string& message) {
+  LOG(WARNING) << ToTf(Status(Code::kUnknown, message)).message();
+}
+
+absl::Status ReadFilenames(tf::OpKernelContext* ctx, std::vector<std::string>* paths) {
+  const Tensor* names = nullptr;
+  TF_RETURN_IF_ERROR(ctx->input("filenames", &names));
+  if (names->dims() > 1) return InvalidArgument("filenames must be a scalar or a vector");
+  const auto flat = names->flat<tstring>();
+  for (int64_t i = 0; i < flat.size(); ++i) paths->emplace_back(flat(i));
+  return absl::OkStatus();
+}
+
+absl::Status ReadManifest(tf::OpKernelContext* ctx, std::vector<std::string> paths,
+                          std::shared_ptr<const Manifest>* manifest) {
+  const Tensor* rows = nullptr;
+  TF_RETURN_IF_ERROR(ctx->input("manifest", &rows));
+  auto created = std::make_shared<Manifest>();
+  *manifest = created;
+  return ToTf(Manifest::Create(std::move(paths), rows->flat<int64_t>().data(), rows->NumElements(),
+                               created.get()));
+}
+
+absl::Status ReadIndexOptions(tf::OpKernelContext* ctx, IndexOptions* options) {
+  tstring folder;
+  int64_t max_record_bytes = 0;
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "index_dir", &folder));
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "max_record_bytes", &max_record_bytes));
+  if (max_record_bytes < 0) return InvalidArgument("max_record_bytes must not be negative");
+  options->folder = folder;
+  options->max_record_bytes = std::min<uint64_t>(max_record_bytes, kImpossibleLength - 1);
+  options->warn = LogWarning;
+  return ToTf(CheckPath(options->folder));
+}
+
+absl::Status ReadDamagePolicy(tf::OpKernelContext* ctx, DamagePolicy* policy) {
+  int64_t max_corruptions = 0;
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "max_corruptions", &max_corruptions));
+  *policy = max_corruptions < 0 ? DamagePolicy() : DamagePolicy(max_corruptions, LogWarning);
+  return absl::OkStatus();
+}
+
+}  // namespace dataops

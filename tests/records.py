@@ -1,0 +1,93 @@
+"""Makes TFRecord files with stock TensorFlow, damages them, and runs scripts on them."""
+
+import gzip
+import os
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+
+import tensorflow_dataops
+
+COMPRESS = {"": bytes, "GZIP": gzip.compress, "ZLIB": zlib.compress}
+every_compression = pytest.mark.parametrize("compression", COMPRESS, ids=["plain", "gzip", "zlib"])
+every_shuffle = pytest.mark.parametrize("shuffle", [None, "global", "window"])
+
+
+def write(path, records, compression=""):
+    with tf.io.TFRecordWriter(str(path), compression) as writer:
+        for record in records:
+            writer.write(record)
+    return str(path)
+
+
+def numbered(count, first=0, size=0):
+    """Records that hold their number, padded to `size`."""
+    return [(b"%d" % number).ljust(size) for number in range(first, first + count)]
+
+
+def write_shards(folder, counts, compression="", size=0):
+    """Files with `counts` records, numbered through. Returns the paths and all records."""
+    paths, records = [], []
+    for number, count in enumerate(counts):
+        own = numbered(count, len(records), size)
+        paths.append(write(Path(folder) / f"{number:04}.tfrecord", own, compression))
+        records += own
+    return paths, records
+
+
+def offsets(records):
+    """Where each record starts, and then where the last one ends."""
+    starts = [0]
+    for record in records:
+        starts.append(starts[-1] + len(record) + 16)
+    return starts
+
+
+def header(length):
+    """A record header with a valid checksum, computed bit by bit."""
+    packed, crc = struct.pack("<Q", length), 0xFFFFFFFF
+    for byte in packed:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    crc ^= 0xFFFFFFFF
+    return packed + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
+
+
+def flip(path, offset):
+    with open(path, "r+b") as file:
+        file.seek(offset)
+        byte = file.read(1)[0]
+        file.seek(offset)
+        file.write(bytes([byte ^ 1]))
+
+
+def flat(batches):
+    return [record for batch in batches for record in batch]
+
+
+def start_python(*arguments, **options):
+    """Starts Python where it imports the package under test."""
+    root = str(Path(tensorflow_dataops.__file__).parents[1])
+    path = os.pathsep.join(filter(None, [root, os.environ.get("PYTHONPATH")]))
+    environment = {**os.environ, "PYTHONPATH": path, **options.pop("env", {})}
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **options)
+
+
+def output_of(process):
+    try:
+        out, err = process.communicate(timeout=240)
+    finally:
+        process.kill()
+    assert process.returncode == 0, err
+    return out
+
+
+def run_python(*arguments, **options):
+    return output_of(start_python(*arguments, **options))
