@@ -78,6 +78,19 @@ def test_absent_kindless_empty_and_repeated_features(kind):
             assert_same(record, {"x": layout})
 
 
+def test_where_stock_departs_from_protocol_buffers():
+    features = {"x": Ragged(tf.int64)}
+    first = example(("x", feature(INT64, [1])))
+    whole = example(("x", feature(INT64, [1])), ("y", feature(INT64, [2])))
+    accepted = [size for size in range(len(whole)) if assert_same([whole[:size]], features)]
+    assert accepted == [0, 2, len(first)]
+    two_runs = example(("x", field(INT64, field(1, b"\1") + field(1, b"\2"))))
+    assert assert_same([two_runs], features)
+    assert parse_example(two_runs, features)["x"].numpy().tolist() == [1]
+    assert assert_same([first + field(9, b"unknown")], features)
+    assert not assert_same([field(1, first[2:] + field(9, b"unknown"))], features)
+
+
 def test_integers_of_every_length():
     edges = [sign * 2**bits + step for bits in range(64) for sign in (1, -1) for step in (-1, 0)]
     padded = field(INT64, field(1, b"".join(varint(5, padding) for padding in range(10))))
