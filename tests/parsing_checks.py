@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from example_wire import BYTES, FLOAT, INT64, Writer
 
-from tensorflow_dataops._parsing import parse_example
+from tensorflow_dataops import parse_example
 
 DTYPES = {BYTES: tf.string, FLOAT: tf.float32, INT64: tf.int64}
 KEYS = [

@@ -9,7 +9,8 @@ import tensorflow as tf
 from example_wire import BYTES, FLOAT, INT64, Writer, example, feature, field, varint
 from parsing_checks import DTYPES, Problem, assert_same, comparable
 
-from tensorflow_dataops._parsing import FeatureColumns, parse_example
+from tensorflow_dataops import parse_example
+from tensorflow_dataops._parsing import FeatureColumns
 
 REAL_FILES = Path(__file__).resolve().parents[2] / "shared" / "real-files"
 Ragged = tf.io.RaggedFeature

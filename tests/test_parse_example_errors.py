@@ -6,7 +6,8 @@ import pytest
 import tensorflow as tf
 from example_wire import BYTES, FLOAT, INT64, example, feature, field
 
-from tensorflow_dataops._parsing import FeatureColumns, parse_example
+from tensorflow_dataops import parse_example
+from tensorflow_dataops._parsing import FeatureColumns
 from tensorflow_dataops._plugin import kernels
 
 PAIR = tf.io.FixedLenFeature([2], tf.int64)

@@ -9,7 +9,7 @@ import tensorflow as tf
 from example_wire import BYTES, FLOAT, INT64, example, feature
 from parsing_checks import comparable
 
-from tensorflow_dataops._parsing import parse_example
+from tensorflow_dataops import parse_example
 
 NOT_RAGGED = {
     "id": tf.io.FixedLenFeature([], tf.int64),
