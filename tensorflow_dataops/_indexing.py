@@ -26,9 +26,7 @@ def _match(pattern: bytes) -> list[bytes]:
 def expand(files: Files) -> list[bytes]:
     """The paths that a `files` argument names."""
     if tf.is_tensor(files) or isinstance(files, tf.data.Dataset):
-        raise TypeError(
-            "`files` must be a path or glob, or a list of them, not a tensor or dataset"
-        )
+        raise TypeError("`files` must be a path or glob, or a list of them, not a tensor")
     try:
         return _paths.expand(files, _match)
     except FileNotFoundError as error:

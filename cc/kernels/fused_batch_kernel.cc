@@ -1,6 +1,7 @@
 // `TFRecordDataset(...).batch(n)`: fills a whole batch in one call to the reader.
 #include <algorithm>
 #include <climits>
+#include <mutex>
 #include <utility>
 
 #include "cc/kernels/file_access.h"
@@ -30,7 +31,7 @@ class FusedBatchDataset final : public PluginDataset {
     const int64_t first = index * size_;
     RecordBatch batch;
     TF_RETURN_IF_ERROR(
-        reader->GetRange(ctx, first, std::min(size_, reader->Cardinality() - first), &batch));
+        reader->GetRange(ctx, first, std::min(size_, reader->Cardinality({}) - first), &batch));
     return ToVector(batch, &element->emplace_back());
   }
 
@@ -63,7 +64,7 @@ class FusedBatchDataset::Iterator final : public tf::data::DatasetIterator<Fused
  private:
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
                                bool* end_of_sequence) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     const size_t size = dataset()->size_;
     const absl::Status read = reader_ ? reader_->ReadBatch(ctx, size, &batch_) : ReadSingly(ctx);
     ctx->SaveCheckpoint(input_.get());  // Its GetNext, which would do this, was bypassed.
@@ -101,10 +102,10 @@ class FusedBatchDataset::Iterator final : public tf::data::DatasetIterator<Fused
   absl::Status SkipInternal(IteratorContext* ctx, int count, bool* end_of_sequence,
                             int* num_skipped) override {
     // With damage, only reading tells where batches begin.
-    if (dataset()->Cardinality() < 0) {
+    if (dataset()->Cardinality({}) < 0) {
       return DatasetIterator::SkipInternal(ctx, count, end_of_sequence, num_skipped);
     }
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     *num_skipped = 0;
     *end_of_sequence = false;
     if (count <= 0) return absl::OkStatus();
@@ -128,7 +129,7 @@ class FusedBatchDataset::Iterator final : public tf::data::DatasetIterator<Fused
   }
 
   absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     FieldWriter fields;
     fields.Number(batch_.records.size());
     for (const std::string_view record : batch_.records) fields.Text(record);
@@ -137,7 +138,7 @@ class FusedBatchDataset::Iterator final : public tf::data::DatasetIterator<Fused
   }
 
   absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     std::string state;
     TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
     FieldReader fields(state);
@@ -149,7 +150,7 @@ class FusedBatchDataset::Iterator final : public tf::data::DatasetIterator<Fused
     return fields.ok() ? RestoreInput(ctx, reader, input_) : MalformedCheckpoint(prefix());
   }
 
-  tf::mutex mutex_;
+  std::mutex mutex_;
   std::unique_ptr<IteratorBase> input_;
   RecordBatchReader* reader_ = nullptr;  // input_, if it is one.
   RecordBatch batch_;                    // Between calls, what was gathered before an error.

@@ -1,6 +1,7 @@
 #include "cc/kernels/load_dataset.h"
 
 #include <map>
+#include <mutex>
 #include <utility>
 
 #include "cc/core/random.h"
@@ -26,12 +27,12 @@ class ReplayWatch {
                  settings.plan->schedule().options().start > 0) {}
 
   void Ended() const {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     if (matters_ && warned_->size() < kMostRemembered) warned_->emplace(key_, false);
   }
 
   void Started() const {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     const auto ended = warned_->find(key_);
     if (ended == warned_->end() || std::exchange(ended->second, true)) return;
     LogWarning(
@@ -42,7 +43,7 @@ class ReplayWatch {
 
  private:
   static constexpr size_t kMostRemembered = 1 << 16;
-  static inline tf::mutex mutex_{tf::LINKER_INITIALIZED};
+  static inline std::mutex mutex_;
   static inline auto* const warned_ = new std::map<uint64_t, bool>;
 
   const uint64_t key_;
@@ -83,7 +84,7 @@ class LoadDataset::Iterator final : public tf::data::DatasetIterator<LoadDataset
 
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
                                bool* end_of_sequence) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     if (!std::exchange(begun_, true)) watch_.Started();
     std::any product;
     while (!product.has_value()) {
@@ -123,7 +124,7 @@ class LoadDataset::Iterator final : public tf::data::DatasetIterator<LoadDataset
   }
 
   absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     FieldWriter fields;
     fields.Number(units_ != nullptr);
     fields.Number(units_ended_);
@@ -133,7 +134,7 @@ class LoadDataset::Iterator final : public tf::data::DatasetIterator<LoadDataset
   }
 
   absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     std::string state;
     TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
     FieldReader fields(state);
@@ -150,7 +151,7 @@ class LoadDataset::Iterator final : public tf::data::DatasetIterator<LoadDataset
 
   const std::shared_ptr<const LoadPlan> plan_;
   const ReplayWatch watch_;
-  tf::mutex mutex_;
+  std::mutex mutex_;
   std::unique_ptr<IteratorBase> units_;  // Null if this iterator has them all.
   bool units_ended_ = false;
   bool begun_ = false;
@@ -168,7 +169,7 @@ LoadDataset::LoadDataset(tf::OpKernelContext* ctx, LoadSettings settings)
 bool LoadDataset::HasAllUnits() const {
   const DatasetBase& units = *input_datasets().front();
   return units.type_string() == "RangeDataset" &&
-         units.Cardinality() == static_cast<int64_t>(Schedule::kEndless);
+         units.Cardinality({}) == static_cast<int64_t>(Schedule::kEndless);
 }
 
 int64_t LoadDataset::CardinalityInternal(tf::data::CardinalityOptions) const {

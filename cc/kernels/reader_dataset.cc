@@ -39,8 +39,8 @@ class ReaderDataset::Iterator final : public tf::data::DatasetIterator<ReaderDat
       const DatasetBase* names = dataset()->input_datasets().front();
       // Taking a name early would take it from another worker of a tf.data service.
       options_.names_are_ready =
-          names->Cardinality() != kUnknownCardinality && ctx->split_providers().empty();
-      options_.names_may_be_endless = names->Cardinality() < 0;
+          names->Cardinality({}) != kUnknownCardinality && ctx->split_providers().empty();
+      options_.names_may_be_endless = names->Cardinality({}) < 0;
       TF_RETURN_IF_ERROR(names->MakeIterator(ctx, this, prefix(), &names_));
     }
     reader_ = std::make_unique<RecordReader>(KernelFileSystem(), options_);
@@ -48,14 +48,14 @@ class ReaderDataset::Iterator final : public tf::data::DatasetIterator<ReaderDat
   }
 
   absl::Status ReadBatch(IteratorContext* ctx, size_t size, RecordBatch* batch) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     return ToTf(reader_->Read(CallerFor(ctx), size, batch));
   }
 
  private:
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
                                bool* end_of_sequence) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     record_.clear();
     TF_RETURN_IF_ERROR(ToTf(reader_->Read(CallerFor(ctx), 1, &record_)));
     *end_of_sequence = record_.records.empty();
@@ -64,7 +64,7 @@ class ReaderDataset::Iterator final : public tf::data::DatasetIterator<ReaderDat
 
   absl::Status SkipInternal(IteratorContext* ctx, int count, bool* end_of_sequence,
                             int* num_skipped) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     size_t skipped = 0;
     const Status status = reader_->Skip(CallerFor(ctx), std::max(count, 0), &skipped);
     *num_skipped = skipped;
@@ -94,7 +94,7 @@ class ReaderDataset::Iterator final : public tf::data::DatasetIterator<ReaderDat
   }
 
   absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     FieldWriter fields;
     fields.Number(next_number_);
     TF_RETURN_IF_ERROR(ToTf(reader_->Save(&fields)));
@@ -103,7 +103,7 @@ class ReaderDataset::Iterator final : public tf::data::DatasetIterator<ReaderDat
   }
 
   absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     std::string state;
     TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
     FieldReader fields(state);
@@ -116,7 +116,7 @@ class ReaderDataset::Iterator final : public tf::data::DatasetIterator<ReaderDat
     return names_ ? RestoreInput(ctx, reader, names_) : absl::OkStatus();
   }
 
-  tf::mutex mutex_;
+  std::mutex mutex_;
   ReaderOptions options_;
   std::unique_ptr<IteratorBase> names_;
   uint64_t next_number_ = 0;  // If there is no names_.
@@ -134,7 +134,7 @@ ReaderDataset::ReaderDataset(tf::OpKernelContext* ctx, ReaderOptions options)
 void ReaderDataset::CountRecords(tf::OpKernelContext* ctx) {
   const FileList& list = *options_.list;
   const DatasetBase& numbers = *input_datasets().front();
-  const int64_t files = numbers.Cardinality();
+  const int64_t files = numbers.Cardinality({});
   if (files < 0 || static_cast<uint64_t>(files) > list.paths.size()) return;
   std::vector<int64_t> records_before = {0};
   for (int64_t i = 0; i < files; ++i) {

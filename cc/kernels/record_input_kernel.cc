@@ -1,4 +1,5 @@
 // RecordInput: batches from an endless shuffled stream that the kernel owns.
+#include <mutex>
 #include <optional>
 
 #include "absl/strings/str_split.h"
@@ -61,14 +62,14 @@ class RecordInputKernel : public tf::OpKernel {
   void Compute(tf::OpKernelContext* ctx) override {
     Tensor* records = nullptr;
     OP_REQUIRES_OK(ctx, ctx->allocate_output(0, {batch_size_}, &records));
-    const tf::mutex_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     OP_REQUIRES_OK(ctx, ToTf(shuffler_->Next(batch_size_, CancelledBy(ctx->cancellation_manager()),
                                              records->flat<tstring>().data())));
   }
 
  private:
   int64_t batch_size_ = 0;
-  tf::mutex mutex_;
+  std::mutex mutex_;
   std::optional<RecordShuffler<tstring>> shuffler_;
 };
 

@@ -1,0 +1,85 @@
+"""Times contenders side by side."""
+
+import mmap
+import os
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+CORES = len(os.sched_getaffinity(0))
+# Does the work once and returns how much that was, in a unit that all contenders share.
+Run = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Contest:
+    ours: Run
+    rivals: Mapping[str, Run]  # The fastest is the baseline.
+    unit: str = "records"
+    files: Sequence[str] = ()  # If given, a bare read of them is timed too.
+
+
+@dataclass(frozen=True)
+class Result:
+    ratio: float
+    detail: str
+
+
+def consume(dataset: tf.data.Dataset, *, batched: bool = True) -> Run:
+    """Counts the records with `Dataset.reduce`."""
+
+    def add(total: tf.Tensor, element: tf.Tensor) -> tf.Tensor:
+        return total + (tf.shape(tf.nest.flatten(element)[0], tf.int64)[0] if batched else 1)
+
+    reduce = tf.function(lambda: dataset.reduce(tf.constant(0, tf.int64), add), autograph=False)
+    return lambda: int(reduce())
+
+
+def bare_read(paths: Sequence[str]) -> int:
+    """Reads the files on all cores, checks nothing, and returns their bytes."""
+
+    def read(path: str) -> int:
+        # Page-aligned, because some CPUs copy several times slower into other buffers.
+        with mmap.mmap(-1, 2**20) as buffer, open(path, "rb", buffering=0) as file:
+            return sum(iter(lambda: file.readinto(buffer), 0))
+
+    with ThreadPoolExecutor(CORES) as pool:
+        return sum(pool.map(read, paths))
+
+
+def _rate(run: Run) -> tuple[float, float]:
+    begin = time.perf_counter()
+    amount = run()
+    return amount / (time.perf_counter() - begin), amount
+
+
+def _si(rate: float) -> str:
+    size, prefix = next(
+        ((size, prefix) for size, prefix in [(1e9, "G"), (1e6, "M"), (1e3, "k")] if rate >= size),
+        (1, ""),
+    )
+    return f"{rate / size:.3g} {prefix}"
+
+
+def compare(contest: Contest, rounds: int) -> Result:
+    """The median ratio over `rounds`, in each of which ours and the best rival run once."""
+    amount = contest.ours()
+    # The first run also traces and optimises the graph, so the second one picks the baseline.
+    trials = {}
+    for name, run in contest.rivals.items():
+        if (found := run()) != amount:
+            raise AssertionError(f"{name} did {found} {contest.unit}, and ours {amount}")
+        trials[name] = _rate(run)[0] if len(contest.rivals) > 1 else 0
+    best = max(trials, key=trials.__getitem__)
+    pairs = [(_rate(contest.ours)[0], _rate(contest.rivals[best])[0]) for _ in range(rounds)]
+    ours, theirs = (statistics.median(rates) for rates in zip(*pairs, strict=True))
+    detail = f"{_si(ours)} against {_si(theirs)} {contest.unit}/s ({best})"
+    if contest.files:
+        bare = statistics.median(_rate(lambda: bare_read(contest.files))[0] for _ in range(rounds))
+        size = sum(map(os.path.getsize, contest.files))
+        detail += f"; {_si(ours / amount * size)}B/s, bare read {_si(bare)}B/s"
+    return Result(statistics.median(a / b for a, b in pairs), detail)

@@ -1,0 +1,38 @@
+"""The stock pipelines that are candidates for the baseline."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from benchmarks.measure import CORES, Run, consume
+
+
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
+
+
+def pipelines(
+    files: Sequence[str],
+    batch: int,
+    *,
+    compression: str = "",
+    features: Mapping[str, Any] | None = None,
+    shuffle: int = 0,
+) -> dict[str, Run]:
+    """The plain pipeline, and one interleave that does all the work, each also with no tuning."""
+
+    def batches(names: Any) -> tf.data.Dataset:
+        records = tf.data.TFRecordDataset(names, compression)
+        dataset = (records.shuffle(shuffle) if shuffle else records).batch(batch)
+        return dataset.map(lambda x: tf.io.parse_example(x, features)) if features else dataset
+
+    plain = batches(files)
+    interleaved = tf.data.Dataset.from_tensor_slices(files).interleave(
+        batches, cycle_length=CORES, num_parallel_calls=CORES
+    )
+    runs = {"plain": consume(plain), "no autotuning": consume(untuned(plain))}
+    # An interleave would shuffle within each file only, which is another job.
+    return runs if shuffle else {**runs, "interleave": consume(interleaved)}

@@ -1,0 +1,107 @@
+"""Reads, mixes, rebatches and counts TFRecord files with all five ops, and times that against stock.
+
+Usage: python examples/demo.py [FILE_OR_GLOB ...]. With no files, it writes some.
+"""
+
+import glob
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+import tensorflow_dataops as dataops
+from dataops_records import _native
+from tensorflow_dataops import ops
+
+BATCH = 256
+
+
+def write_shards(folder: str) -> list[str]:
+    rng = np.random.default_rng(0)
+    paths = [f"{folder}/shard-{number}.tfrecord" for number in range(4)]
+    for path in paths:
+        with tf.io.TFRecordWriter(path) as writer:
+            for record in rng.integers(256, size=(250_000, 100), dtype=np.uint8):
+                writer.write(record.tobytes())
+    print(f"Wrote {len(paths)} shards.")
+    return paths
+
+
+def compression_of(path: str) -> str:
+    """The documented ops, like stock's, have to be told."""
+    scan = _native.Scan(path.encode(errors="surrogateescape"))
+    next(scan, None)
+    return scan.compression
+
+
+def records_in(batches: tf.data.Dataset) -> int:
+    return int(batches.reduce(np.int64(0), lambda n, batch: n + tf.size(batch, tf.int64)))
+
+
+def use_the_five_ops(paths: list[str], compressions: list[str]) -> None:
+    shards = [
+        ops.TFRecordDatasetV2.create(path, compression, -1, 0).as_dataset().batch(BATCH)
+        for path, compression in zip(paths, compressions, strict=True)
+    ]
+    print(f"TFRecordDatasetV2: opened {len(shards)} file(s)")
+
+    declared = {"output_types": [tf.string], "output_shapes": [[None]]}
+    turns = tf.data.Dataset.range(len(shards)).repeat()
+    mixed = ops.DirectedInterleaveDataset.create(turns, shards, **declared).as_dataset()
+    print(f"DirectedInterleaveDataset: mixed {records_in(mixed):,} records")
+
+    split = ops.ExperimentalRebatchDataset.create(mixed, 4, **declared).as_dataset()
+    sizes = [len(batch) for batch in split.take(4)]
+    print(f"ExperimentalRebatchDataset: split the first batch into {sizes}")
+
+    indexed = dataops.TFRecordDataset(paths, index=True)
+    length = int(ops.ExperimentalDatasetCardinality.create(indexed).cardinality())
+    print(f"ExperimentalDatasetCardinality: {length:,} records, from the index")
+
+    # RecordInput takes patterns that commas separate, and repeats for ever.
+    for path, compression in zip(paths, compressions, strict=True):
+        if "," not in path and dataops.count(path) > 0:
+            options = [ops.RecordInput.batch_size(4), ops.RecordInput.compression_type(compression)]
+            drawn = ops.RecordInput.create(glob.escape(path), *options).records()
+            print(f"RecordInput: drew records of {tf.strings.length(drawn).numpy().tolist()} bytes")
+            break
+
+
+def speed(make: Callable[[], tf.data.Dataset]) -> float:
+    """Records a second, in the better of two runs."""
+    dataset, rates = make(), []
+    count = tf.function(lambda: dataset.reduce(0.0, lambda n, batch: n + float(tf.size(batch))))
+    for _ in range(2):
+        begin = time.perf_counter()
+        rates.append(float(count()) / (time.perf_counter() - begin))
+    return max(rates)
+
+
+def race(paths: list[str], compressions: list[str]) -> None:
+    files = tf.data.Dataset.from_tensor_slices((paths, compressions))
+    stock = speed(lambda: files.flat_map(tf.data.TFRecordDataset).batch(BATCH))
+    ours = speed(lambda: dataops.TFRecordDataset(paths).batch(BATCH))
+    print(f"\ntf.data.TFRecordDataset: {stock:12,.0f} records/s")
+    print(f"dataops.TFRecordDataset: {ours:12,.0f} records/s, {ours / max(stock, 1):.1f}x")
+    print("`make bench` compares with the best stock pipeline, not just the plain one.")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [path for entry in sys.argv[1:] for path in sorted(glob.glob(entry)) or [entry]]
+        paths = paths or write_shards(folder)
+        try:
+            compressions = list(map(compression_of, paths))
+            use_the_five_ops(paths, compressions)
+            race(paths, compressions)
+        except OSError as error:
+            sys.exit(str(error))
+        except tf.errors.OpError as error:
+            sys.exit(error.message)
+
+
+if __name__ == "__main__":
+    main()
