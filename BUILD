@@ -90,6 +90,7 @@ sh_test(
     timeout = "eternal",
     srcs = ["build_support/bazel/python_test.sh"],
     data = [
+        "build_support/on_loopback.sh",
         "pyproject.toml",
         ":built_with",
         ":dataops_records/_native.so",

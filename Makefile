@@ -37,7 +37,7 @@ test: build test-core ## Run the C++ and the Python tests
 test-core: $(call run_core_tests,core) ## Run the C++ tests
 
 test-python: build ## Run the Python tests; ARGS goes to pytest
-	$(BIN)/python -m pytest $(ARGS)
+	build_support/on_loopback.sh $(BIN)/python -m pytest $(ARGS)
 
 sanitize: $(call run_core_tests,asan) $(call run_core_tests,tsan) ## C++ tests under ASan+UBSan, and TSan
 

@@ -74,7 +74,9 @@ def _tokens(rng: np.random.Generator) -> Iterator[bytes]:
 
 def _images(rng: np.random.Generator) -> Iterator[bytes]:
     while True:
-        image = _entry("image", bytes_list={"value": [rng.bytes(rng.integers(60_000, 160_000))]})
+        image = _entry(
+            "image", bytes_list={"value": [rng.bytes(int(rng.integers(60_000, 160_000)))]}
+        )
         yield _example(image + _entry("label", int64_list={"value": [rng.integers(1000)]}))
 
 

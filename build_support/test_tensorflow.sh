@@ -16,4 +16,4 @@ echo "Building against $1"
 "${pip_install[@]}" "$1" 'setuptools>=77' pybind11
 "${pip_install[@]}" --no-build-isolation --editable '.[test]'
 cat tensorflow_dataops/_built_with.json
-"$folder/venv/bin/python" -m pytest "${@:2}"
+build_support/on_loopback.sh "$folder/venv/bin/python" -m pytest "${@:2}"

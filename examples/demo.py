@@ -1,4 +1,4 @@
-"""Reads, mixes, rebatches and counts TFRecord files with all five ops, and times that against stock.
+"""Reads, mixes, rebatches and counts TFRecord files with all five ops, then races stock.
 
 Usage: python examples/demo.py [FILE_OR_GLOB ...]. With no files, it writes some.
 """
@@ -48,12 +48,12 @@ def use_the_five_ops(paths: list[str], compressions: list[str]) -> None:
     ]
     print(f"TFRecordDatasetV2: opened {len(shards)} file(s)")
 
-    declared = {"output_types": [tf.string], "output_shapes": [[None]]}
+    types, shapes = [tf.string], [[None]]
     turns = tf.data.Dataset.range(len(shards)).repeat()
-    mixed = ops.DirectedInterleaveDataset.create(turns, shards, **declared).as_dataset()
+    mixed = ops.DirectedInterleaveDataset.create(turns, shards, types, shapes).as_dataset()
     print(f"DirectedInterleaveDataset: mixed {records_in(mixed):,} records")
 
-    split = ops.ExperimentalRebatchDataset.create(mixed, 4, **declared).as_dataset()
+    split = ops.ExperimentalRebatchDataset.create(mixed, 4, types, shapes).as_dataset()
     sizes = [len(batch) for batch in split.take(4)]
     print(f"ExperimentalRebatchDataset: split the first batch into {sizes}")
 

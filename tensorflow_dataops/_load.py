@@ -164,7 +164,7 @@ def load(
         **_share(shard),
         "drop_remainder": bool(drop_remainder),
     }
-    reading = {
+    reading: dict[str, Any] = {
         "shuffle": _shuffle_number(shuffle),
         "seed": tf.cast(seed, tf.int64) if tf.is_tensor(seed) else integer("seed", seed, -(2**63)),
         "window_bytes": integer("window_bytes", window_bytes, 1),

@@ -74,14 +74,19 @@ def test_each_epoch_is_a_fresh_permutation(tmp_path, shuffle, count):
 
 @pytest.mark.parametrize(
     "shuffle, compression, expected",
-    [("global", "", "PIN"), ("window", "", "PIN"), ("window", "GZIP", "PIN")],
+    [
+        ("global", "", "8 2 3 1 10 0 7 5 9 6 11 4  6 5 2 10 8 11 4 7 9 1 3 0"),
+        ("window", "", "7 4 6 2 8 3 5 0 10 11 1 9  11 7 6 8 5 3 2 9 10 1 4 0"),
+        ("window", "GZIP", "4 5 9 0 1 8 3 6 7 11 2 10  10 1 2 5 6 9 7 3 0 11 8 4"),
+    ],
 )
 def test_orders_are_pinned(tmp_path, shuffle, compression, expected):
     """Users resume across releases, so these may never change."""
     paths, _ = write_shards(tmp_path, [5, 4, 3], compression)
     arguments = {"shuffle": shuffle, "seed": 7, "epochs": 2, "window_bytes": 120}
     for threads in (1, 2, 7):
-        assert numbers(dataops.load(paths, 3, num_threads=threads, **arguments)) == expected
+        order = numbers(dataops.load(paths, 3, num_threads=threads, **arguments))
+        assert order == list(map(int, expected.split()))
 
 
 @pytest.mark.parametrize(
@@ -134,9 +139,11 @@ def test_auto_sharding_divides_the_same_batches(tmp_path, shuffle, compression, 
 def test_sharding_twice_is_prevented_or_refused(tmp_path):
     paths, records = write_shards(tmp_path, [8])
     half = dataops.load(paths, 1, shard=(1, 2))
-    off = tf.data.experimental.AutoShardPolicy.OFF
-    assert half.options().experimental_distribute.auto_shard_policy == off
-    for make in (lambda: half, lambda: tf.data.Dataset.range(1).flat_map(lambda _: half)):
+    assert auto_sharded(lambda: half, 2) == [[[record] for record in records[1::2]]] * 2
+    for make in (
+        lambda: half.shard(2, 0),
+        lambda: tf.data.Dataset.range(1).flat_map(lambda _: half),
+    ):
         with pytest.raises(tf.errors.InvalidArgumentError, match="second time"):
             auto_sharded(make, 2)
     with pytest.raises(ValueError, match="not sharded"):

@@ -44,7 +44,7 @@ def test_one_seed_gives_one_order(tmp_path):
 def test_the_order_is_pinned(tmp_path):
     write_shards(tmp_path, [4, 4, 4])
     draw = stream(tmp_path / "*", file_buffer_size=4, file_parallelism=2, batch_size=12)
-    assert list(map(int, draw())) == "PIN"
+    assert list(map(int, draw())) == [1, 6, 0, 5, 4, 8, 2, 10, 7, 9, 3, 11]
 
 
 def test_the_shift_ratio_rotates_the_files(tmp_path):

@@ -7,4 +7,4 @@ cp -RL . "$TEST_TMPDIR/tree"
 cd "$TEST_TMPDIR/tree"
 # Child processes too must prefer this tree to the editable install in .venv.
 export PYTHONPATH=$PWD
-exec "$PYTHON" -m pytest "$@"
+exec sh build_support/on_loopback.sh "$PYTHON" -m pytest "$@"

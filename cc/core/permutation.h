@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "cc/core/random.h"
 
@@ -23,14 +24,7 @@ class Permutation {
     for (uint64_t& round_key : keys_) round_key = random.Next();
   }
 
-  uint64_t operator()(uint64_t place) const {
-    do {
-      place = Encrypt(place);
-    } while (place >= size_);
-    return place;
-  }
-
-  // Replaces each of `places`. Independent values overlap in the CPU, so this is the faster way.
+  // Replaces each of `places`. Many at once, because independent values overlap in the CPU.
   void Apply(std::vector<uint64_t>* places) const {
     std::vector<size_t> outside(places->size());
     size_t count = outside.size();

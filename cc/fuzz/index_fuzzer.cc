@@ -1,0 +1,95 @@
+// Reads data through an index that the input has changed and then given valid checksums.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <iomanip>
+#include <numeric>
+
+#include "cc/core/gather.h"
+#include "cc/core/random.h"
+#include "cc/tests/fake_files.h"
+
+namespace dataops {
+namespace {
+
+// Follows docs/index-format.md, with the offsets of the original.
+void MendChecksums(const std::string& original, std::string& index) {
+  constexpr size_t kHeader = 84, kHashAt = 40, kSlotsAt = 56;
+  const auto mend = [&](size_t begin, size_t end, uint32_t seed) {
+    const uint32_t crc = ExtendCrc32c(seed, &index[begin], end - begin - 4);
+    std::memcpy(&index[end - 4], &crc, 4);
+  };
+  mend(0, kHeader, 0);
+  const uint64_t hash = Load<uint64_t>(&index[kHashAt]);
+  const size_t pages = (Load<uint64_t>(&original[kSlotsAt]) + 255) / 256;
+  const size_t table = index.size() - 8 * pages - 4;
+  for (size_t page = 0, begin = kHeader; page < pages; ++page) {
+    const size_t end = Load<uint64_t>(&original[table + 8 * page]);
+    mend(std::exchange(begin, end), end, HashPair(hash, page));
+  }
+  mend(table, index.size(), HashPair(hash, pages));
+}
+
+void Fuzz(FuzzedDataProvider input) {
+  std::vector<std::string> records(input.ConsumeIntegralInRange(0, 600));
+  const size_t variety = input.ConsumeIntegralInRange(1, 9);
+  for (size_t i = 0; i < records.size(); ++i) records[i].assign(i % variety, 'r');
+  FakeFiles files;
+  files.Put("data", Framed(records));
+  FileRef data;
+  Fingerprint fingerprint;
+  if (!files.Open("data", &data).ok() || !TakeFingerprint(*data, data->size(), &fingerprint).ok()) {
+    std::abort();
+  }
+  IndexWriter writer(fingerprint, Compression::kNone);
+  uint64_t end = 0;
+  for (const std::string& record : records) writer.Add(end += record.size() + kFramingBytes, false);
+  const std::string original = std::move(writer).Finish(0);
+
+  std::string index = original;
+  const uint64_t memory_bytes = input.ConsumeBool() ? index.size() : 0;
+  const bool mended = input.ConsumeBool();
+  while (input.remaining_bytes() > 0) {
+    const size_t at = input.ConsumeIntegralInRange<size_t>(0, index.size() - 1);
+    index[at] = input.ConsumeIntegral<char>();
+  }
+  if (mended) MendChecksums(original, index);
+  const std::string path = Concat("indexes/", fingerprint.size, "-", std::hex, std::setfill('0'),
+                                  std::setw(16), fingerprint.hash, ".index");
+  files.Put(path, index);
+
+  std::shared_ptr<const Index> loaded;
+  if (!Index::Load([&](FileRef* file) { return files.Open(path, file); }, memory_bytes, &loaded)
+           .ok()) {
+    return;
+  }
+  const FileSummary& summary = loaded->header().summary;
+  std::vector<uint64_t> slots(summary.slots);
+  std::iota(slots.rbegin(), slots.rend(), 0);
+  std::vector<Extent> extents(slots.size());
+  static_cast<void>(loaded->Locate(slots.data(), slots.size(), extents.data()));
+
+  const auto manifest = std::make_shared<Manifest>();
+  const FileSummary::Row row = summary.ToRow();
+  if (!Manifest::Create({"data"}, row.data(), row.size(), manifest.get()).ok()) std::abort();
+  IndexOptions options;
+  options.folder = "indexes";
+  Catalog catalog(files, manifest, options);
+  Gathered gathered;
+  if (!Gather(catalog, slots, NeverCancelled, &gathered).ok()) std::abort();
+  // A forged index can point at the wrong record, but cannot invent one or lose one silently.
+  for (const std::string_view record : gathered.batch.records) {
+    const bool lost = record.data() == nullptr;
+    if (lost ? gathered.losses.empty() : record != std::string(record.size(), 'r')) std::abort();
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  Fuzz({data, size});
+  return 0;
+}
+
+}  // namespace dataops
