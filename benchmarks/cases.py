@@ -48,22 +48,18 @@ def _raw(workload: Workload, compression: str, data: Path) -> Contest:
     )
 
 
-def _twins(
-    make: Callable[[Any], tf.data.Dataset], ours: Any, theirs: Any, batched: bool
-) -> Contest:
-    return Contest(
-        consume(make(ours), batched=batched), {"stock": consume(make(theirs), batched=batched)}
-    )
+def _twins(make: Callable[[Any], tf.data.Dataset], ours: Any, theirs: Any) -> Contest:
+    return Contest(consume(make(ours)), {"stock": consume(make(theirs))})
 
 
-def _singly(parallel_reads: int | None, data: Path) -> Contest:
-    files = CLICKS.files(data)
+def _singly(workload: Workload, parallel_reads: int | None, data: Path) -> Contest:
+    files = workload.files(data)
 
     def make(api: Any) -> tf.data.Dataset:
         return api.TFRecordDataset(files, num_parallel_reads=parallel_reads)
 
     # The batch is stock's on both sides: it pulls records singly, with no function call for each.
-    return _twins(lambda api: tf.data.Dataset.batch(make(api), 1024), dataops, tf.data, True)
+    return _twins(lambda api: tf.data.Dataset.batch(make(api), 1024), dataops, tf.data)
 
 
 def _mix(sample: bool, _: Path) -> Contest:
@@ -74,7 +70,7 @@ def _mix(sample: bool, _: Path) -> Contest:
             return api.sample_from_datasets(inputs, seed=1).batch(1024)
         return api.choose_from_datasets(inputs, tf.data.Dataset.range(8).repeat()).batch(1024)
 
-    return _twins(make, dataops, tf.data.Dataset, True)
+    return _twins(make, dataops, tf.data.Dataset)
 
 
 def _rebatch(_: Path) -> Contest:
@@ -91,7 +87,7 @@ def _rebatch(_: Path) -> Contest:
         return tf.data.experimental.from_variant(handle, spec)
 
     ops = (dataops.raw_ops.ExperimentalRebatchDataset, tf.raw_ops.ExperimentalRebatchDataset)
-    return _twins(make, *ops, True)
+    return _twins(make, *ops)
 
 
 def _record_input(data: Path) -> Contest:
@@ -120,7 +116,7 @@ def _parse_alone(workload: Workload, data: Path) -> Contest:
     def make(parse: Any) -> tf.data.Dataset:
         return batches.map(lambda batch: parse(batch, workload.features))
 
-    return _twins(make, dataops.parse_example, tf.io.parse_example, True)
+    return _twins(make, dataops.parse_example, tf.io.parse_example)
 
 
 def _dali(workload: Workload, batches: int, data: Path) -> Contest:
@@ -187,8 +183,10 @@ def cases() -> Iterator[Case]:
         yield _race(
             f"read {workload.name}, GZIP", 2, partial(_raw, workload, "GZIP"), headline=True
         )
-    yield _race("records one by one", 1.3, partial(_singly, None))
-    yield _race("one by one, num_parallel_reads=4", 10, partial(_singly, 4))
+    for workload in (SMALL, CLICKS):
+        name = f"{workload.name} one by one"
+        yield _race(name, 1.3, partial(_singly, workload, None))
+        yield _race(f"{name}, num_parallel_reads=4", 10, partial(_singly, workload, 4))
     yield _race("sample_from_datasets", 3, partial(_mix, True))
     yield _race("choose_from_datasets", 1, partial(_mix, False))
     yield _race("rebatch", 1, _rebatch)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import numpy as np
 import tensorflow as tf
 
 CORES = len(os.sched_getaffinity(0))
@@ -29,13 +30,16 @@ class Result:
     detail: str
 
 
-def consume(dataset: tf.data.Dataset, *, batched: bool = True) -> Run:
-    """Counts the records with `Dataset.reduce`."""
+def consume(dataset: tf.data.Dataset) -> Run:
+    """Counts the rows of all batches with `Dataset.reduce`."""
 
     def add(total: tf.Tensor, element: tf.Tensor) -> tf.Tensor:
-        return total + (tf.shape(tf.nest.flatten(element)[0], tf.int64)[0] if batched else 1)
+        return total + tf.shape(tf.nest.flatten(element)[0], tf.int64)[0]
 
-    reduce = tf.function(lambda: dataset.reduce(tf.constant(0, tf.int64), add), autograph=False)
+    step = tf.autograph.experimental.do_not_convert(add)
+    reduce = tf.function(
+        lambda: dataset.reduce(np.int64(0), step), autograph=False
+    ).get_concrete_function()
     return lambda: int(reduce())
 
 

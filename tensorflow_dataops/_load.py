@@ -94,7 +94,7 @@ def _batches(
         metadata=_tf_private.metadata(name),
         **outputs,
     )
-    handle = kernels.batch_dataset_v901(handle, batch_size, drop_remainder, **outputs)
+    handle = kernels.map_and_batch_dataset_v901(handle, batch_size, drop_remainder, **outputs)
     if columns is None:
         return _tf_private.OpDataset(handle, specs[0], [units])
     if columns.all_dense:

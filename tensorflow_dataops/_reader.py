@@ -130,7 +130,7 @@ class TFRecordDataset(_tf_private.OpDataset):
         size, drop = _int64(batch_size), tf.convert_to_tensor(drop_remainder, tf.bool)
         rows = tf.get_static_value(size) if tf.get_static_value(drop) else None
         spec = tf.TensorSpec([rows if rows is not None and rows > 0 else None], tf.string)
-        handle = kernels.batch_dataset_v900(
+        handle = kernels.map_and_batch_dataset_v900(
             _tf_private.handle_of(self),
             size,
             drop,

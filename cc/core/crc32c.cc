@@ -4,14 +4,8 @@
 #include <array>
 
 #include "cc/core/build_info.h"
-#include "cc/core/bytes.h"
+#include "cc/core/crc_instructions.h"
 
-#if defined(__x86_64__)
-#include <nmmintrin.h>
-#elif defined(__aarch64__)
-#include <arm_acle.h>
-#include <sys/auxv.h>
-#endif
 #ifdef DATAOPS_WITH_ISAL
 #include <isa-l/crc.h>
 #endif
@@ -45,36 +39,6 @@ constexpr auto kShifts = [] {
   return shifts;
 }();
 
-#if defined(__x86_64__)
-#define DATAOPS_CRC_TARGET __attribute__((target("sse4.2")))
-constexpr char kInstructions[] = "sse4.2";
-const bool kHasInstructions = (__builtin_cpu_init(), __builtin_cpu_supports("sse4.2"));
-DATAOPS_CRC_TARGET uint64_t Step(uint64_t crc, uint64_t word) { return _mm_crc32_u64(crc, word); }
-DATAOPS_CRC_TARGET uint32_t Step(uint32_t crc, uint32_t word) { return _mm_crc32_u32(crc, word); }
-DATAOPS_CRC_TARGET uint32_t Step(uint32_t crc, uint8_t byte) { return _mm_crc32_u8(crc, byte); }
-#elif defined(__aarch64__)
-#define DATAOPS_CRC_TARGET __attribute__((target("+crc")))
-constexpr char kInstructions[] = "armv8";
-const bool kHasInstructions = getauxval(AT_HWCAP) & HWCAP_CRC32;
-DATAOPS_CRC_TARGET uint64_t Step(uint64_t crc, uint64_t word) { return __crc32cd(crc, word); }
-DATAOPS_CRC_TARGET uint32_t Step(uint32_t crc, uint32_t word) { return __crc32cw(crc, word); }
-DATAOPS_CRC_TARGET uint32_t Step(uint32_t crc, uint8_t byte) { return __crc32cb(crc, byte); }
-#else
-#error "only x86-64 and aarch64 are supported"
-#endif
-
-DATAOPS_CRC_TARGET uint32_t ExtendWithInstructions(uint32_t crc, const char* data, size_t size) {
-  uint64_t wide = ~crc;
-  for (; size >= 32; data += 32, size -= 32) {
-    for (int i = 0; i < 32; i += 8) wide = Step(wide, Load<uint64_t>(data + i));
-  }
-  for (; size >= 8; data += 8, size -= 8) wide = Step(wide, Load<uint64_t>(data));
-  crc = static_cast<uint32_t>(wide);
-  if (size >= 4) crc = Step(crc, Load<uint32_t>(data)), data += 4, size -= 4;
-  for (; size > 0; ++data, --size) crc = Step(crc, Load<uint8_t>(data));
-  return ~crc;
-}
-
 #ifdef DATAOPS_WITH_ISAL
 // Below this, setting up ISA-L's parallel streams costs more than they gain.
 constexpr size_t kShortestForIsal = 256;
@@ -102,8 +66,8 @@ uint32_t ExtendCrc32c(uint32_t crc, const char* data, size_t size) {
 #ifdef DATAOPS_WITH_ISAL
   if (size >= kShortestForIsal) return ExtendWithIsal(crc, data, size);
 #endif
-  return kHasInstructions ? ExtendWithInstructions(crc, data, size)
-                          : ExtendCrc32cPortably(crc, data, size);
+  return kHasCrcInstructions ? ExtendCrc32cWithInstructions(crc, data, size)
+                             : ExtendCrc32cPortably(crc, data, size);
 }
 
 const char* Crc32cImplementation() {
@@ -112,7 +76,7 @@ const char* Crc32cImplementation() {
 #else
   constexpr bool kWithIsal = false;
 #endif
-  return kWithIsal ? "isa-l" : kHasInstructions ? kInstructions : "portable";
+  return kWithIsal ? "isa-l" : kHasCrcInstructions ? kCrcInstructions : "portable";
 }
 
 uint32_t RangeCrc32c::Of(const char* buffer, size_t begin, size_t end) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cc/core/bytes.h"
 #include "cc/core/crc32c.h"
@@ -37,6 +38,12 @@ inline uint32_t PayloadChecksum(const char* record) {
 
 // The first intact header that lies wholly in [begin, end), or null.
 const char* FindHeader(const char* begin, const char* end);
+
+// Appends the payloads of the intact records of up to `longest` bytes that follow each other from
+// `record`, start before `limit` and end by `end`. Returns where it stopped, which may be early: it
+// is a shortcut for short records.
+const char* TakeShortRecords(const char* record, const char* limit, const char* end,
+                             uint64_t longest, std::vector<std::string_view>* payloads);
 
 void AppendRecord(std::string_view payload, std::string* out);
 

@@ -81,7 +81,10 @@ void Scanner::TakeRecords(Chunk* chunk) {
                                                 options_.block_bytes / 64));
     }
     chunk->records.emplace_back(record + kHeaderBytes, length);
-    position += length + kFramingBytes;
+    const char* const stop =
+        TakeShortRecords(record + length + kFramingBytes, buffer_.At(std::min(range_.limit, end)),
+                         buffer_.At(end), options_.max_record_bytes, &chunk->records);
+    position += stop - record;
   }
   if (!chunk->records.empty()) chunk->block = buffer_.block();
   chunk->end = position_ = position;
@@ -98,10 +101,10 @@ void Scanner::ExamineObstacle(Chunk* chunk) {
   }
   if (held < kHeaderBytes) {
     if (!buffer_.starved()) return;
-    return LoseTrack(
-        fault.empty() ? Concat("truncated: the data ends ", held, " bytes into a record header")
-                      : fault,
-        buffer_.end());
+    return LoseTrack(fault.empty()
+                         ? Concat("truncated: the data ends ", held, " bytes into a record header")
+                         : fault,
+                     buffer_.end());
   }
   const char* const record = buffer_.At(position_);
   if (!HeaderIsIntact(record)) return LoseTrack(kBadHeader, position_ + 1);

@@ -1,5 +1,5 @@
 // Passes batches through. It exists so that TensorFlow finds the batch size of `load` in the graph.
-#include "cc/kernels/dataset_support.h"
+#include "cc/kernels/untimed_iterator.h"
 
 namespace dataops {
 namespace {
@@ -14,14 +14,16 @@ class MarkerDataset final : public PluginDataset {
   }
 
  private:
-  class Iterator final : public tf::data::DatasetIterator<MarkerDataset> {
+  class Iterator final : public UntimedIterator<MarkerDataset> {
    public:
-    using DatasetIterator::DatasetIterator;
+    using UntimedIterator::UntimedIterator;
 
     bool SymbolicCheckpointCompatible() const override { return true; }
 
     absl::Status Initialize(IteratorContext* ctx) override {
-      return dataset()->input_.MakeIterator(ctx, this, prefix(), &input_);
+      TF_RETURN_IF_ERROR(dataset()->input_.MakeIterator(ctx, this, prefix(), &input_));
+      StopTiming();
+      return absl::OkStatus();
     }
 
    private:
@@ -55,7 +57,7 @@ class MarkerKernel : public tf::data::UnaryDatasetOpKernel {
   }
 };
 
-REGISTER_KERNEL_BUILDER(Name("BatchDatasetV901").Device(tf::DEVICE_CPU), MarkerKernel);
+REGISTER_KERNEL_BUILDER(Name("MapAndBatchDatasetV901").Device(tf::DEVICE_CPU), MarkerKernel);
 
 }  // namespace
 

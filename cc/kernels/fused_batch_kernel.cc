@@ -7,6 +7,7 @@
 #include "cc/kernels/file_access.h"
 #include "cc/kernels/reader_dataset.h"
 #include "cc/kernels/record_tensors.h"
+#include "cc/kernels/untimed_iterator.h"
 
 namespace dataops {
 namespace {
@@ -49,15 +50,16 @@ class FusedBatchDataset final : public PluginDataset {
   const bool drop_remainder_;
 };
 
-class FusedBatchDataset::Iterator final : public tf::data::DatasetIterator<FusedBatchDataset> {
+class FusedBatchDataset::Iterator final : public UntimedIterator<FusedBatchDataset> {
  public:
-  using DatasetIterator::DatasetIterator;
+  using UntimedIterator::UntimedIterator;
 
   bool SymbolicCheckpointCompatible() const override { return true; }
 
   absl::Status Initialize(IteratorContext* ctx) override {
     TF_RETURN_IF_ERROR(dataset()->input().MakeIterator(ctx, this, prefix(), &input_));
     reader_ = dynamic_cast<RecordBatchReader*>(input_.get());
+    StopTiming();
     return absl::OkStatus();
   }
 
@@ -123,11 +125,6 @@ class FusedBatchDataset::Iterator final : public tf::data::DatasetIterator<Fused
     return absl::OkStatus();
   }
 
-  std::shared_ptr<tf::data::model::Node> CreateNode(
-      IteratorContext*, tf::data::model::Node::Args args) const override {
-    return tf::data::model::MakeKnownRatioNode(std::move(args), dataset()->size_);
-  }
-
   absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
     const std::lock_guard lock(mutex_);
     FieldWriter fields;
@@ -175,7 +172,7 @@ class FusedBatchKernel : public tf::data::DatasetOpKernel {
   }
 };
 
-REGISTER_KERNEL_BUILDER(Name("BatchDatasetV900").Device(tf::DEVICE_CPU), FusedBatchKernel);
+REGISTER_KERNEL_BUILDER(Name("MapAndBatchDatasetV900").Device(tf::DEVICE_CPU), FusedBatchKernel);
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 #include "cc/core/random.h"
 #include "cc/kernels/file_access.h"
 #include "cc/kernels/record_tensors.h"
+#include "cc/kernels/untimed_iterator.h"
 
 namespace dataops {
 namespace {
@@ -52,10 +53,10 @@ class ReplayWatch {
 
 }  // namespace
 
-class LoadDataset::Iterator final : public tf::data::DatasetIterator<LoadDataset> {
+class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
  public:
   explicit Iterator(const Params& params)
-      : DatasetIterator(params), plan_(dataset()->settings_.plan), watch_(dataset()->settings_) {}
+      : UntimedIterator(params), plan_(dataset()->settings_.plan), watch_(dataset()->settings_) {}
 
   bool SymbolicCheckpointCompatible() const override { return true; }
 
@@ -68,9 +69,12 @@ class LoadDataset::Iterator final : public tf::data::DatasetIterator<LoadDataset
     loader_ = NewLoader();
     if (dataset()->HasAllUnits() && ctx->split_providers().empty()) {
       loader_->Request({0, plan_->schedule().batches()});
-      return absl::OkStatus();
+    } else {
+      const DatasetBase& units = *dataset()->input_datasets().front();
+      TF_RETURN_IF_ERROR(units.MakeIterator(ctx, this, prefix(), &units_));
     }
-    return dataset()->input_datasets().front()->MakeIterator(ctx, this, prefix(), &units_);
+    StopTiming();
+    return absl::OkStatus();
   }
 
  private:
@@ -116,11 +120,6 @@ class LoadDataset::Iterator final : public tf::data::DatasetIterator<LoadDataset
       loader_->Request(batches);
     }
     return absl::OkStatus();
-  }
-
-  std::shared_ptr<tf::data::model::Node> CreateNode(
-      IteratorContext*, tf::data::model::Node::Args args) const override {
-    return tf::data::model::MakeUnknownRatioNode(std::move(args));
   }
 
   absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {

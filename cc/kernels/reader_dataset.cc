@@ -6,6 +6,7 @@
 #include "cc/core/gather.h"
 #include "cc/kernels/file_access.h"
 #include "cc/kernels/record_tensors.h"
+#include "cc/kernels/untimed_iterator.h"
 
 namespace dataops {
 namespace {
@@ -26,10 +27,10 @@ Status ToFileName(const std::vector<Tensor>& element, const FileList& list, File
 
 }  // namespace
 
-class ReaderDataset::Iterator final : public tf::data::DatasetIterator<ReaderDataset>,
+class ReaderDataset::Iterator final : public UntimedIterator<ReaderDataset>,
                                       public RecordBatchReader {
  public:
-  using DatasetIterator::DatasetIterator;
+  using UntimedIterator::UntimedIterator;
 
   bool SymbolicCheckpointCompatible() const override { return true; }
 
@@ -44,6 +45,7 @@ class ReaderDataset::Iterator final : public tf::data::DatasetIterator<ReaderDat
       TF_RETURN_IF_ERROR(names->MakeIterator(ctx, this, prefix(), &names_));
     }
     reader_ = std::make_unique<RecordReader>(KernelFileSystem(), options_);
+    StopTiming();
     return absl::OkStatus();
   }
 
@@ -86,11 +88,6 @@ class ReaderDataset::Iterator final : public tf::data::DatasetIterator<ReaderDat
     bool ended = false;
     DATAOPS_RETURN_IF_ERROR(FromTf(names_->GetNext(ctx, &element, &ended)));
     return ended ? Status() : ToFileName(element, *options_.list, &name->emplace());
-  }
-
-  std::shared_ptr<tf::data::model::Node> CreateNode(
-      IteratorContext*, tf::data::model::Node::Args args) const override {
-    return tf::data::model::MakeUnknownRatioNode(std::move(args));
   }
 
   absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {

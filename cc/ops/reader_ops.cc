@@ -2,7 +2,7 @@
 // change.
 //
 // Auto-sharding knows an op only by a stock name with any version number. It shards input 0 of a
-// TFRecordDataset, and looks through a BatchDataset.
+// TFRecordDataset, and looks through a MapAndBatchDataset.
 #include "cc/ops/dataset_type.h"
 #include "cc/ops/example_attributes.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
@@ -89,10 +89,13 @@ REGISTER_OP("DataOps>ShardedLoadDataset").DATAOPS_LOAD_SIGNATURE();
       .Input("drop_remainder: bool") \
       .DATAOPS_DATASET_OUTPUT()
 
+// These are not named BatchDataset, because TensorFlow would then add a prefetch thread behind
+// readers that already work ahead, which costs up to half their speed.
+//
 // Batches records.
-REGISTER_OP("BatchDatasetV900").DATAOPS_BATCH_SIGNATURE();
+REGISTER_OP("MapAndBatchDatasetV900").DATAOPS_BATCH_SIGNATURE();
 // Declares the size of batches that exist already.
-REGISTER_OP("BatchDatasetV901").DATAOPS_BATCH_SIGNATURE();
+REGISTER_OP("MapAndBatchDatasetV901").DATAOPS_BATCH_SIGNATURE();
 
 REGISTER_OP("DataOps>SurveyFiles")
     .Input("filenames: string")
