@@ -7,7 +7,6 @@ import glob
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
@@ -16,7 +15,7 @@ import tensorflow_dataops as dataops
 from dataops_records import _native
 from tensorflow_dataops import ops
 
-BATCH = 256
+BATCH = 1024
 
 
 def write_shards(folder: str) -> list[str]:
@@ -70,20 +69,19 @@ def use_the_five_ops(paths: list[str], compressions: list[str]) -> None:
             break
 
 
-def speed(make: Callable[[], tf.data.Dataset]) -> float:
+def speed(batches: tf.data.Dataset) -> float:
     """Records a second, in the better of two runs."""
-    dataset, rates = make(), []
-    count = tf.function(lambda: dataset.reduce(0.0, lambda n, batch: n + float(tf.size(batch))))
+    rates = []
     for _ in range(2):
         begin = time.perf_counter()
-        rates.append(float(count()) / (time.perf_counter() - begin))
+        rates.append(records_in(batches) / (time.perf_counter() - begin))
     return max(rates)
 
 
 def race(paths: list[str], compressions: list[str]) -> None:
     files = tf.data.Dataset.from_tensor_slices((paths, compressions))
-    stock = speed(lambda: files.flat_map(tf.data.TFRecordDataset).batch(BATCH))
-    ours = speed(lambda: dataops.TFRecordDataset(paths).batch(BATCH))
+    stock = speed(files.flat_map(tf.data.TFRecordDataset).batch(BATCH))
+    ours = speed(dataops.TFRecordDataset(paths).batch(BATCH))
     print(f"\ntf.data.TFRecordDataset: {stock:12,.0f} records/s")
     print(f"dataops.TFRecordDataset: {ours:12,.0f} records/s, {ours / max(stock, 1):.1f}x")
     print("`make bench` compares with the best stock pipeline, not just the plain one.")

@@ -14,7 +14,7 @@ def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(python_blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
 def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
     """A page's blocks run in order, in a folder where the README's first one has written data."""
     monkeypatch.chdir(tmp_path)
@@ -37,7 +37,7 @@ def test_the_demo_runs_on_a_users_files(tmp_path):
     output = run_python(ROOT / "examples/demo.py", tmp_path / "*")
     assert "mixed 1,000 records" in output
     assert "Cardinality: 1,000 records" in output
-    assert "[64, 64, 64, 64]" in output
+    assert "[150, 150, 150, 150]" in output
     assert "RecordInput: drew" in output
 
 

@@ -10,6 +10,7 @@ import pytest
 import tensorflow as tf
 from pipelines import elements
 from records import flat, output_of, start_python, write_shards
+from tensorflow.python.data.experimental.ops import testing
 
 import tensorflow_dataops as dataops
 
@@ -141,7 +142,7 @@ def test_data_service(tmp_path, cluster, kind, policy, copies):
 
 
 def slowly(dataset):
-    return dataset.apply(tf.data.experimental.sleep(5000))
+    return dataset.apply(testing.sleep(5000))
 
 
 def test_one_file_spreads_over_the_workers(tmp_path, cluster):

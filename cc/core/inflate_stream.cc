@@ -73,6 +73,7 @@ void InflateStream::Inflate(char* out, size_t capacity, Piece* piece) {
   piece->size = progress.produced;
   if (progress.complaint != nullptr) {
     Break(Concat("is corrupt (", progress.complaint, ")"), piece);
+    piece->corrupt = true;
   } else if (progress.member_ended) {
     state_ = State::kBetweenMembers;
   } else if (progress.consumed == 0 && progress.produced == 0) {

@@ -14,7 +14,8 @@ class InflateStream {
   struct Piece {
     size_t size = 0;
     bool starts_member = false;
-    std::string fault;  // If set, the member broke off after these bytes, and why.
+    std::string fault;     // If set, the member broke off after these bytes, and why.
+    bool corrupt = false;  // The fault puts the member's earlier bytes in doubt, as a cut does not.
     bool ends_file = false;
   };
 

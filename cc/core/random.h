@@ -3,6 +3,7 @@
 #ifndef CC_CORE_RANDOM_H_
 #define CC_CORE_RANDOM_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>

@@ -47,6 +47,7 @@ Status ScanBuffer::FillInflated(uint64_t keep) {
   end_ += piece.size;
   ended_ = piece.ends_file;
   fault_ = std::move(piece.fault);
+  corrupt_ = piece.corrupt;
   return {};
 }
 

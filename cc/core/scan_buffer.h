@@ -31,6 +31,7 @@ class ScanBuffer {
   bool starved() const { return ended_ || !fault_.empty(); }
   bool ended() const { return ended_; }
   const std::string& fault() const { return fault_; }
+  bool member_is_corrupt() const { return corrupt_ && !fault_.empty(); }
   // Where the bytes that are still to come must end. Unknown, so unlimited, while inflating.
   uint64_t limit() const;
   // Where the latest member began.
@@ -53,6 +54,7 @@ class ScanBuffer {
   uint64_t member_begin_ = 0;
   bool ended_ = false;
   std::string fault_;
+  bool corrupt_ = false;
   RangeCrc32c range_crc_;
 };
 

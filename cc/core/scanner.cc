@@ -1,6 +1,7 @@
 #include "cc/core/scanner.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace dataops {
 namespace {
@@ -47,6 +48,7 @@ Status Scanner::Advance(Chunk* chunk) {
   started_ = true;
   if (done_) return {};
   TakeRecords(chunk);
+  if (buffer_.member_is_corrupt() && DropRepeats(chunk)) return {};
   ExamineObstacle(chunk);
   if (range_.start == ScanRange::Start::kGuess &&
       (damage_ || wanted_ - position_ > kLongestGuessedRecord)) {
@@ -88,6 +90,21 @@ void Scanner::TakeRecords(Chunk* chunk) {
   }
   if (!chunk->records.empty()) chunk->block = buffer_.block();
   chunk->end = position_ = position;
+}
+
+// A wrong back-reference can put a copy of an earlier record, checksums and all, in another's
+// place. So in a corrupt member, damage begins at the first record that repeats one.
+bool Scanner::DropRepeats(Chunk* chunk) {
+  std::vector<std::string_view>& records = chunk->records;
+  std::unordered_set<std::string_view> seen;
+  const auto repeat = std::find_if(records.begin(), records.end(), [&](std::string_view record) {
+    return !seen.insert(record).second;
+  });
+  if (repeat == records.end()) return false;
+  chunk->end = position_ = chunk->begin + (repeat->data() - records.front().data());
+  records.erase(repeat, records.end());
+  LoseTrack(buffer_.fault(), position_);
+  return true;
 }
 
 // Finds out why no record could be taken at position_.

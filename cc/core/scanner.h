@@ -56,6 +56,7 @@ class Scanner {
   Status Advance(Chunk* chunk);
   void GuessStart();
   void TakeRecords(Chunk* chunk);
+  bool DropRepeats(Chunk* chunk);
   void ExamineObstacle(Chunk* chunk);
   Status PassGap();
   void LoseRecord(uint64_t end, std::string cause, Chunk* chunk);

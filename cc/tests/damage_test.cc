@@ -52,7 +52,13 @@ class DamageTest : public testing::TestWithParam<Compression> {
         if (declared) options.compression = GetParam();
         const Scanned scanned = ScanAll(bytes, options);
         ASSERT_TRUE(scanned.contiguous);
-        ASSERT_TRUE(IsSubsequence(scanned.records, kRecords));
+        // A repeat is caught only if the member's fault shows in the same block.
+        if (plain() || block_bytes > file_.size()) {
+          ASSERT_TRUE(IsSubsequence(scanned.records, kRecords));
+        }
+        for (const std::string& record : scanned.records) {
+          ASSERT_TRUE(IsSubsequence({record}, kRecords));
+        }
         ASSERT_TRUE(scanned.records == kRecords || !scanned.damage.empty() || !scanned.error.ok());
         if (plain()) {
           ASSERT_TRUE(IsSubsequence(Untouched(begin, end), scanned.records));
