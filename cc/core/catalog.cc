@@ -72,6 +72,19 @@ Status Catalog::CheckAll(const Cancelled& cancelled) {
   return ForEachInParallel(manifest_->files(), std::min<size_t>(CoreCount(), 16), check, cancelled);
 }
 
+void Catalog::ReadCached(const File& file, std::vector<ReadRequest>* requests) {
+  constexpr size_t kFewestRequests = 4;
+  if (file.descriptor() < 0 || requests->size() < kFewestRequests) return;
+  std::unique_lock lock(mutex_);
+  if (idle_rings_.empty()) idle_rings_.push_back(std::make_unique<ReadRing>());
+  std::unique_ptr<ReadRing> ring = std::move(idle_rings_.back());
+  idle_rings_.pop_back();
+  lock.unlock();
+  ring->ReadCached(file.descriptor(), requests);
+  lock.lock();
+  idle_rings_.push_back(std::move(ring));
+}
+
 // Replaces `index`, which is null or has proved invalid.
 Status Catalog::LoadIndex(size_t file, const Cancelled& cancelled,
                           std::shared_ptr<const Index>* index) {

@@ -9,6 +9,7 @@
 
 #include "cc/core/index_store.h"
 #include "cc/core/manifest.h"
+#include "cc/core/read_ring.h"
 
 namespace dataops {
 
@@ -24,6 +25,9 @@ class Catalog {
   Status Open(size_t file, FileRef* opened);
   // Opens every file afresh.
   Status CheckAll(const Cancelled& cancelled);
+
+  // Does ReadRing::ReadCached where that pays.
+  void ReadCached(const File& file, std::vector<ReadRequest>* requests);
 
   // `slots` count from the start of `file`.
   Status Locate(size_t file, const uint64_t* slots, size_t count, const Cancelled& cancelled,
@@ -50,6 +54,7 @@ class Catalog {
   std::vector<size_t> kept_;  // The entries whose file is open.
   size_t evictions_ = 0;
   uint64_t index_bytes_ = 0;
+  std::vector<std::unique_ptr<ReadRing>> idle_rings_;
 };
 
 }  // namespace dataops

@@ -48,6 +48,7 @@ class PosixFile final : public File {
              HashPair(HashPair(facts.st_ino, facts.st_ctim.tv_sec), facts.st_ctim.tv_nsec)),
         descriptor_(descriptor) {}
   ~PosixFile() override { close(descriptor_); }
+  int descriptor() const override { return descriptor_; }
 
  private:
   Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {

@@ -27,6 +27,9 @@ class File {
   // Fails with kDataLoss if the file no longer has these bytes.
   Status ReadExactly(uint64_t offset, size_t size, char* out) const;
 
+  // Of a local file, or else -1.
+  virtual int descriptor() const { return -1; }
+
  protected:
   // May read less than asked. Reads nothing only at the end of the file.
   virtual Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const = 0;

@@ -10,8 +10,13 @@
 namespace dataops {
 namespace {
 
-// Checksums are taken while the bytes are still in the cache.
-constexpr uint64_t kLongestMergedRead = 256 << 10;
+// Reads and checksums alternate, so that these are taken while the bytes are still in the cache.
+constexpr uint64_t kRoundBytes = 256 << 10;
+
+bool IsIntact(const char* record, uint64_t size) {
+  return PayloadLength(record) == size - kFramingBytes && HeaderIsIntact(record) &&
+         PayloadChecksum(record) == StoredChecksum(record);
+}
 
 // Works on the slots in ascending order; `rows_` leads back to the caller's.
 class Gatherer {
@@ -106,31 +111,40 @@ class Gatherer {
     FileRef file;
     DATAOPS_RETURN_IF_ERROR(catalog_.Open(part.file, &file));
     for (size_t i = part.begin; i < part.end;) {
-      if (i % 64 == 0 && cancelled_()) return CancelledError();
+      if (cancelled_()) return CancelledError();
       if (!IsReadable(i)) {
         DATAOPS_RETURN_IF_ERROR(Lose(file, part.file, i++));
         continue;
       }
-      const uint64_t offset = extents_[i].begin;
-      size_t end = i + 1;
-      while (end < part.end && extents_[end].begin == extents_[end - 1].end && IsReadable(end) &&
-             extents_[end].end - offset <= kLongestMergedRead) {
-        ++end;
-      }
-      size_t read = 0;
-      DATAOPS_RETURN_IF_ERROR(file->Read(offset, extents_[end - 1].end - offset, free_, &read));
-      for (; i < end; free_ += Size(i++)) {
-        if (extents_[i].end - offset > read) {
-          Report(*file, part.file, i, kShrank);
-        } else if (PayloadLength(free_) == Size(i) - kFramingBytes && HeaderIsIntact(free_) &&
-                   PayloadChecksum(free_) == StoredChecksum(free_)) {
-          out_.batch.records[rows_[i]] = Payload(free_);
-        } else {
-          DATAOPS_RETURN_IF_ERROR(Lose(file, part.file, i));
+      PlanReads(i, part.end);
+      catalog_.ReadCached(*file, &requests_);
+      for (const auto& [offset, size, out, cached] : requests_) {
+        size_t read = 0;
+        DATAOPS_RETURN_IF_ERROR(file->Read(offset + cached, size - cached, out + cached, &read));
+        for (size_t at = 0; at < size; at += Size(i++)) {
+          if (at + Size(i) > cached + read) {
+            Report(*file, part.file, i, kShrank);
+          } else if (IsIntact(out + at, Size(i))) {
+            out_.batch.records[rows_[i]] = Payload(out + at);
+          } else {
+            DATAOPS_RETURN_IF_ERROR(Lose(file, part.file, i));
+          }
         }
       }
     }
     return {};
+  }
+
+  // For as many readable slots from `i` on as make one round.
+  void PlanReads(size_t i, size_t end) {
+    requests_.clear();
+    for (const char* const first = free_; i < end && IsReadable(i); free_ += Size(i++)) {
+      if (!requests_.empty() && free_ - first + Size(i) > kRoundBytes) return;
+      if (requests_.empty() || extents_[i].begin != extents_[i - 1].end) {
+        requests_.push_back({extents_[i].begin, 0, free_});
+      }
+      requests_.back().size += Size(i);
+    }
   }
 
   // The scanner knows the causes.
@@ -163,6 +177,7 @@ class Gatherer {
   std::vector<size_t> rows_;
   std::vector<uint64_t> slots_;
   std::vector<Extent> extents_;
+  std::vector<ReadRequest> requests_;
   char* free_ = nullptr;  // In the batch's block.
 };
 

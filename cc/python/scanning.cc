@@ -1,7 +1,9 @@
 #include <pybind11/stl.h>
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "cc/core/read_ahead.h"
 #include "cc/python/bindings.h"
@@ -24,9 +26,34 @@ class Scan {
 
   Chunk Next() {
     Chunk chunk;
-    RunWithoutGil([&](const Cancelled& stop) { return reader_.Next(*stream_, stop, &chunk); });
+    if (held_) {
+      auto [status, held] = *std::exchange(held_, std::nullopt);
+      RaiseIfError(status);
+      chunk = std::move(held);
+    } else {
+      RunWithoutGil([&](const Cancelled& stop) { return reader_.Next(*stream_, stop, &chunk); });
+    }
     if (chunk.slots() == 0) throw py::stop_iteration();
     return chunk;
+  }
+
+  // Saves a return to Python for each block.
+  std::pair<uint64_t, uint64_t> PassIntact(uint64_t bytes) {
+    uint64_t records = 0, passed = 0;
+    RunWithoutGil([&](const Cancelled& stop) -> Status {
+      while (passed < bytes && !held_) {
+        Chunk chunk;
+        const Status status = reader_.Next(*stream_, stop, &chunk);
+        if (chunk.records.empty() || chunk.damage) {
+          held_ = {status, std::move(chunk)};
+        } else {
+          records += chunk.records.size();
+          passed += chunk.end - chunk.begin;
+        }
+      }
+      return {};
+    });
+    return {records, passed};
   }
 
   const char* compression() const { return CompressionName(stream_->compression()); }
@@ -34,6 +61,7 @@ class Scan {
  private:
   ReadAhead reader_;
   const ReadAhead::StreamRef stream_;
+  std::optional<std::pair<Status, Chunk>> held_;  // What PassIntact stopped at.
 };
 
 py::list Payloads(const Chunk& chunk) {
@@ -73,6 +101,7 @@ void BindScanning(py::module_& module) {
            py::arg("threads") = 0, py::arg("max_record_bytes") = kDefaultMaxRecordBytes)
       .def("__iter__", [](py::object self) { return self; })
       .def("__next__", &Scan::Next)
+      .def("pass_intact", &Scan::PassIntact)
       .def_property_readonly("compression", &Scan::compression);
   module.def("frame", &Frame);
 }

@@ -40,8 +40,11 @@ class FileReport:
     def ok(self) -> bool:
         return not self.damage and self.error is None
 
-    def read(self, spare_threads: int = 0) -> Iterator[_native.Chunk]:
-        """The file's chunks. Each is added to this report after the caller has seen it."""
+    def read(self, spare_threads: int = 0, stride: int = 0) -> Iterator[_native.Chunk]:
+        """The file's chunks. Each is added to this report after the caller has seen it.
+
+        After each, up to `stride` intact bytes go into the report without being yielded.
+        """
         try:
             scan = _native.Scan(self.path, spare_threads)
             for chunk in scan:
@@ -52,13 +55,16 @@ class FileReport:
                 if lost := chunk.damage:
                     number = self.records + len(self.damage)
                     self.damage.append(DamagedRange(number, lost.begin, lost.end, lost.cause))
+                records, passed = scan.pass_intact(stride)
+                self.records += records
+                self.stream_bytes += passed
             self.compression = scan.compression.lower() or "none"  # It may have no chunks.
         except UNREADABLE as error:
             self.error = explain(error)
 
-    def read_as(self, job: Job) -> Iterator[_native.Chunk]:
+    def read_as(self, job: Job, stride: int = 0) -> Iterator[_native.Chunk]:
         """Like `read`, and moves the progress bar."""
-        for chunk in self.read(job.spare_threads):
+        for chunk in self.read(job.spare_threads, stride):
             if self.compression == "none":  # Otherwise offsets say nothing of the place on disk.
                 job.reach(chunk.end)
             yield chunk
@@ -85,7 +91,7 @@ class FileReport:
 
 def check_file(job: Job) -> FileReport:
     report = FileReport(job.path)
-    for _ in report.read_as(job):
+    for _ in report.read_as(job, stride=64 * 2**20):
         pass
     return report
 
