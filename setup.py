@@ -45,7 +45,10 @@ class BuildLibraries(build_ext):
         for library, flags in (KERNELS, toolchain.kernels()), (BINDINGS, toolchain.bindings()):
             # Keeps the build environment's path out of the messages of TensorFlow's macros.
             relative = [f"-ffile-prefix-map={folder}/=" for folder in flags.includes]
-            objects = self._compile(library.sources, flags.compile_args() + relative)
+            args = flags.compile_args() + relative
+            if library is KERNELS:
+                args += self._precompile("tensorflow/core/framework/dataset.h", args)
+            objects = self._compile(library.sources, args)
             self._run(
                 [*objects, *core_objects, *toolchain.SHARED_LDFLAGS]
                 + [*toolchain.environment_flags("LDFLAGS"), *flags.ldflags]
@@ -58,6 +61,14 @@ class BuildLibraries(build_ext):
         # Only now is the path final: an editable install moves the libraries into the sources.
         kernels = Path(self.get_ext_fullpath(KERNELS.name))
         toolchain.record_tensorflow(kernels.with_name("_built_with.json"))
+
+    def _precompile(self, header: str, args: list[str]) -> list[str]:
+        """Returns the flags that spare each kernel most of its compile time."""
+        wrapper = Path(self.build_temp, "precompiled.h")
+        wrapper.write_text(f'#include "{header}"\n')
+        flags = [*args, *toolchain.environment_flags("CXXFLAGS")]
+        self._run([*flags, "-x", "c++-header", str(wrapper)], Path(f"{wrapper}.gch"))
+        return ["-include", str(wrapper)]
 
     def _compile(self, files: Iterable[StrPath], args: list[str]) -> list[str]:
         def compile_one(file: StrPath) -> str:

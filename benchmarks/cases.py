@@ -14,7 +14,6 @@ import tensorflow_dataops as dataops
 from benchmarks import memory, peers, stock
 from benchmarks.measure import Contest, Result, Run, bare_read, compare, consume
 from benchmarks.workloads import (
-    BYTES,
     CLICKS,
     IMAGES,
     SHUFFLED_CLICKS,
@@ -59,7 +58,7 @@ def _singly(workload: Workload, parallel_reads: int | None, data: Path) -> Conte
         return api.TFRecordDataset(files, num_parallel_reads=parallel_reads)
 
     # The batch is stock's on both sides: it pulls records singly, with no function call for each.
-    return _twins(lambda api: tf.data.Dataset.batch(make(api), 1024), dataops, tf.data)
+    return _twins(lambda api: tf.data.Dataset.batch(make(api), 1024).take(400), dataops, tf.data)
 
 
 def _mix(sample: bool, _: Path) -> Contest:
@@ -111,12 +110,20 @@ def _parsed(
 
 def _parse_alone(workload: Workload, data: Path) -> Contest:
     records = tf.data.TFRecordDataset(workload.files(data)).batch(workload.batch)
-    batches = records.take(32).cache().repeat(8)
+    batches = tf.stack(list(records.take(32)))
 
-    def make(parse: Any) -> tf.data.Dataset:
-        return batches.map(lambda batch: parse(batch, workload.features))
+    def run(parse: Any) -> Run:
+        def step(i: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            with tf.control_dependencies([*parse(batches[i % 32], workload.features).values()]):
+                return i + 1, rows + workload.batch
 
-    return _twins(make, dataops.parse_example, tf.io.parse_example)
+        def loop() -> tf.Tensor:
+            return tf.while_loop(lambda i, _: i < 256, step, (0, 0), parallel_iterations=1)[1]
+
+        traced = tf.function(loop, autograph=False).get_concrete_function()
+        return lambda: int(traced())
+
+    return Contest(run(dataops.parse_example), {"stock": run(tf.io.parse_example)})
 
 
 def _dali(workload: Workload, batches: int, data: Path) -> Contest:
@@ -170,7 +177,7 @@ def _memory(pipeline: str, workload: Workload, data: Path, _: int) -> Result:
 
 
 def _growth(pipeline: str, data: Path, _: int) -> Result:
-    small, large = (memory.usage(pipeline, CLICKS.files(data, size=n * BYTES)) for n in (1, 10))
+    small, large = (memory.usage(pipeline, CLICKS.files(data, scale=n)) for n in (1, 10))
     peak, slowdown = (after / before for before, after in zip(small, large, strict=True))
     detail = f"time per record {slowdown:.2f}x; {small.megabytes:.0f} to {large.megabytes:.0f} MB"
     return Result(max(peak, slowdown), detail)
@@ -215,5 +222,5 @@ def cases() -> Iterator[Case]:
         for workload in (CLICKS, IMAGES):
             run = partial(_memory, pipeline, workload)
             yield Case(f"memory: {pipeline}, {workload.name}", 1.5, run, at_most=True)
-    for pipeline in ("batch", "global", "window"):
+    for pipeline in memory.GROWING:
         yield Case(f"ten times the data: {pipeline}", 1.3, partial(_growth, pipeline), at_most=True)

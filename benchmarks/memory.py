@@ -1,9 +1,10 @@
 """Peak memory and time of one pipeline, measured in a process of its own."""
 
 import re
+import statistics
 import subprocess
 import sys
-import time
+import timeit
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ _PIPELINES: dict[str, Callable[[Any, Sequence[str]], tf.data.Dataset]] = {
     "global": lambda api, files: api.load(files, 1024, shuffle="global"),
     "window": lambda api, files: api.load(files, 1024, shuffle="window"),
 }
+GROWING = ("batch", "global", "window")  # The pipelines that are also timed.
 
 
 class Usage(NamedTuple):
@@ -41,12 +43,11 @@ def usage(pipeline: str, files: Sequence[str], *, stock: bool = False) -> Usage:
 
 def _main(pipeline: str, side: str, *files: str) -> None:
     run = consume(_PIPELINES[pipeline](tf.data if side == "stock" else dataops, list(files)))
-    run()
+    records = run()
     # getrusage would include the peak of the parent, from before the exec.
     peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    begin = time.perf_counter()
-    records = run()
-    print(int(peak) / 1000, (time.perf_counter() - begin) / records)
+    seconds = timeit.repeat(run, number=1, repeat=3) if pipeline in GROWING else [0]
+    print(int(peak) / 1000, statistics.median(seconds) / records)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ import tensorflow as tf
 from dataops_records import _native
 
 FILES = 8
-BYTES = 400_000_000
 Records = Callable[[np.random.Generator], Iterator[bytes]]
 
 
@@ -86,10 +85,11 @@ class Workload:
     batch: int
     records: Records
     features: dict[str, tf.io.FixedLenFeature] = field(default_factory=dict)
+    size: int = 400_000_000  # Of all files, before compression.
 
-    def files(self, folder: Path, *, compressed: bool = False, size: int = BYTES) -> list[str]:
+    def files(self, folder: Path, *, compressed: bool = False, scale: int = 1) -> list[str]:
         """Writes the files that `folder` lacks."""
-        paths = []
+        paths, size = [], scale * self.size
         for number in range(FILES):
             path = folder / f"{self.name}-{size}-{number}.tfrecord{'.gz' if compressed else ''}"
             if not path.exists():
@@ -120,4 +120,5 @@ IMAGES = Workload(
     32,
     _images,
     {"image": tf.io.FixedLenFeature([], tf.string), "label": tf.io.FixedLenFeature([], tf.int64)},
+    size=1_200_000_000,  # With less, starting the pipeline would take a third of a run.
 )

@@ -165,7 +165,7 @@ def test_warns_once_when_a_shuffle_is_replayed(tmp_path, capfd):
         elements(dataops.load(paths, 2, shuffle="global"))
     elements(dataops.load(paths, 2).repeat(2))
     assert "iterated again" not in capfd.readouterr().err
-    elements(dataops.load(paths, 2, shuffle="global").repeat(3))
+    elements(dataops.load(paths, 2, shuffle="global").take(3).repeat(3))
     assert capfd.readouterr().err.count("iterated again") == 1
 
 

@@ -95,12 +95,13 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
       TF_RETURN_IF_ERROR(RequestUnits(ctx));
       *end_of_sequence = !loader_->HasRequests();
       if (*end_of_sequence) {
-        watch_.Ended();
         loader_ = NewLoader();  // Lets go of threads, files and windows.
         return absl::OkStatus();
       }
       TF_RETURN_IF_ERROR(ToTf(loader_->Next(CancelledBy(ctx->cancellation_manager()), &product)));
     }
+    // Keras stops at the last batch, and never asks for the end.
+    if ((!units_ || units_ended_) && !loader_->HasRequests()) watch_.Ended();
     *element = std::move(*std::any_cast<std::vector<Tensor>>(&product));
     return absl::OkStatus();
   }
