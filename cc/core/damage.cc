@@ -14,14 +14,13 @@ std::string TooLong(uint64_t length, uint64_t max_record_bytes) {
 
 Status DamageError(const std::string& path, Compression compression, uint64_t slot,
                    const Damage& damage, uint64_t counted_from) {
-  return Error(Code::kDataLoss, path, ": record ", slot,
-               counted_from > 0 ? Concat(" (counted from byte ", counted_from, ")") : "",
-               " at byte ", damage.begin,
-               compression == Compression::kNone ? "" : " of the uncompressed data", ": ",
-               damage.cause,
-               damage.end > damage.begin
-                   ? Concat("; bytes ", damage.begin, " to ", damage.end, " are lost")
-                   : "");
+  return Error(
+      Code::kDataLoss, path, ": record ", slot,
+      counted_from > 0 ? Concat(" (counted from byte ", counted_from, ")") : "", " at byte ",
+      damage.begin, compression == Compression::kNone ? "" : " of the uncompressed data", ": ",
+      damage.cause,
+      damage.end > damage.begin ? Concat("; bytes ", damage.begin, " to ", damage.end, " are lost")
+                                : "");
 }
 
 Status DamagePolicy::Judge(const std::string& path, uint64_t begin, const Status& error) {
