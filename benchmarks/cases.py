@@ -113,15 +113,17 @@ def _parse_alone(workload: Workload, data: Path) -> Contest:
     batches = tf.stack(list(records.take(32)))
 
     def run(parse: Any) -> Run:
-        def step(i: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            with tf.control_dependencies([*parse(batches[i % 32], workload.features).values()]):
-                return i + 1, rows + workload.batch
+        # Using a value keeps the graph optimiser from removing the op.
+        def step(i: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            ints = parse(batches[i % 32], workload.features)[next(iter(workload.features))]
+            return i + 1, total + tf.reshape(ints, [-1])[0]
 
-        def loop() -> tf.Tensor:
-            return tf.while_loop(lambda i, _: i < 256, step, (0, 0), parallel_iterations=1)[1]
+        def loop() -> tuple[tf.Tensor, tf.Tensor]:
+            start = (0, tf.constant(0, tf.int64))
+            return tf.while_loop(lambda i, _: i < 256, step, start, parallel_iterations=1)
 
         traced = tf.function(loop, autograph=False).get_concrete_function()
-        return lambda: int(traced())
+        return lambda: int(traced()[0]) * workload.batch
 
     return Contest(run(dataops.parse_example), {"stock": run(tf.io.parse_example)})
 
