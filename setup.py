@@ -95,7 +95,8 @@ def tensorflow_requirement() -> str:
 
 
 setup(
-    install_requires=[tensorflow_requirement(), "protobuf>=4.22", "rich>=13", "typer>=0.16,<1"],
+    # Typer 0.29 imports pydantic, which doubles the time that the command takes to start.
+    install_requires=[tensorflow_requirement(), "protobuf>=4.22", "rich>=13", "typer>=0.16,<0.27"],
     ext_modules=[] if os.environ.get("DATAOPS_SKIP_LIBRARIES") else [KERNELS, BINDINGS],
     cmdclass={"build_ext": BuildLibraries},
 )
