@@ -8,11 +8,7 @@ PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Files = PathLike | Iterable[PathLike]
 
 
-def expand(
-    files: Files,
-    match: Callable[[bytes], Iterable[bytes]] = glob.glob,
-    exists: Callable[[bytes], bool] = os.path.lexists,
-) -> list[bytes]:
+def expand(files: Files, match: Callable[[bytes], Iterable[bytes]] = glob.glob) -> list[bytes]:
     """The paths that `files` names, with each glob's matches sorted.
 
     Raises:
@@ -22,7 +18,7 @@ def expand(
     for entry in [files] if isinstance(files, str | bytes | os.PathLike) else files:
         path = os.fsencode(entry)
         # A file's name may hold the characters of a glob.
-        if not any(wildcard in path for wildcard in b"*?[") or exists(path):
+        if not any(wildcard in path for wildcard in b"*?[") or os.path.lexists(path):
             paths.append(path)
         elif matches := sorted(match(path)):
             paths.extend(matches)

@@ -1,6 +1,5 @@
 """Indexes and counts files on any file system that TensorFlow can open."""
 
-import os
 from collections.abc import Sequence
 
 import tensorflow as tf
@@ -34,7 +33,11 @@ def expand(files: Files) -> list[bytes]:
 
 
 def survey(
-    index_dir: PathLike | None, *, strict: bool = False, max_record_bytes: int = MAX_RECORD_BYTES
+    index_dir: PathLike | None,
+    *,
+    strict: bool = False,
+    may_build: bool = True,
+    max_record_bytes: int = MAX_RECORD_BYTES,
 ) -> _indexing.Survey:
     """Surveys at once, even while a graph is built. If `strict`, damage raises DataLossError."""
 
@@ -46,6 +49,7 @@ def survey(
                 max_record_bytes,
                 depth=int(depth),
                 strict=strict,
+                may_build=may_build,
             )
             return manifest.numpy().tolist()
 
@@ -56,18 +60,8 @@ def summaries_for_reading(
     paths: Sequence[bytes], index_dir: PathLike | None, max_record_bytes: int, *, build: bool = True
 ) -> list[Summary]:
     """The summaries that a dataset needs. Damage is left for the dataset to report."""
-    look = survey(index_dir, max_record_bytes=max_record_bytes)
-    if build:
-        return summarise(paths, look, announce=True)
-    summaries = [Summary(*row) for row in look(paths, Depth.LOOK_UP)]
-    for path, summary in zip(paths, summaries, strict=True):
-        if summary.slots < 0:
-            message = (
-                f'{os.fsdecode(path)} has no valid index, and index="require" forbids building '
-                "one; run `dataops index` or dataops.build_index first"
-            )
-            raise tf.errors.FailedPreconditionError(None, None, message)
-    return summaries
+    look = survey(index_dir, may_build=build, max_record_bytes=max_record_bytes)
+    return summarise(paths, look, announce=build)
 
 
 def manifest_of(summaries: Sequence[Summary]) -> tf.Tensor:

@@ -260,3 +260,31 @@ def test_records_outlive_their_reader(tmp_path):
     other = write(tmp_path / "other", [bytes(20_000)] * 400)
     assert len(elements(dataops.TFRecordDataset(other))) == 400
     assert flat(elements(batches)) == elements(singles) == records
+
+
+@pytest.mark.parametrize("parallel_reads", [None, 3])
+def test_lone_records_of_every_size_outlive_their_reader(tmp_path, parallel_reads):
+    """They are packed into slabs until 32 MiB of those are kept, and then allocated singly."""
+    rng = random.Random(0)
+    sizes = [*range(70), 2**14 - 1, 2**14, *(rng.randrange(2**14) for _ in range(1700))]
+    paths = [write(tmp_path / str(i), map(rng.randbytes, sizes)) for i in range(3)]
+    kept = list(dataops.TFRecordDataset(paths, num_parallel_reads=parallel_reads))
+    expected = elements(tf.data.TFRecordDataset(paths, num_parallel_reads=parallel_reads))
+    assert elements(kept) == expected
+    survivors = kept[::50]
+    del kept
+    assert len(elements(dataops.TFRecordDataset(paths[::-1]))) == len(expected)
+    assert elements(survivors) == expected[::50]
+
+
+def test_stock_ops_take_lone_records(tmp_path):
+    path = write(tmp_path / "a", [b"%*d" % (size, size) for size in range(1, 60)])
+
+    def results(api):
+        def use(record):
+            return tf.strings.to_number(record), record + "!", tf.io.serialize_tensor(record)
+
+        records = api.TFRecordDataset(path).shuffle(20, seed=1).cache()
+        return elements(records.map(use, 2).padded_batch(7).repeat(2))
+
+    assert results(dataops) == results(tf.data)

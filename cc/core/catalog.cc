@@ -42,8 +42,7 @@ Status Catalog::Open(size_t file, FileRef* opened) {
   lock.unlock();
   DATAOPS_RETURN_IF_ERROR(files_.Open(manifest_->path(file), opened));
   if (checked_stamp != (*opened)->stamp()) {
-    DATAOPS_RETURN_IF_ERROR(CheckFingerprint(**opened, manifest_->summary(file).fingerprint,
-                                             Growth::kRefused, "it was indexed"));
+    DATAOPS_RETURN_IF_ERROR(CheckAsIndexed(**opened, manifest_->summary(file).fingerprint));
   }
   lock.lock();
   entry.checked_stamp = (*opened)->stamp();
@@ -66,10 +65,9 @@ Status Catalog::CheckAll(const Cancelled& cancelled) {
   const auto check = [this](size_t file, const Cancelled&) {
     FileRef opened;
     DATAOPS_RETURN_IF_ERROR(files_.Open(manifest_->path(file), &opened));
-    return CheckFingerprint(*opened, manifest_->summary(file).fingerprint, Growth::kRefused,
-                            "it was indexed");
+    return CheckAsIndexed(*opened, manifest_->summary(file).fingerprint);
   };
-  return ForEachInParallel(manifest_->files(), std::min<size_t>(CoreCount(), 16), check, cancelled);
+  return ForEachInParallel(manifest_->files(), FilesAtOnce(), check, cancelled);
 }
 
 void Catalog::ReadCached(const File& file, std::vector<ReadRequest>* requests) {

@@ -27,6 +27,10 @@ enum class Growth { kRefused, kAllowed };
 Status CheckFingerprint(const File& file, const Fingerprint& expected, Growth growth,
                         const char* occasion);
 
+inline Status CheckAsIndexed(const File& file, const Fingerprint& indexed) {
+  return CheckFingerprint(file, indexed, Growth::kRefused, "it was indexed");
+}
+
 }  // namespace dataops
 
 #endif  // CC_CORE_FINGERPRINT_H_

@@ -91,9 +91,8 @@ IndexStore::IndexStore(const FileSystem& files, IndexOptions options)
 
 Status IndexStore::Survey(const std::vector<std::string>& paths, SurveyDepth depth, bool strict,
                           const Cancelled& cancelled, std::vector<FileSummary::Row>* rows) const {
-  constexpr size_t kMostFilesAtOnce = 16;
   rows->resize(paths.size());
-  const size_t cores = std::min(CoreCount(), kMostFilesAtOnce);
+  const size_t cores = FilesAtOnce();
   const size_t threads_each = std::max<size_t>(1, cores / std::max<size_t>(1, paths.size()));
   const auto survey = [&](size_t i, const Cancelled& stop) {
     return SurveyOne(paths[i], depth, strict, threads_each, stop, &(*rows)[i]);
@@ -146,7 +145,8 @@ Status IndexStore::Build(const File& file, const Fingerprint& fingerprint, size_
                          const Cancelled& cancelled, FileSummary* summary) const {
   if (!options_.may_build) {
     return Error(Code::kFailedPrecondition, file.path(), ": no valid index in ", options_.folder,
-                 ", and index=\"require\" forbids building one; run `dataops index` first");
+                 ", and index=\"require\" forbids building one; run `dataops index` or ",
+                 "dataops.build_index first");
   }
   Compression compression = Compression::kNone;
   DATAOPS_RETURN_IF_ERROR(DetectCompression(file, std::nullopt, &compression));

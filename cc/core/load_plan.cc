@@ -56,7 +56,7 @@ BatchRange LoadPlan::BatchesOf(uint64_t unit) const {
   const auto first_batch = [&](uint64_t part) {
     const uint64_t size = schedule_.step_size();
     return schedule_.BatchAt(epoch, order_.shuffle == Shuffle::kWindow
-                                        ? Scale(schedule_.steps_per_epoch(), part, units_per_epoch_)
+                                        ? schedule_.FirstStepOf(part, units_per_epoch_)
                                         : (manifest_->first_slot(part) + size - 1) / size);
   };
   return {first_batch(unit % units_per_epoch_), first_batch(unit % units_per_epoch_ + 1)};

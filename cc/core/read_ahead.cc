@@ -158,8 +158,7 @@ void ReadAhead::Open(Stream& stream, Workers::Lock& lock) {
   Status status = workers_.Unlocked(lock, [&]() -> Status {
     DATAOPS_RETURN_IF_ERROR(files_.Open(request.path, &file));
     if (request.expected) {
-      DATAOPS_RETURN_IF_ERROR(
-          CheckFingerprint(*file, *request.expected, Growth::kRefused, "it was indexed"));
+      DATAOPS_RETURN_IF_ERROR(CheckAsIndexed(*file, *request.expected));
     }
     return DetectCompression(*file, options_.compression, &compression);
   });

@@ -197,7 +197,8 @@ Status RecordReader::Seek(Source& source, size_t count, const Cancelled& cancell
   source.chunk = {};
   source.chunk.end = extent.begin;
   source.taken = 0;
-  source.slots += * skipped = count;
+  source.slots += count;
+  *skipped = count;
   return {};
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cc/core/random.h"
+
 namespace dataops {
 namespace {
 
@@ -83,6 +85,10 @@ uint64_t Schedule::BatchAt(uint64_t epoch, uint64_t step) const {
           : static_cast<__uint128_t>(epoch - first_.epoch - 1) * steps_per_epoch() +
                 first_epoch_steps_ + std::min(step, steps_per_epoch());
   return std::min<__uint128_t>(steps * options_.replicas_each, batches_);
+}
+
+uint64_t Schedule::FirstStepOf(uint64_t span, uint64_t spans) const {
+  return Scale(steps_per_epoch(), span, spans);
 }
 
 Status Schedule::PositionAfter(int64_t steps, uint64_t* position) const {

@@ -52,6 +52,9 @@ class Schedule {
   Slice SliceOf(uint64_t batch) const;
   // The first batch at or after step `step` of `epoch`, or batches() if there is none.
   uint64_t BatchAt(uint64_t epoch, uint64_t step) const;
+  // Where `span` begins if an epoch's steps are cut evenly into `spans`.
+  uint64_t FirstStepOf(uint64_t span, uint64_t spans) const;
+
   Status PositionAfter(int64_t steps, uint64_t* position) const;
 
   // How many of an epoch's places, dropped ones included, the pipelines before `pipeline` have.

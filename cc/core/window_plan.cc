@@ -33,10 +33,6 @@ WindowPlanner::WindowPlanner(const Manifest& manifest, const Schedule& schedule,
     lanes_ = std::clamp<uint64_t>(manifest.compressed_files() / sharers, 1, kMostLanes);
 }
 
-uint64_t WindowPlanner::FirstStepOf(uint64_t span) const {
-  return Scale(schedule_.steps_per_epoch(), span, spans_);
-}
-
 void WindowPlanner::LayOut(uint64_t epoch) {
   if (epoch_ && (epoch_ == epoch || !shuffled_)) return;
   const uint64_t run_bytes = std::max(std::min(window_bytes_ / kRunsPerWindow, kLongestRun),
@@ -109,7 +105,8 @@ WindowPlan WindowPlanner::PlanAround(uint64_t batch) {
   LayOut(epoch);
   const uint64_t span =
       (static_cast<__uint128_t>(step + 1) * spans_ - 1) / schedule_.steps_per_epoch();
-  uint64_t first = FirstStepOf(span), end = FirstStepOf(span + 1);
+  uint64_t first = schedule_.FirstStepOf(span, spans_);
+  uint64_t end = schedule_.FirstStepOf(span + 1, spans_);
   while (end - first > 1 && BytesIn(LanesOf(origin, first, end)) / 5 > window_bytes_ / 4) {
     const uint64_t middle = first + (end - first) / 2;
     (step < middle ? end : first) = middle;

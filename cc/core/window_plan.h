@@ -52,7 +52,6 @@ class WindowPlanner {
   // An epoch's steps are cut evenly into *spans*. A span is one window, or several if its records
   // are much larger than the average.
   uint64_t spans() const { return spans_; }
-  uint64_t FirstStepOf(uint64_t span) const;
 
   WindowPlan PlanAround(uint64_t batch);
 

@@ -13,6 +13,9 @@ size_t CoreCount() {
   return std::max(1u, std::thread::hardware_concurrency());
 }
 
+// Beyond this many, storage is the limit.
+size_t FilesAtOnce() { return std::min<size_t>(CoreCount(), 16); }
+
 Workers::~Workers() {
   {
     const Lock lock(mutex_);

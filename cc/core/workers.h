@@ -22,6 +22,9 @@ inline Status CancelledError() { return Status(Code::kCancelled, "reading was ca
 // The cores that this process may run on.
 size_t CoreCount();
 
+// How many files are worth working on at once.
+size_t FilesAtOnce();
+
 // A consumer that would have to wait does tasks itself. So no core idles or is oversubscribed, few
 // threads ever need waking, and everything still works with no threads at all.
 class Workers {

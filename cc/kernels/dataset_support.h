@@ -68,10 +68,6 @@ absl::Status MalformedCheckpoint(const std::string& prefix);
 // what the iterator with this prefix yields.
 bool IsShardedDownstream(const std::string& prefix);
 
-inline bool IsCancelled(IteratorContext* ctx) {
-  return ctx->cancellation_manager() != nullptr && ctx->cancellation_manager()->IsCancelled();
-}
-
 }  // namespace dataops
 
 #endif  // CC_KERNELS_DATASET_SUPPORT_H_

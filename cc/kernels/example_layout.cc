@@ -49,26 +49,17 @@ absl::StatusOr<std::shared_ptr<const ExampleLayout>> ExampleLayout::Create(tf::A
   return layout;
 }
 
-template <typename T>
-absl::Status ExampleLayout::Read(tf::AttrSlice attrs, std::string_view name, T* value) {
-  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, name, value));
-  attributes_.emplace_back(name, *attrs.Find(name));
-  return absl::OkStatus();
-}
-
 absl::Status ExampleLayout::Init(tf::AttrSlice attrs) {
   std::vector<std::string> dense_keys, sparse_keys, ragged_keys;
   tf::DataTypeVector dense_types, sparse_types, ragged_types, split_types;
-  TF_RETURN_IF_ERROR(Read(attrs, "dense_keys", &dense_keys));
-  TF_RETURN_IF_ERROR(Read(attrs, "dense_types", &dense_types));
-  TF_RETURN_IF_ERROR(Read(attrs, "dense_shapes", &dense_shapes_));
-  TF_RETURN_IF_ERROR(Read(attrs, "sparse_keys", &sparse_keys));
-  TF_RETURN_IF_ERROR(Read(attrs, "sparse_types", &sparse_types));
-  TF_RETURN_IF_ERROR(Read(attrs, "ragged_keys", &ragged_keys));
-  TF_RETURN_IF_ERROR(Read(attrs, "ragged_value_types", &ragged_types));
-  TF_RETURN_IF_ERROR(Read(attrs, "ragged_split_types", &split_types));
-  std::string keys_digest;
-  TF_RETURN_IF_ERROR(Read(attrs, "keys_digest", &keys_digest));
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "dense_keys", &dense_keys));
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "dense_types", &dense_types));
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "dense_shapes", &dense_shapes_));
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "sparse_keys", &sparse_keys));
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "sparse_types", &sparse_types));
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "ragged_keys", &ragged_keys));
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "ragged_value_types", &ragged_types));
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "ragged_split_types", &split_types));
   num_sparse_ = sparse_keys.size();
   num_ragged_ = ragged_keys.size();
   if (dense_types.size() != dense_keys.size() || dense_shapes_.size() != dense_keys.size() ||

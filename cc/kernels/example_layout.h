@@ -23,8 +23,6 @@ namespace dataops {
 // every ragged feature's values and their row splits. Immutable.
 class ExampleLayout {
  public:
-  using Attributes = std::vector<std::pair<std::string_view, tf::AttrValue>>;
-
   static absl::StatusOr<std::shared_ptr<const ExampleLayout>> Create(tf::AttrSlice attrs);
 
   const example::Schema& schema(bool batched = true) const {
@@ -39,17 +37,12 @@ class ExampleLayout {
   const tf::DataTypeVector& output_dtypes() const { return output_dtypes_; }
   // For a batch of `rows`, which is -1 if unknown.
   std::vector<tf::PartialTensorShape> output_shapes(int64_t rows) const;
-  // What Create read, for writing the op back into a graph.
-  const Attributes& attributes() const { return attributes_; }
-
   absl::Status CheckDefaults(absl::Span<const Tensor> dense_defaults) const;
 
  private:
   ExampleLayout() = default;
 
   absl::Status Init(tf::AttrSlice attrs);
-  template <typename T>
-  absl::Status Read(tf::AttrSlice attrs, std::string_view name, T* value);
 
   std::optional<example::Schema> batch_schema_;
   std::optional<example::Schema> single_schema_;
@@ -57,7 +50,6 @@ class ExampleLayout {
   size_t num_sparse_ = 0;
   size_t num_ragged_ = 0;
   tf::DataTypeVector output_dtypes_;
-  Attributes attributes_;
 };
 
 }  // namespace dataops

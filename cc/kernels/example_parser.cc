@@ -8,12 +8,34 @@
 #include "absl/container/inlined_vector.h"
 #include "cc/core/example_decoder.h"
 #include "cc/core/example_errors.h"
-#include "cc/kernels/tstring_sink.h"
+#include "cc/kernels/tstring_store.h"
 
 namespace dataops {
 namespace {
 
 using example::Layout;
+
+class TstringSink {
+ public:
+  using String = tstring;
+
+  explicit TstringSink(const ParseHooks& hooks) : hooks_(hooks) {}
+
+  void Assign(size_t row, std::string_view value, tstring* out) const {
+    if (__builtin_expect(FitsInline(value), true)) {
+      StoreInline(value, out);
+    } else if (value.size() >= ParseHooks::kLargeBytes && hooks_.assign_large) {
+      hooks_.assign_large(size_t{row}, std::string_view(value.data(), value.size()), out);
+    } else {
+      StoreOnHeap(value, out);
+    }
+  }
+
+  void Copy(const tstring& fill, tstring* out) const { StoreCopy(fill, out); }
+
+ private:
+  const ParseHooks& hooks_;
+};
 
 // One call of the parser: allocates the tensors around the steps of the decoder.
 class Batch {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cc/core/shared_rows.h"
 #include "cc/kernels/example_layout.h"
 #include "cc/kernels/support.h"
 
@@ -18,7 +19,6 @@ namespace dataops {
 // Every hook is optional.
 struct ParseHooks {
   static constexpr size_t kLargeBytes = 4096;
-  using RowWork = std::function<void(size_t begin, size_t end)>;
 
   // What an error message starts with. The default is "row 3".
   std::function<std::string(size_t row)> describe_row;

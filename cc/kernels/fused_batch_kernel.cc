@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include "cc/kernels/file_access.h"
+#include "cc/kernels/op_inputs.h"
 #include "cc/kernels/reader_dataset.h"
 #include "cc/kernels/record_tensors.h"
 #include "cc/kernels/untimed_iterator.h"

@@ -1,12 +1,11 @@
 #include "cc/kernels/load_dataset.h"
 
-#include <map>
 #include <mutex>
 #include <utility>
 
-#include "cc/core/random.h"
-#include "cc/kernels/file_access.h"
+#include "cc/kernels/file_system.h"
 #include "cc/kernels/record_tensors.h"
+#include "cc/kernels/replay_watch.h"
 #include "cc/kernels/untimed_iterator.h"
 
 namespace dataops {
@@ -17,46 +16,14 @@ int64_t StaticRows(const LoadSettings& settings) {
   return options.drop_remainder ? options.batch_size : -1;
 }
 
-// Warns, once, when a stream that ran to its end starts again. Rewrites make a new dataset for each
-// pipeline, so this is remembered by the process.
-class ReplayWatch {
- public:
-  explicit ReplayWatch(const LoadSettings& settings)
-      : key_(HashPair(HashPair(settings.plan->digest(), settings.plan->manifest()->digest()),
-                      settings.call)),
-        matters_(settings.plan->order().shuffle != Shuffle::kNone ||
-                 settings.plan->schedule().options().start > 0) {}
-
-  void Ended() const {
-    const std::lock_guard lock(mutex_);
-    if (matters_ && warned_->size() < kMostRemembered) warned_->emplace(key_, false);
-  }
-
-  void Started() const {
-    const std::lock_guard lock(mutex_);
-    const auto ended = warned_->find(key_);
-    if (ended == warned_->end() || std::exchange(ended->second, true)) return;
-    LogWarning(
-        "A dataset from dataops.load is being iterated again, and replays the same order from the "
-        "same start. For a fresh shuffle each epoch, use load(..., epochs=None) with "
-        "steps_per_epoch=dataset.steps_per_epoch.");
-  }
-
- private:
-  static constexpr size_t kMostRemembered = 1 << 16;
-  static inline std::mutex mutex_;
-  static inline auto* const warned_ = new std::map<uint64_t, bool>;
-
-  const uint64_t key_;
-  const bool matters_;
-};
-
 }  // namespace
 
 class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
  public:
   explicit Iterator(const Params& params)
-      : UntimedIterator(params), plan_(dataset()->settings_.plan), watch_(dataset()->settings_) {}
+      : UntimedIterator(params),
+        plan_(dataset()->settings_.plan),
+        watch_(*plan_, dataset()->settings_.call) {}
 
   bool SymbolicCheckpointCompatible() const override { return true; }
 
@@ -98,7 +65,7 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
         loader_ = NewLoader();  // Lets go of threads, files and windows.
         return absl::OkStatus();
       }
-      TF_RETURN_IF_ERROR(ToTf(loader_->Next(CancelledBy(ctx->cancellation_manager()), &product)));
+      TF_RETURN_IF_ERROR(ToTf(loader_->Next(CancelledBy(ctx), &product)));
     }
     // Keras stops at the last batch, and never asks for the end.
     if ((!units_ || units_ended_) && !loader_->HasRequests()) watch_.Ended();
@@ -141,7 +108,7 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
     fields.Expect(fields.Number() == (units_ != nullptr));
     const bool units_ended = fields.Number();
     std::unique_ptr<Loader> restored = NewLoader();
-    TF_RETURN_IF_ERROR(ToTf(restored->Restore(&fields, CancelledBy(ctx->cancellation_manager()))));
+    TF_RETURN_IF_ERROR(ToTf(restored->Restore(&fields, CancelledBy(ctx))));
     if (!fields.ok()) return MalformedCheckpoint(prefix());
     loader_ = std::move(restored);
     units_ended_ = units_ended;

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "cc/kernels/file_access.h"
 #include "cc/kernels/load_dataset.h"
+#include "cc/kernels/op_inputs.h"
 
 namespace dataops {
 namespace {

@@ -1,15 +1,12 @@
 #include <algorithm>
-#include <atomic>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "cc/kernels/example_parser.h"
 #include "cc/kernels/support.h"
-#include "cc/kernels/tstring_sink.h"
+#include "cc/kernels/tstring_store.h"
 #include "tensorflow/core/platform/threadpool.h"
 #include "tensorflow/core/util/work_sharder.h"
 
@@ -20,40 +17,7 @@ namespace {
 constexpr size_t kBytesPerThread = 256 << 10;
 constexpr size_t kPiecesPerThread = 8;
 
-// Rows that threads take piece by piece. The caller works too and waits only for pieces that were
-// taken, so a busy pool delays nothing; a helper that comes late finds none and leaves `work`
-// alone.
-class SharedRows {
- public:
-  SharedRows(size_t rows, size_t pieces, const ParseHooks::RowWork& work)
-      : rows_(rows), pieces_(pieces), work_(work) {}
-
-  void Work() {
-    for (size_t piece; (piece = next_++) < pieces_;) {
-      work_(rows_ * piece / pieces_, rows_ * (piece + 1) / pieces_);
-      if (++done_ < pieces_) continue;
-      std::lock_guard<std::mutex> lock(mutex_);
-      finished_.notify_one();
-    }
-  }
-
-  void Wait() {
-    std::unique_lock<std::mutex> lock(mutex_);
-    finished_.wait(lock, [&] { return done_ == pieces_; });
-  }
-
- private:
-  const size_t rows_;
-  const size_t pieces_;
-  const ParseHooks::RowWork& work_;
-  std::atomic<size_t> next_ = 0;
-  std::atomic<size_t> done_ = 0;
-  std::mutex mutex_;
-  std::condition_variable finished_;
-};
-
-void RunOnPool(tf::thread::ThreadPool* pool, size_t threads, size_t rows,
-               const ParseHooks::RowWork& work) {
+void RunOnPool(tf::thread::ThreadPool* pool, size_t threads, size_t rows, const RowWork& work) {
   const auto shared =
       std::make_shared<SharedRows>(rows, std::min(rows, threads * kPiecesPerThread), work);
   // With fewer helpers the work still gets done, and those already started must be waited for.
@@ -110,7 +74,7 @@ class ParseExampleKernel : public tf::OpKernel {
       };
     }
     hooks.assign_large = [&](size_t row, std::string_view value, tstring* out) {
-      TstringSink::ShareOrCopy(strings[row], value, out);
+      ShareOrCopy(strings[row], value, out);
     };
     ShareRows(context, records, &hooks);
 
@@ -130,9 +94,7 @@ class ParseExampleKernel : public tf::OpKernel {
     const size_t rows = records.size();
     const size_t threads = std::min({static_cast<size_t>(allowed), rows, bytes / kBytesPerThread});
     if (threads < 2) return;
-    hooks->for_rows = [=](const ParseHooks::RowWork& work) {
-      RunOnPool(pool->workers, threads, rows, work);
-    };
+    hooks->for_rows = [=](const RowWork& work) { RunOnPool(pool->workers, threads, rows, work); };
   }
 
   std::shared_ptr<const ExampleLayout> layout_;

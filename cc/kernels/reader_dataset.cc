@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "cc/core/gather.h"
-#include "cc/kernels/file_access.h"
+#include "cc/kernels/file_system.h"
 #include "cc/kernels/record_tensors.h"
+#include "cc/kernels/scalar_packer.h"
 #include "cc/kernels/untimed_iterator.h"
 
 namespace dataops {
@@ -61,7 +62,7 @@ class ReaderDataset::Iterator final : public UntimedIterator<ReaderDataset>,
     record_.clear();
     TF_RETURN_IF_ERROR(ToTf(reader_->Read(CallerFor(ctx), 1, &record_)));
     *end_of_sequence = record_.records.empty();
-    return *end_of_sequence ? absl::OkStatus() : ToScalar(record_, &element->emplace_back());
+    return *end_of_sequence ? absl::OkStatus() : packer_.Append(record_, element);
   }
 
   absl::Status SkipInternal(IteratorContext* ctx, int count, bool* end_of_sequence,
@@ -76,7 +77,7 @@ class ReaderDataset::Iterator final : public UntimedIterator<ReaderDataset>,
 
   RecordReader::Caller CallerFor(IteratorContext* ctx) {
     return {[this, ctx](std::optional<FileName>* name) { return NextFile(ctx, name); },
-            CancelledBy(ctx->cancellation_manager())};
+            CancelledBy(ctx)};
   }
 
   Status NextFile(IteratorContext* ctx, std::optional<FileName>* name) {
@@ -119,6 +120,7 @@ class ReaderDataset::Iterator final : public UntimedIterator<ReaderDataset>,
   uint64_t next_number_ = 0;  // If there is no names_.
   std::unique_ptr<RecordReader> reader_;
   RecordBatch record_;  // A member, to keep its allocations.
+  ScalarPacker packer_;
 };
 
 ReaderDataset::ReaderDataset(tf::OpKernelContext* ctx, ReaderOptions options)
@@ -181,8 +183,7 @@ absl::Status ReaderDataset::GetRange(tf::OpKernelContext* ctx, int64_t first, in
     std::call_once(catalog_made_,
                    [&] { catalog_.emplace(KernelFileSystem(), list.manifest, options_.index); });
     Gathered gathered;
-    DATAOPS_RETURN_IF_ERROR(
-        Gather(*catalog_, slots, CancelledBy(ctx->cancellation_manager()), &gathered));
+    DATAOPS_RETURN_IF_ERROR(Gather(*catalog_, slots, CancelledBy(ctx), &gathered));
     *batch = std::move(gathered.batch);
     return gathered.losses.empty() ? Status() : gathered.losses.front().error;
   }));

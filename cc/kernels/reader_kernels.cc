@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "cc/kernels/file_access.h"
+#include "cc/kernels/file_system.h"
+#include "cc/kernels/op_inputs.h"
 #include "cc/kernels/reader_dataset.h"
 
 namespace dataops {
@@ -46,9 +47,8 @@ absl::Status ReadIndex(tf::OpKernelContext* ctx, const IndexOptions& options, Fi
   TF_RETURN_IF_ERROR(ReadManifest(ctx, list->paths, &list->manifest));
   Catalog catalog(KernelFileSystem(), list->manifest, options);
   for (size_t file = 0; file < list->paths.size(); ++file) {
-    TF_RETURN_IF_ERROR(
-        ToTf(catalog.SlotAt(file, list->offsets[file], CancelledBy(ctx->cancellation_manager()),
-                            &list->first_slots.emplace_back())));
+    TF_RETURN_IF_ERROR(ToTf(catalog.SlotAt(file, list->offsets[file], CancelledBy(ctx),
+                                           &list->first_slots.emplace_back())));
   }
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 #include "cc/core/cardinality.h"
 #include "cc/kernels/batch_component.h"
 #include "cc/kernels/dataset_support.h"
+#include "cc/kernels/op_inputs.h"
 
 namespace dataops {
 namespace {
@@ -153,7 +154,7 @@ class RebatchKernel : public tf::data::UnaryDatasetOpKernel {
  private:
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase*, DatasetBase** output) override {
     int64_t replicas = 0;
-    OP_REQUIRES_OK(ctx, tf::data::ParseScalarArgument(ctx, "num_replicas", &replicas));
+    OP_REQUIRES_OK(ctx, ReadScalar(ctx, "num_replicas", &replicas));
     OP_REQUIRES(ctx, replicas > 0,
                 InvalidArgument("num_replicas must be positive, but is ", replicas));
     *output = new RebatchDataset(ctx, dtypes_, shapes_, replicas);

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_split.h"
 #include "cc/core/record_shuffler.h"
-#include "cc/kernels/file_access.h"
-#include "cc/kernels/record_tensors.h"
+#include "cc/kernels/file_system.h"
+#include "cc/kernels/tstring_store.h"
 
 namespace dataops {
 namespace {
@@ -56,15 +56,15 @@ class RecordInputKernel : public tf::OpKernel {
     const auto list = [patterns](std::vector<std::string>* paths) {
       return Match(patterns, paths);
     };
-    shuffler_.emplace(KernelFileSystem(), options, list, &CopyRecord);
+    shuffler_.emplace(KernelFileSystem(), options, list, &StoreCopy);
   }
 
   void Compute(tf::OpKernelContext* ctx) override {
     Tensor* records = nullptr;
     OP_REQUIRES_OK(ctx, ctx->allocate_output(0, {batch_size_}, &records));
     const std::lock_guard lock(mutex_);
-    OP_REQUIRES_OK(ctx, ToTf(shuffler_->Next(batch_size_, CancelledBy(ctx->cancellation_manager()),
-                                             records->flat<tstring>().data())));
+    OP_REQUIRES_OK(
+        ctx, ToTf(shuffler_->Next(batch_size_, CancelledBy(ctx), records->flat<tstring>().data())));
   }
 
  private:

@@ -18,11 +18,14 @@ bool IsUtf8(const std::string& text) {
 
 }  // namespace
 
-absl::Status ToTf(const Status& status) {
-  if (status.ok()) return absl::OkStatus();
-  const std::string& message = status.message();
-  return absl::Status(static_cast<absl::StatusCode>(status.code()),
+absl::Status ErrorToTf(const Status& error) {
+  const std::string& message = error.message();
+  return absl::Status(static_cast<absl::StatusCode>(error.code()),
                       IsUtf8(message) ? message : absl::CHexEscape(message));
+}
+
+void LogWarning(const std::string& message) {
+  LOG(WARNING) << ToTf(Status(Code::kUnknown, message)).message();
 }
 
 absl::Status AllocateTensor(tf::DataType dtype, absl::Span<const int64_t> shape, Tensor* tensor) {

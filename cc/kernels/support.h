@@ -1,4 +1,4 @@
-// What every kernel shares: short names and the bridge between the two kinds of status.
+// What every kernel shares: short names, and bridges between the core and TensorFlow.
 #ifndef CC_KERNELS_SUPPORT_H_
 #define CC_KERNELS_SUPPORT_H_
 
@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "cc/core/status.h"
+#include "cc/core/workers.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/framework/tensor.h"
 
@@ -16,7 +17,10 @@ using tf::Tensor;
 using tf::tstring;
 
 // Python decodes messages as UTF-8, so bytes from files and paths that are not get escaped.
-absl::Status ToTf(const Status& status);
+absl::Status ErrorToTf(const Status& error);
+inline absl::Status ToTf(const Status& status) {
+  return status.ok() ? absl::OkStatus() : ErrorToTf(status);
+}
 
 inline Status FromTf(const absl::Status& status) {
   return Status(static_cast<Code>(status.code()), std::string(status.message()));
@@ -25,6 +29,18 @@ inline Status FromTf(const absl::Status& status) {
 template <typename... Parts>
 absl::Status InvalidArgument(const Parts&... parts) {
   return ToTf(Error(Code::kInvalidArgument, parts...));
+}
+
+void LogWarning(const std::string& message);
+
+// Both take the context of a kernel or of an iterator.
+template <typename Context>
+bool IsCancelled(Context* ctx) {
+  return ctx->cancellation_manager() != nullptr && ctx->cancellation_manager()->IsCancelled();
+}
+template <typename Context>
+Cancelled CancelledBy(Context* ctx) {
+  return [ctx] { return IsCancelled(ctx); };
 }
 
 // Fails, where the constructor of Tensor would abort or leave no buffer, if `shape` is too large.

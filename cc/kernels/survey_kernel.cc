@@ -1,7 +1,8 @@
 // Looks up and builds indexes for any path that TensorFlow can open.
 #include <algorithm>
 
-#include "cc/kernels/file_access.h"
+#include "cc/kernels/file_system.h"
+#include "cc/kernels/op_inputs.h"
 
 namespace dataops {
 namespace {
@@ -11,6 +12,7 @@ class SurveyKernel : public tf::OpKernel {
   explicit SurveyKernel(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("depth", &depth_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("strict", &strict_));
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("may_build", &may_build_));
     OP_REQUIRES(ctx, depth_ <= static_cast<int>(SurveyDepth::kCheck),
                 InvalidArgument("unknown depth ", depth_));
   }
@@ -18,13 +20,13 @@ class SurveyKernel : public tf::OpKernel {
   void Compute(tf::OpKernelContext* ctx) override {
     std::vector<std::string> paths;
     IndexOptions options;
+    options.may_build = may_build_;
     OP_REQUIRES_OK(ctx, ReadFilenames(ctx, &paths));
     OP_REQUIRES_OK(ctx, ReadIndexOptions(ctx, &options));
     std::vector<FileSummary::Row> rows;
     const Status status = CatchOutOfMemory([&] {
       return IndexStore(KernelFileSystem(), options)
-          .Survey(paths, static_cast<SurveyDepth>(depth_), strict_,
-                  CancelledBy(ctx->cancellation_manager()), &rows);
+          .Survey(paths, static_cast<SurveyDepth>(depth_), strict_, CancelledBy(ctx), &rows);
     });
     OP_REQUIRES_OK(ctx, ToTf(status));
     Tensor* manifest = nullptr;
@@ -37,6 +39,7 @@ class SurveyKernel : public tf::OpKernel {
  private:
   int depth_ = 0;
   bool strict_ = false;
+  bool may_build_ = true;
 };
 
 REGISTER_KERNEL_BUILDER(Name("DataOps>SurveyFiles").Device(tf::DEVICE_CPU), SurveyKernel);

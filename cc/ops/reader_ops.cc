@@ -104,6 +104,7 @@ REGISTER_OP("DataOps>SurveyFiles")
     .Output("manifest: int64")
     .Attr("depth: int >= 0")
     .Attr("strict: bool")
+    .Attr("may_build: bool = true")
     .SetIsStateful()
     .SetShapeFn(::tensorflow::shape_inference::UnknownShape);
 

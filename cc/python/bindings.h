@@ -14,6 +14,12 @@ namespace dataops {
 using Summaries = std::vector<FileSummary::Row>;
 std::shared_ptr<const Manifest> MakeManifest(std::vector<std::string> paths, const Summaries& rows);
 
+inline py::list ListOfBytes(const std::vector<std::string_view>& records) {
+  py::list list;
+  for (const std::string_view record : records) list.append(py::bytes(record));
+  return list;
+}
+
 void BindScanning(py::module_& module);
 void BindIndexing(py::module_& module);
 void BindOrders(py::module_& module);

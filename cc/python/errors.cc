@@ -28,13 +28,9 @@ py::str DecodeMessage(const std::string& message) {
   return py::bytes(message).attr("decode")("utf-8", "backslashreplace");
 }
 
-py::object ToException(const Status& status) {
-  return ExceptionType(status.code())(DecodeMessage(status.message()));
-}
-
 void RaiseIfError(const Status& status) {
   if (status.ok()) return;
-  py::set_error(ExceptionType(status.code()), ToException(status));
+  py::set_error(ExceptionType(status.code()), DecodeMessage(status.message()));
   throw py::error_already_set();
 }
 

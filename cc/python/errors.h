@@ -16,8 +16,6 @@ namespace py = ::pybind11;
 // Paths in messages need not be UTF-8.
 py::str DecodeMessage(const std::string& message);
 
-// The exception that stands for `status`. Needs the GIL.
-py::object ToException(const Status& status);
 void RaiseIfError(const Status& status);
 
 // Runs `work` without the GIL and raises its error. A signal such as Ctrl-C cancels it.

@@ -42,9 +42,7 @@ py::list Read(Catalog& catalog, const std::vector<uint64_t>& slots) {
   Gathered gathered;
   RunWithoutGil([&](const Cancelled& stop) { return Gather(catalog, slots, stop, &gathered); });
   if (!gathered.losses.empty()) RaiseIfError(gathered.losses.front().error);
-  py::list payloads;
-  for (const std::string_view record : gathered.batch.records) payloads.append(py::bytes(record));
-  return payloads;
+  return ListOfBytes(gathered.batch.records);
 }
 
 std::vector<uint64_t> DamagedSlots(Catalog& catalog) {

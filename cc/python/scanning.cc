@@ -64,12 +64,6 @@ class Scan {
   std::optional<std::pair<Status, Chunk>> held_;  // What PassIntact stopped at.
 };
 
-py::list Payloads(const Chunk& chunk) {
-  py::list payloads;
-  for (const std::string_view record : chunk.records) payloads.append(py::bytes(record));
-  return payloads;
-}
-
 std::vector<size_t> Sizes(const Chunk& chunk) {
   std::vector<size_t> sizes;
   for (const std::string_view record : chunk.records) sizes.push_back(record.size());
@@ -95,7 +89,7 @@ void BindScanning(py::module_& module) {
       .def_readonly("damage", &Chunk::damage)
       .def_property_readonly("records", [](const Chunk& self) { return self.records.size(); })
       .def("sizes", &Sizes)
-      .def("payloads", &Payloads);
+      .def("payloads", [](const Chunk& self) { return ListOfBytes(self.records); });
   py::class_<Scan>(module, "Scan")
       .def(py::init<const std::string&, size_t, uint64_t>(), py::arg("path"),
            py::arg("threads") = 0, py::arg("max_record_bytes") = kDefaultMaxRecordBytes)

@@ -1,6 +1,6 @@
-// How the kernels reach files and indexes.
-#ifndef CC_KERNELS_FILE_ACCESS_H_
-#define CC_KERNELS_FILE_ACCESS_H_
+// Reads and checks the inputs that several ops share.
+#ifndef CC_KERNELS_OP_INPUTS_H_
+#define CC_KERNELS_OP_INPUTS_H_
 
 #include <memory>
 #include <string>
@@ -11,12 +11,6 @@
 #include "cc/kernels/support.h"
 
 namespace dataops {
-
-// Whatever TensorFlow can open. Paths with no scheme bypass it, to see finer times and to refuse
-// pipes.
-const FileSystem& KernelFileSystem();
-
-void LogWarning(const std::string& message);
 
 // These read the op's inputs of the same names. A tensor of any other rank is an error.
 template <typename T>
@@ -35,11 +29,6 @@ absl::Status ReadIndexOptions(tf::OpKernelContext* ctx, IndexOptions* options);
 // From max_corruptions, which is -1 to raise.
 absl::Status ReadDamagePolicy(tf::OpKernelContext* ctx, DamagePolicy* policy);
 
-// Follows `manager`, which may be null.
-inline Cancelled CancelledBy(tf::CancellationManager* manager) {
-  return [manager] { return manager != nullptr && manager->IsCancelled(); };
-}
-
 }  // namespace dataops
 
-#endif  // CC_KERNELS_FILE_ACCESS_H_
+#endif  // CC_KERNELS_OP_INPUTS_H_
