@@ -3,15 +3,11 @@
 import contextlib
 import io
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 from typing import NamedTuple
 
+import records
 import tensorflow as tf
 
-import dataops_records
 from dataops_records.cli.app import run
 
 COMPRESSIONS = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}
@@ -49,12 +45,7 @@ def dataops(*arguments):
 def start(*arguments, before="", **options):
     """Starts the command as a process, which first runs the Python in `before`."""
     script = f"{before}\nimport runpy\nrunpy.run_module('dataops_records', run_name='__main__')"
-    root = str(Path(dataops_records.__file__).parents[1])
-    path = os.pathsep.join(filter(None, [root, os.environ.get("PYTHONPATH")]))
-    environment = {**os.environ, "PYTHONPATH": path, **options.pop("env", {})}
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    command = [sys.executable, "-c", script, *map(str, arguments)]
-    return subprocess.Popen(command, env=environment, text=True, **options)
+    return records.start_python("-c", script, *arguments, **options)
 
 
 def finish(process):
@@ -69,19 +60,10 @@ def numbered(count, first=0):
 
 def write(path, payloads, compression="none"):
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tf.io.TFRecordWriter(str(path), COMPRESSIONS[compression]) as writer:
-        for payload in payloads:
-            writer.write(payload)
+    records.write(path, payloads, COMPRESSIONS[compression])
     return path
 
 
 def read(path, compression="none"):
     options = tf.io.TFRecordOptions(COMPRESSIONS[compression])
     return list(tf.compat.v1.io.tf_record_iterator(str(path), options))
-
-
-def flip(path, offset):
-    data = bytearray(path.read_bytes())
-    data[offset] ^= 1
-    path.write_bytes(data)
-    return path

@@ -110,6 +110,13 @@ def with_checkpoints(dataset, symbolic):
     return dataset.with_options(options)
 
 
+def without_prefetch(dataset):
+    """The prefetch that TensorFlow adds would move the source on by an amount that varies."""
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False
+    return dataset.with_options(options)
+
+
 def save(iterator):
     """The iterator's state, as the bytes that a checkpoint file would hold."""
     state = tf.raw_ops.SerializeIterator(resource_handle=iterator._iterator_resource)

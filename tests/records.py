@@ -65,6 +65,7 @@ def flip(path, offset):
         byte = file.read(1)[0]
         file.seek(offset)
         file.write(bytes([byte ^ 1]))
+    return path
 
 
 def flat(batches):

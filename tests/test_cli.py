@@ -8,17 +8,15 @@ import signal
 from pathlib import Path
 
 import pytest
-from command_line import COMPRESSIONS, dataops, finish, flip, numbered, read, start, write
+from command_line import COMPRESSIONS, dataops, finish, numbered, read, start, write
+from records import flip
 
 REAL_FILES = Path(__file__).parents[2] / "shared" / "real-files"
 COMMANDS = [["count"], ["verify"], ["inspect"], ["head"], ["index"], ["convert", "--out", "out"]]
 every_command = pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
 
 
-@pytest.fixture(autouse=True)
-def _scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def names(result):

@@ -12,14 +12,12 @@ from pathlib import Path
 
 import pytest
 import tensorflow as tf
-from command_line import COMPRESSIONS, dataops, finish, flip, numbered, read, start, write
+from command_line import COMPRESSIONS, dataops, finish, numbered, read, start, write
+from records import flip
 
 from dataops_records.cli import converting, shuffling
 
-
-@pytest.fixture(autouse=True)
-def _scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def shards(folder="out", compression="none"):

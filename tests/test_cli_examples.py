@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from command_line import dataops, flip, numbered, read, write
+from command_line import dataops, numbered, read, write
+from records import flip
 
 REAL_FILES = Path(__file__).parents[2] / "shared" / "real-files"
 
 
-@pytest.fixture(autouse=True)
-def _scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 
 def feature(kind=None, *values):

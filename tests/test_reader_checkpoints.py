@@ -14,6 +14,7 @@ from pipelines import (
     save,
     tampered,
     with_checkpoints,
+    without_prefetch,
 )
 from records import every_compression, every_shuffle, flip, numbered, offsets, write, write_shards
 from tensorflow.python.data.experimental.ops.distribute import _AutoShardDataset
@@ -24,10 +25,14 @@ Refused = tf.errors.FailedPreconditionError
 
 
 def state_after(dataset, steps):
-    iterator = iter(dataset)
+    iterator = iter(without_prefetch(dataset))
     for _ in range(steps):
         next(iterator)
     return save(iterator)
+
+
+def resume(dataset, state):
+    return restore(without_prefetch(dataset), state)
 
 
 @both_checkpoint_kinds
@@ -80,19 +85,19 @@ def test_survives_a_copy_but_not_a_change(tmp_path, make):
     (path,), _ = write_shards(tmp_path, [5])
     dataset = make([path])
     state, rest = state_after(dataset, 2), elements(dataset)[2:]
-    assert elements(restore(make([shutil.copy(path, tmp_path / "copy")]), state)) == rest
+    assert elements(resume(make([shutil.copy(path, tmp_path / "copy")]), state)) == rest
     for records in (numbered(5, first=5), numbered(1)):
         write(path, records)
         for onto in (dataset, make([path])):
             with pytest.raises(Refused, match="changed"):
-                restore(onto, state)
+                resume(onto, state)
 
 
 def test_the_reader_resumes_in_a_file_that_has_grown(tmp_path):
     (path,), _ = write_shards(tmp_path, [3])
     state = state_after(dataops.TFRecordDataset(path), 2)
     write(path, numbered(5))
-    assert elements(restore(dataops.TFRecordDataset(path), state)) == numbered(3, first=2)
+    assert elements(resume(dataops.TFRecordDataset(path), state)) == numbered(3, first=2)
 
 
 def test_load_refuses_other_arguments(tmp_path):
@@ -100,7 +105,7 @@ def test_load_refuses_other_arguments(tmp_path):
     state = state_after(dataops.load(paths, 2, shuffle="global"), 1)
     for other in ({"seed": 1}, {"batch_size": 3}, {"shuffle": None}, {"start": 2}):
         with pytest.raises(Refused, match="other arguments"):
-            restore(dataops.load(paths, **{"batch_size": 2, "shuffle": "global", **other}), state)
+            resume(dataops.load(paths, **{"batch_size": 2, "shuffle": "global", **other}), state)
 
 
 @every_shuffle
@@ -127,7 +132,7 @@ def test_a_tampered_state_is_refused_or_harmless(tmp_path, kind):
 
     for _ in range(150):
         try:
-            resumed = outcomes(restore(dataset, tampered(state, "dataops_state", change)), 50)
+            resumed = outcomes(resume(dataset, tampered(state, "dataops_state", change)), 50)
         except tf.errors.OpError:
             refused += 1
         else:

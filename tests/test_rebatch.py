@@ -16,6 +16,7 @@ from pipelines import (
     save,
     tampered,
     through_service,
+    without_prefetch,
 )
 from tensorflow.core.framework import tensor_pb2
 
@@ -165,9 +166,7 @@ def test_the_op_resumes_in_a_batch_of_no_variants():
         rt_dense_values=tf.zeros([0]),
         batched_input=True,
     )
-    options = tf.data.Options()
-    options.experimental_optimization.inject_prefetch = False
-    dataset = variant_op(Dataset.from_tensors(nothing), 2).with_options(options)
+    dataset = without_prefetch(variant_op(Dataset.from_tensors(nothing), 2))
     iterator = iter(dataset)
     next(iterator)
     assert [part.shape for part in restore(dataset, save(iterator))] == [[0]]
