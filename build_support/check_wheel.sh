@@ -17,7 +17,7 @@ kernels=tensorflow_dataops/_kernels.so
 native=$(echo dataops_records/_native.*.so)
 
 for file in {tensorflow_dataops,dataops_records}/py.typed dataops_records/_native.pyi \
-  tensorflow_dataops/_built_with.json "$kernels" "$native"; do
+  ./*.dist-info/licenses/LICENSE.isa-l tensorflow_dataops/_built_with.json "$kernels" "$native"; do
   [[ -f $file ]] || fail "$file is missing"
 done
 
