@@ -2,6 +2,8 @@
 
 import math
 import os
+import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,19 +13,13 @@ import tensorflow as tf
 import tensorflow_dataops as dataops
 from benchmarks.measure import CORES, Run
 from benchmarks.workloads import Workload
-from dataops_records import _native
 
 
-def _dali_index(path: str) -> str:
-    index = Path(path + ".dali")
-    if not index.exists():
-        lines, offset = [], 0
-        for chunk in _native.Scan(os.fsencode(path)):
-            for size in chunk.sizes():
-                lines.append(f"{offset} {size + 16}\n")
-                offset += size + 16
-        index.write_text("".join(lines))
-    return str(index)
+def _dali_indexes(files: Sequence[str]) -> list[str]:
+    folder = Path(files[0]).with_name("dali")
+    export = [sys.executable, "-m", "dataops_records", "index", "--dali", "--index-dir", folder]
+    subprocess.run([*map(str, export), *files], check=True, stdout=subprocess.DEVNULL)
+    return [str(folder / f"{Path(path).name}.idx") for path in files]
 
 
 def dali(files: Sequence[str], workload: Workload, batches: int) -> Run:
@@ -41,7 +37,7 @@ def dali(files: Sequence[str], workload: Workload, batches: int) -> Run:
     }
     pipeline = Pipeline(batch_size=workload.batch, num_threads=CORES, device_id=None)
     with pipeline:
-        indexes = list(map(_dali_index, files))
+        indexes = _dali_indexes(files)
         columns = fn.readers.tfrecord(path=files, index_path=indexes, features=features)
         pipeline.set_outputs(*columns.values())
     pipeline.build()

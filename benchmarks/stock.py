@@ -22,7 +22,7 @@ def pipelines(
     features: Mapping[str, Any] | None = None,
     shuffle: int = 0,
 ) -> dict[str, Run]:
-    """The plain pipeline, and one interleave that does all the work, each also with no tuning."""
+    """The plain pipeline, the same with no autotuning, and one interleave that does all work."""
 
     def batches(names: Any) -> tf.data.Dataset:
         records = tf.data.TFRecordDataset(names, compression)

@@ -1,9 +1,11 @@
 """Reads, mixes, rebatches and counts TFRecord files with all five ops, then races stock.
 
-Usage: python examples/demo.py [FILE_OR_GLOB ...]. With no files, it writes some.
+Usage: python examples/demo.py [FILE_GLOB_OR_FOLDER ...]. With no files, it writes some.
 """
 
 import glob
+import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -12,7 +14,6 @@ import numpy as np
 import tensorflow as tf
 
 import tensorflow_dataops as dataops
-from dataops_records import _native
 from tensorflow_dataops import ops
 
 BATCH = 1024
@@ -29,11 +30,15 @@ def write_shards(folder: str) -> list[str]:
     return paths
 
 
-def compression_of(path: str) -> str:
-    """The documented ops, like stock's, have to be told."""
-    scan = _native.Scan(path.encode(errors="surrogateescape"))
-    next(scan, None)
-    return scan.compression
+def find_files(patterns: list[str]) -> tuple[list[str], list[str]]:
+    """The paths, and their compression types: the documented ops, like stock's, have to be told."""
+    command = [sys.executable, "-m", "dataops_records", "count", "--json", *patterns]
+    counted = subprocess.run(command, stdout=subprocess.PIPE)
+    if counted.returncode != 0:
+        sys.exit(counted.returncode)
+    files = json.loads(counted.stdout)["files"]
+    types = [file["compression"].replace("none", "").upper() for file in files]
+    return [file["path"] for file in files], types
 
 
 def records_in(batches: tf.data.Dataset) -> int:
@@ -89,14 +94,10 @@ def race(paths: list[str], compressions: list[str]) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        paths = [path for entry in sys.argv[1:] for path in sorted(glob.glob(entry)) or [entry]]
-        paths = paths or write_shards(folder)
+        paths, compressions = find_files(sys.argv[1:] or write_shards(folder))
         try:
-            compressions = list(map(compression_of, paths))
             use_the_five_ops(paths, compressions)
             race(paths, compressions)
-        except OSError as error:
-            sys.exit(str(error))
         except tf.errors.OpError as error:
             sys.exit(error.message)
 
