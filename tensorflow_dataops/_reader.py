@@ -113,6 +113,15 @@ class TFRecordDataset(_tf_private.OpDataset):
             **_tf_private.output_attributes(_RECORD),
         )
         super().__init__(handle, _RECORD, [files])
+        self._indexed = bool(index)
+
+    def __len__(self) -> int:
+        try:
+            return super().__len__()
+        except TypeError as error:
+            if self._indexed:
+                raise
+            raise TypeError(f"{error} TFRecordDataset knows it only with index=True.") from None
 
     def batch(
         self,

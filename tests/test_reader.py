@@ -132,6 +132,20 @@ def test_refuses_bad_arguments(arguments, error, text):
         dataops.TFRecordDataset(**{"filenames": ["a", "b"], **arguments})
 
 
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_says_that_a_glob_is_taken_literally(tmp_path, scheme):
+    write(tmp_path / "a", numbered(3))
+    with pytest.raises(errors.NotFoundError, match="taken literally"):
+        elements(dataops.TFRecordDataset(f"{scheme}{tmp_path}/*"))
+
+
+def test_says_how_to_get_a_length(tmp_path):
+    path = write(tmp_path / "a", numbered(3))
+    with pytest.raises(TypeError, match="only with index=True"):
+        len(dataops.TFRecordDataset(path))
+    assert len(dataops.TFRecordDataset(path, index=True)) == 3
+
+
 def test_survives_huge_sizes(tmp_path):
     paths, records = write_shards(tmp_path, [1, 1])
     assert elements(dataops.TFRecordDataset(paths, "", 2**62, 2**62).batch(2**62)) == [records]

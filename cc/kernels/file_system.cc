@@ -43,7 +43,13 @@ class EnvFile final : public File {
 
 class EnvFileSystem final : public FileSystem {
   Status Open(const std::string& path, FileRef* file) const override {
-    if (IsLocal(path)) return PosixFileSystem().Open(path, file);
+    const Status status = IsLocal(path) ? PosixFileSystem().Open(path, file) : OpenUri(path, file);
+    if (status.code() != Code::kNotFound || path.find('*') == std::string::npos) return status;
+    return Error(status.code(), status.message(),
+                 "; names are taken literally here, so expand the glob with tf.io.gfile.glob");
+  }
+
+  Status OpenUri(const std::string& path, FileRef* file) const {
     DATAOPS_RETURN_IF_ERROR(CheckPath(path));
     tf::FileStatistics facts;
     DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.Stat(path, &facts)));
