@@ -12,7 +12,7 @@ import tensorflow as tf
 
 import tensorflow_dataops as dataops
 from benchmarks import memory, peers, stock
-from benchmarks.measure import Contest, Result, Run, bare_read, compare, consume
+from benchmarks.measure import Contest, Result, Run, alternate, bare_read, compare, consume
 from benchmarks.workloads import (
     CLICKS,
     IMAGES,
@@ -174,15 +174,18 @@ def _verify(workload: Workload, data: Path) -> Contest:
 
 def _memory(pipeline: str, workload: Workload, data: Path, _: int) -> Result:
     files = workload.files(data)
-    ours, theirs = (memory.usage(pipeline, files, stock=side).megabytes for side in (False, True))
+    ours, theirs = (memory.peak_megabytes(pipeline, files, stock=side) for side in (False, True))
     return Result(ours / theirs, f"{ours:.0f} against {theirs:.0f} MB")
 
 
-def _growth(pipeline: str, data: Path, _: int) -> Result:
-    small, large = (memory.usage(pipeline, CLICKS.files(data, scale=n)) for n in (1, 10))
-    peak, slowdown = (after / before for before, after in zip(small, large, strict=True))
-    detail = f"time per record {slowdown:.2f}x; {small.megabytes:.0f} to {large.megabytes:.0f} MB"
-    return Result(max(peak, slowdown), detail)
+def _growth(pipeline: str, data: Path, rounds: int) -> Result:
+    sizes = [CLICKS.files(data, scale=scale) for scale in (1, 10)]
+    before, after = (memory.peak_megabytes(pipeline, files) for files in sizes)
+    small, large = (memory.pipeline_run(pipeline, files) for files in sizes)
+    small(), large()  # The first run also optimises the graph.
+    slowdown, _, _ = alternate(small, large, rounds)
+    detail = f"time per record {slowdown:.2f}x; {before:.0f} to {after:.0f} MB"
+    return Result(max(after / before, slowdown), detail)
 
 
 def cases() -> Iterator[Case]:
@@ -207,7 +210,7 @@ def cases() -> Iterator[Case]:
     yield _race("parse features in any order", 4, partial(_parsed, SHUFFLED_CLICKS))
     for workload in (CLICKS, TOKENS):
         yield _race(f"parse_example alone, {workload.name}", 3, partial(_parse_alone, workload))
-    for workload, batches in [(CLICKS, 50), (TOKENS, 1500), (IMAGES, 100)]:
+    for workload, batches in [(CLICKS, 50), (TOKENS, 1500), (IMAGES, 340)]:
         yield _race(f"against DALI, {workload.name}", 1.5, partial(_dali, workload, batches))
 
     for shuffle in ("global", "window"):
@@ -224,5 +227,5 @@ def cases() -> Iterator[Case]:
         for workload in (CLICKS, IMAGES):
             run = partial(_memory, pipeline, workload)
             yield Case(f"memory: {pipeline}, {workload.name}", 1.5, run, at_most=True)
-    for pipeline in memory.GROWING:
+    for pipeline in ("batch", "global", "window"):
         yield Case(f"ten times the data: {pipeline}", 1.3, partial(_growth, pipeline), at_most=True)

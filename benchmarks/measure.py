@@ -69,8 +69,15 @@ def _si(rate: float) -> str:
     return f"{rate / size:.3g} {prefix}"
 
 
+def alternate(first: Run, second: Run, rounds: int) -> tuple[float, float, float]:
+    """The median ratio of the two rates over `rounds` pairs of runs, and each median rate."""
+    pairs = [(_rate(first)[0], _rate(second)[0]) for _ in range(rounds)]
+    first_rate, second_rate = (statistics.median(rates) for rates in zip(*pairs, strict=True))
+    return statistics.median(a / b for a, b in pairs), first_rate, second_rate
+
+
 def compare(contest: Contest, rounds: int) -> Result:
-    """The median ratio over `rounds`, in each of which ours and the best rival run once."""
+    """Ours against the best of the rivals."""
     amount = contest.ours()
     # The first run also traces and optimises the graph, so the second one picks the baseline.
     trials = {}
@@ -79,11 +86,10 @@ def compare(contest: Contest, rounds: int) -> Result:
             raise AssertionError(f"{name} did {found} {contest.unit}, and ours {amount}")
         trials[name] = _rate(run)[0] if len(contest.rivals) > 1 else 0
     best = max(trials, key=trials.__getitem__)
-    pairs = [(_rate(contest.ours)[0], _rate(contest.rivals[best])[0]) for _ in range(rounds)]
-    ours, theirs = (statistics.median(rates) for rates in zip(*pairs, strict=True))
+    ratio, ours, theirs = alternate(contest.ours, contest.rivals[best], rounds)
     detail = f"{_si(ours)} against {_si(theirs)} {contest.unit}/s ({best})"
     if contest.files:
         bare = statistics.median(_rate(lambda: bare_read(contest.files))[0] for _ in range(rounds))
         size = sum(map(os.path.getsize, contest.files))
         detail += f"; {_si(ours / amount * size)}B/s, bare read {_si(bare)}B/s"
-    return Result(statistics.median(a / b for a, b in pairs), detail)
+    return Result(ratio, detail)

@@ -1,18 +1,16 @@
-"""Peak memory and time of one pipeline, measured in a process of its own."""
+"""Peak memory of one pipeline, measured in a process of its own."""
 
 import re
-import statistics
 import subprocess
 import sys
-import timeit
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
 import tensorflow_dataops as dataops
-from benchmarks.measure import consume
+from benchmarks.measure import Run, consume
 
 
 def _rare(dataset: tf.data.Dataset) -> tf.data.Dataset:
@@ -27,27 +25,22 @@ _PIPELINES: dict[str, Callable[[Any, Sequence[str]], tf.data.Dataset]] = {
     "global": lambda api, files: api.load(files, 1024, shuffle="global"),
     "window": lambda api, files: api.load(files, 1024, shuffle="window"),
 }
-GROWING = ("batch", "global", "window")  # The pipelines that are also timed.
 
 
-class Usage(NamedTuple):
-    megabytes: float
-    seconds_per_record: float
+def pipeline_run(pipeline: str, files: Sequence[str], *, stock: bool = False) -> Run:
+    return consume(_PIPELINES[pipeline](tf.data if stock else dataops, list(files)))
 
 
-def usage(pipeline: str, files: Sequence[str], *, stock: bool = False) -> Usage:
+def peak_megabytes(pipeline: str, files: Sequence[str], *, stock: bool = False) -> float:
     command = [sys.executable, "-m", __name__, pipeline, "stock" if stock else "ours", *files]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return Usage(*map(float, output.split()))
+    return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
 
 
 def _main(pipeline: str, side: str, *files: str) -> None:
-    run = consume(_PIPELINES[pipeline](tf.data if side == "stock" else dataops, list(files)))
-    records = run()
+    pipeline_run(pipeline, files, stock=side == "stock")()
     # getrusage would include the peak of the parent, from before the exec.
     peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    seconds = timeit.repeat(run, number=1, repeat=3) if pipeline in GROWING else [0]
-    print(int(peak) / 1000, statistics.median(seconds) / records)
+    print(int(peak) / 1000)
 
 
 if __name__ == "__main__":
