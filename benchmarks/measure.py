@@ -55,10 +55,10 @@ def bare_read(paths: Sequence[str]) -> int:
         return sum(pool.map(read, paths))
 
 
-def _rate(run: Run) -> tuple[float, float]:
+def _rate(run: Run) -> float:
     begin = time.perf_counter()
     amount = run()
-    return amount / (time.perf_counter() - begin), amount
+    return amount / (time.perf_counter() - begin)
 
 
 def _si(rate: float) -> str:
@@ -71,7 +71,7 @@ def _si(rate: float) -> str:
 
 def alternate(first: Run, second: Run, rounds: int) -> tuple[float, float, float]:
     """The median ratio of the two rates over `rounds` pairs of runs, and each median rate."""
-    pairs = [(_rate(first)[0], _rate(second)[0]) for _ in range(rounds)]
+    pairs = [(_rate(first), _rate(second)) for _ in range(rounds)]
     first_rate, second_rate = (statistics.median(rates) for rates in zip(*pairs, strict=True))
     return statistics.median(a / b for a, b in pairs), first_rate, second_rate
 
@@ -84,12 +84,12 @@ def compare(contest: Contest, rounds: int) -> Result:
     for name, run in contest.rivals.items():
         if (found := run()) != amount:
             raise AssertionError(f"{name} did {found} {contest.unit}, and ours {amount}")
-        trials[name] = _rate(run)[0] if len(contest.rivals) > 1 else 0
+        trials[name] = _rate(run) if len(contest.rivals) > 1 else 0
     best = max(trials, key=trials.__getitem__)
     ratio, ours, theirs = alternate(contest.ours, contest.rivals[best], rounds)
     detail = f"{_si(ours)} against {_si(theirs)} {contest.unit}/s ({best})"
     if contest.files:
-        bare = statistics.median(_rate(lambda: bare_read(contest.files))[0] for _ in range(rounds))
+        bare = statistics.median(_rate(lambda: bare_read(contest.files)) for _ in range(rounds))
         size = sum(map(os.path.getsize, contest.files))
         detail += f"; {_si(ours / amount * size)}B/s, bare read {_si(bare)}B/s"
     return Result(ratio, detail)
