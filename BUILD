@@ -1,49 +1,73 @@
-load("@configured//:config.bzl", "BINDINGS", "CORE", "ISAL", "KERNELS", "PYTHON", "SHARED")
+load("@configured//:config.bzl", "BINDINGS", "CORE", "ISAL", "KERNELS", "PYTHON", "SHARED", "SHARED_CORE")
 
 cc_library(
     name = "core",
-    srcs = glob(["cc/core/*.cc"]),
-    hdrs = glob(["cc/core/*.h"]),
+    srcs = glob(["cc/core/*/*.cc"]),
+    hdrs = glob(["cc/core/*/*.h"]),
     copts = CORE.cflags + ISAL.cflags,
     linkopts = ISAL.ldflags + CORE.ldflags,
     linkstatic = True,
     visibility = ["//visibility:public"],
+    alwayslink = True,
 )
 
-# For C++ programs. Nothing refers to an op's registration, so without alwayslink it is dropped.
 cc_library(
-    name = "ops",
+    name = "core_headers",
+    hdrs = glob(["cc/core/*/*.h"]),
+)
+
+# Nothing refers to an op's registration, so without alwayslink it is dropped.
+cc_library(
+    name = "kernels",
     srcs = glob([
-        "cc/kernels/*",
+        "cc/kernels/*/*",
         "cc/ops/*",
     ]),
     copts = KERNELS.cflags,
     linkstatic = True,
-    visibility = ["//visibility:public"],
     deps = [
-        ":core",
+        ":core_headers",
         "@configured//:tensorflow",
     ],
     alwayslink = True,
 )
 
+# For C++ programs.
+cc_library(
+    name = "ops",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":core",
+        ":kernels",
+    ],
+)
+
+cc_binary(
+    name = "dataops_records/libdataops_core.so",
+    additional_linker_inputs = ["build_support/core.lds"],
+    linkopts = SHARED_CORE.ldflags,
+    linkshared = True,
+    deps = [":core"],
+)
+
 cc_binary(
     name = "tensorflow_dataops/_kernels.so",
+    srcs = [":dataops_records/libdataops_core.so"],
     additional_linker_inputs = ["build_support/exports.lds"],
     linkopts = SHARED.ldflags + KERNELS.ldflags,
     linkshared = True,
-    deps = [":ops"],
+    deps = [":kernels"],
 )
 
 cc_binary(
     name = "dataops_records/_native.so",
-    srcs = glob(["cc/python/*"]),
+    srcs = glob(["cc/python/*"]) + [":dataops_records/libdataops_core.so"],
     additional_linker_inputs = ["build_support/exports.lds"],
     copts = BINDINGS.cflags,
     linkopts = SHARED.ldflags,
     linkshared = True,
     deps = [
-        ":core",
+        ":core_headers",
         "@configured//:pybind11",
     ],
 )
@@ -57,8 +81,8 @@ genrule(
 
 [
     cc_test(
-        name = source.removeprefix("cc/tests/").removesuffix(".cc"),
-        srcs = [source] + glob(["cc/tests/*.h"]),
+        name = source.rpartition("/")[2].removesuffix(".cc"),
+        srcs = [source] + glob(["cc/tests/**/*.h"]),
         copts = CORE.cflags + ISAL.cflags,
         linkopts = [
             "-lgtest_main",
@@ -67,7 +91,7 @@ genrule(
         tags = ["core"],
         deps = [":core"],
     )
-    for source in glob(["cc/tests/*_test.cc"])
+    for source in glob(["cc/tests/*/*_test.cc"])
 ]
 
 cc_test(
@@ -94,6 +118,7 @@ sh_test(
         "pyproject.toml",
         ":built_with",
         ":dataops_records/_native.so",
+        ":dataops_records/libdataops_core.so",
         ":tensorflow_dataops/_kernels.so",
     ] + glob(
         [

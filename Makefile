@@ -14,7 +14,7 @@ CC_FILES := $(shell find cc build_support -name '*.cc' -o -name '*.h')
 ifneq ($(filter-out help clean,$(or $(MAKECMDGOALS),build)),)
   include build/config.mk
 endif
-include build_support/cc.mk
+include build_support/libraries.mk build_support/checks.mk
 
 build/config.mk: configure.sh pyproject.toml setup.py build_support/toolchain.py \
     build_support/write_config.py $(if $(wildcard $(BIN)/python),,missing-venv)
@@ -23,7 +23,7 @@ build/config.mk: configure.sh pyproject.toml setup.py build_support/toolchain.py
 .PHONY: missing-venv build demo bench test test-core test-python sanitize fuzz cross lint format \
   wheel check-install test-tensorflow bazel-test clean help
 
-build: $(LIBRARIES) ## Build both libraries in place
+build: libraries ## Build the libraries in place
 
 demo: build ## Run the demo; FILES='data/*.tfrecord' runs it on your files
 	@set -f; $(BIN)/python examples/demo.py $(FILES)
@@ -34,12 +34,12 @@ bench: build ## Compare with stock TensorFlow; ARGS=--help lists the options
 test: build test-core ## Run the C++ and the Python tests
 	@$(MAKE) test-python
 
-test-core: $(call run_core_tests,core) ## Run the C++ tests
+test-core: run-core-tests-core ## Run the C++ tests
 
 test-python: build ## Run the Python tests; ARGS goes to pytest
 	build_support/on_loopback.sh $(BIN)/python -m pytest $(ARGS)
 
-sanitize: $(call run_core_tests,asan) $(call run_core_tests,tsan) ## C++ tests under ASan+UBSan, and TSan
+sanitize: run-core-tests-asan run-core-tests-tsan ## C++ tests under ASan+UBSan, and TSan
 
 fuzz: $(FUZZERS:%=fuzz-%) ## Run each fuzzer for FUZZ_SECONDS; fuzz-NAME runs cc/fuzz/NAME_fuzzer.cc
 
@@ -48,7 +48,7 @@ fuzz-%: build/fuzz/%_fuzzer FORCE
 	setarch -R $< -max_total_time=$(FUZZ_SECONDS) -timeout=25 -verbosity=0 -print_final_stats=1 \
 	  -artifact_prefix=build/fuzz/$*- $(ARGS) build/fuzz/corpus/$*
 
-cross: $(call objects,arm64,$(CORE_SOURCES)) $(call run_core_tests,arm64) ## C++ tests for aarch64, under QEMU
+cross: run-core-tests-arm64 ## C++ tests for aarch64, under QEMU
 
 bazel-test: need-libgtest-dev ## Build and test with Bazel; ARGS=--config=asan goes to bazel
 	build_support/bazel/run.sh test //... $(ARGS)
@@ -73,10 +73,11 @@ check-install: $(if $(filter-out git,$(ROUTES)),wheel) ## Install and try each o
 	  $(IN_VENV) build_support/check_install.sh "$$source" || exit; \
 	done
 
-lint: ## Check formatting, style and types
+lint: ## Check formatting, style, types and the direction of includes
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/python -m build_support.check_layers
 	@$(BIN)/clang-format --dry-run --Werror $(CC_FILES)
 
 format: ## Format the Python and C++ code

@@ -14,23 +14,25 @@ trap 'rm -rf "$folder"' EXIT
 python -m zipfile --extract "$wheel" "$folder"
 cd "$folder"
 kernels=tensorflow_dataops/_kernels.so
+core=dataops_records/libdataops_core.so
 native=$(echo dataops_records/_native.*.so)
 
 for file in {tensorflow_dataops,dataops_records}/py.typed dataops_records/_native.pyi \
-  ./*.dist-info/licenses/LICENSE.isa-l tensorflow_dataops/_built_with.json "$kernels" "$native"; do
+  ./*.dist-info/licenses/LICENSE.isa-l tensorflow_dataops/_built_with.json "$core" "$kernels" "$native"; do
   [[ -f $file ]] || fail "$file is missing"
 done
 
 [[ -z $(exports "$kernels") ]] || fail "$kernels exports symbols"
 [[ $(exports "$native") == PyInit__native ]] || fail "$native must export PyInit__native alone"
+if exports "$core" | grep -v 7dataops; then fail "$core exports the symbols above"; fi
 
 [[ -z $(find . -name 'libtensorflow*') ]] || fail "TensorFlow is bundled"
 ln -s "$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/tensorflow" .
-if ldd "$kernels" "$native" 2>&1 | grep 'not found'; then
+if ldd "$core" "$kernels" "$native" 2>&1 | grep 'not found'; then
   fail "the libraries do not load beside TensorFlow"
 fi
 rm tensorflow
-for library in "$kernels" "$native"; do
+for library in "$core" "$kernels" "$native"; do
   if grep -v -e '^$ORIGIN' -e '^$' <(search_path "$library"); then
     fail "$library searches a folder outside the installation"
   fi

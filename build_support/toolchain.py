@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pybind11
 
-_CFLAGS = ["-std=c++17", "-DNDEBUG", "-fPIC", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"]
-SHARED_LDFLAGS = ["-shared", "-Wl,--version-script=build_support/exports.lds"]
+_CFLAGS = ["-std=c++17", "-DNDEBUG", "-fPIC", "-pthread", "-Wall", "-Wextra"]
+_PLUGIN_CFLAGS = [*_CFLAGS, "-O2", "-fvisibility=hidden"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,21 @@ def compiler() -> list[str]:
 
 
 def core() -> Flags:
-    return Flags([*_CFLAGS, "-O3"], ldflags=["-lz", "-pthread"])
+    # Without these two, every call between the core's exported functions would stay a call.
+    inlining = ["-fno-semantic-interposition", "-fvisibility-inlines-hidden"]
+    return Flags([*_CFLAGS, "-O3", *inlining], ldflags=["-lz", "-pthread"])
+
+
+def shared_core() -> Flags:
+    """The core is a library of its own, so that kernels and bindings share threads and budgets."""
+    options = "-soname,libdataops_core.so,-Bsymbolic,--version-script=build_support/core.lds"
+    return Flags(ldflags=["-shared", f"-Wl,{options}"])
+
+
+def shared() -> Flags:
+    """For the two libraries that use the core."""
+    options = "-rpath,$ORIGIN/../dataops_records,--version-script=build_support/exports.lds"
+    return Flags(ldflags=["-shared", "-pthread", f"-Wl,{options}"])
 
 
 def isal() -> Flags:
@@ -56,15 +70,22 @@ def kernels() -> Flags:
     # Without the last slash, the linker stores TensorFlow's symbol version "tensorflow" as the tail
     # of this string, which auditwheel then overwrites.
     rpath = "-Wl,-rpath,$ORIGIN/../tensorflow/"
-    return Flags(
-        [*_CFLAGS, "-O2", *abi],
+    return _with_headers(
+        [*_PLUGIN_CFLAGS, *abi],
         [tf.sysconfig.get_include()],
         [*tf.sysconfig.get_link_flags(), "-Wl,--no-undefined", rpath],
     )
 
 
 def bindings() -> Flags:
-    return Flags([*_CFLAGS, "-O2"], [pybind11.get_include(), sysconfig.get_path("include")])
+    includes = [pybind11.get_include(), sysconfig.get_path("include")]
+    return _with_headers(_PLUGIN_CFLAGS, includes, [])
+
+
+def _with_headers(cflags: list[str], includes: list[str], ldflags: list[str]) -> Flags:
+    # Keeps the build environment's path out of the messages of the headers' macros.
+    relative = [f"-ffile-prefix-map={folder}/=" for folder in includes]
+    return Flags([*cflags, *relative], includes, ldflags)
 
 
 def environment_flags(name: str) -> list[str]:

@@ -16,7 +16,8 @@ def main(folder: Path) -> None:
         "isal": toolchain.isal(),
         "kernels": toolchain.kernels(),
         "bindings": toolchain.bindings(),
-        "shared": toolchain.Flags(ldflags=toolchain.SHARED_LDFLAGS),
+        "shared": toolchain.shared(),
+        "shared_core": toolchain.shared_core(),
     }
     variables = {
         "EXT_SUFFIX": [sysconfig.get_config_var("EXT_SUFFIX")],
@@ -27,7 +28,7 @@ def main(folder: Path) -> None:
         variables[f"{name.upper()}_LDFLAGS"] = flags.ldflags
     lines = [f"{name} := {shlex.join(words)}\n" for name, words in variables.items()]
 
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     toolchain.record_tensorflow(folder / "_built_with.json")
     (folder / "config.json").write_text(json.dumps(parts, default=asdict, indent=2))
     (folder / "config.mk").write_text("".join(lines).replace("$", "$$"))

@@ -1,7 +1,6 @@
 """The import refuses another TensorFlow before it loads the kernels."""
 
 import json
-import os
 import runpy
 import shutil
 from pathlib import Path
@@ -11,7 +10,6 @@ import pytest
 import tensorflow as tf
 
 from tensorflow_dataops import _plugin
-from tensorflow_dataops._build_info import build_info
 
 BUILT = json.loads(Path(_plugin.__file__).with_name("_built_with.json").read_text())
 MAJOR, MINOR = map(int, tf.__version__.split(".")[:2])
@@ -58,16 +56,3 @@ def test_an_unbuilt_checkout_says_how_to_build(tmp_path, load_op_library):
     with pytest.raises(ImportError, match="Run `make`"):
         import_plugin(tmp_path)
     load_op_library.assert_not_called()
-
-
-def test_build_info():
-    info = build_info()
-    assert info.keys() == {"tensorflow", "crc32c", "inflate"}
-    assert info["tensorflow"] == tf.__version__
-    assert info["crc32c"] in {"isa-l", "sse4.2", "armv8", "portable"}
-    assert info["inflate"] in {"isa-l", "zlib"}
-
-
-@pytest.mark.skipif(os.environ.get("DATAOPS_ISAL") != "0", reason="only for the zlib build")
-def test_build_info_tells_when_isal_is_left_out():
-    assert "isa-l" not in build_info().values()

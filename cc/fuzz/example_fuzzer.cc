@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
-#include "cc/core/example_decoder.h"
-#include "cc/core/example_errors.h"
-#include "cc/core/random.h"
-#include "cc/core/varints.h"
+#include "cc/core/base/random.h"
+#include "cc/core/example/decoder.h"
+#include "cc/core/example/errors.h"
+#include "cc/core/example/varints.h"
 
 namespace dataops::example {
 namespace {

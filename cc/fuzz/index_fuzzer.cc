@@ -6,8 +6,8 @@
 #include <iomanip>
 #include <numeric>
 
-#include "cc/core/gather.h"
-#include "cc/core/random.h"
+#include "cc/core/base/random.h"
+#include "cc/core/index/gather.h"
 #include "cc/tests/fake_files.h"
 
 namespace dataops {

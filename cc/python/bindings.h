@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cc/core/manifest.h"
+#include "cc/core/index/manifest.h"
 #include "cc/python/errors.h"
 
 namespace dataops {

@@ -6,8 +6,8 @@
 
 #include <string>
 
-#include "cc/core/status.h"
-#include "cc/core/workers.h"
+#include "cc/core/base/status.h"
+#include "cc/core/base/workers.h"
 
 namespace dataops {
 

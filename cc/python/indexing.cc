@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cc/core/gather.h"
+#include "cc/core/index/gather.h"
 #include "cc/python/bindings.h"
 
 namespace dataops {

@@ -1,4 +1,4 @@
-#include "cc/core/build_info.h"
+#include "cc/core/base/build_info.h"
 #include "cc/python/bindings.h"
 
 PYBIND11_MODULE(_native, module) {

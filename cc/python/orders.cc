@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "cc/core/load_plan.h"
+#include "cc/core/load/load_plan.h"
 #include "cc/python/bindings.h"
 
 namespace dataops {

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "cc/core/read_ahead.h"
+#include "cc/core/format/read_ahead.h"
 #include "cc/python/bindings.h"
 
 namespace dataops {

@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "cc/core/memory_file.h"
-#include "cc/core/read_ahead.h"
+#include "cc/core/format/read_ahead.h"
+#include "cc/core/io/memory_file.h"
 
 namespace dataops {
 

@@ -1,0 +1,87 @@
+# How the three libraries are compiled and linked, for the Makefile and for setup.py alike.
+# The flags come from $(BUILD)/config.mk, which must be read first.
+
+BUILD ?= build
+# The folder that holds the two Python packages.
+PACKAGES ?= .
+
+ifeq ($(DATAOPS_ISAL),0)
+  ISAL_CFLAGS :=
+  ISAL_LDFLAGS :=
+endif
+
+CCACHE := $(shell command -v ccache)
+export CCACHE_BASEDIR := $(CURDIR)
+
+CORE_LIBRARY := $(PACKAGES)/dataops_records/libdataops_core.so
+KERNELS_LIBRARY := $(PACKAGES)/tensorflow_dataops/_kernels.so
+BINDINGS_LIBRARY := $(PACKAGES)/dataops_records/_native$(EXT_SUFFIX)
+BUILT_WITH := $(PACKAGES)/tensorflow_dataops/_built_with.json
+
+.PHONY: libraries FORCE
+libraries: $(KERNELS_LIBRARY) $(BINDINGS_LIBRARY) $(BUILT_WITH)
+
+# $(BUILD)/vars/NAME changes when the variable NAME does, so that new flags, another TensorFlow or a
+# deleted source rebuild what they affect.
+$(BUILD)/vars/%: FORCE | $(BUILD)/vars
+	@$(file >$@.new,$($*))cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+$(BUILD)/vars:
+	@mkdir -p $@
+
+# A variant V compiles with COMPILE_V into $(BUILD)/V/.
+objects = $(patsubst %.cc,$(BUILD)/$1/%.o,$2)
+define compile_variant
+$(BUILD)/$1/%.o: %.cc $(BUILD)/vars/COMPILE_$1
+	@echo "compile [$1] $$<"
+	@mkdir -p $$(@D)
+	@$$(CCACHE) $$(COMPILE_$1) $$(PRECOMPILED_$1) -I. -MMD -MP -c $$< -o $$@
+endef
+
+COMPILE_core := $(CXX) $(CORE_CFLAGS) $(ISAL_CFLAGS) $(CXXFLAGS)
+COMPILE_kernels := $(CXX) $(KERNELS_CFLAGS) $(CXXFLAGS)
+COMPILE_bindings := $(CXX) $(BINDINGS_CFLAGS) $(CXXFLAGS)
+$(foreach name,core kernels bindings,$(eval $(call compile_variant,$(name))))
+
+CORE_SOURCES := $(wildcard cc/core/*/*.cc)
+CORE_OBJECTS := $(call objects,core,$(CORE_SOURCES))
+KERNEL_OBJECTS := $(call objects,kernels,$(wildcard cc/kernels/*/*.cc cc/ops/*.cc))
+BINDING_OBJECTS := $(call objects,bindings,$(wildcard cc/python/*.cc))
+
+# Reading TensorFlow's headers would take most of each kernel's compile time.
+PRECOMPILED := $(BUILD)/kernels/tensorflow.h
+PRECOMPILED_kernels := -include $(PRECOMPILED)
+$(KERNEL_OBJECTS): $(PRECOMPILED).gch
+$(KERNEL_OBJECTS): CCACHE :=
+# -MMD leaves out system headers, which TensorFlow's are.
+$(PRECOMPILED).gch: $(BUILD)/vars/COMPILE_kernels $(BUILD)/vars/TENSORFLOW_BUILT
+	@echo "precompile TensorFlow's headers"
+	@mkdir -p $(@D)
+	@echo '#include "tensorflow/core/framework/dataset.h"' >$(PRECOMPILED)
+	@$(COMPILE_kernels) -x c++-header $(PRECOMPILED) -o $@
+
+LIBS_core := $(LDFLAGS) $(ISAL_LDFLAGS) $(CORE_LDFLAGS)
+LINK_core := $(CORE_OBJECTS) $(SHARED_CORE_LDFLAGS) $(LIBS_core)
+LINK_kernels := $(KERNEL_OBJECTS) $(CORE_LIBRARY) $(SHARED_LDFLAGS) $(LDFLAGS) $(KERNELS_LDFLAGS)
+LINK_bindings := $(BINDING_OBJECTS) $(CORE_LIBRARY) $(SHARED_LDFLAGS) $(LDFLAGS)
+
+define link
+@echo "link $@"
+@mkdir -p $(@D)
+@$(CXX) $(LINK_$1) -o $@
+endef
+
+$(CORE_LIBRARY): $(CORE_OBJECTS) $(BUILD)/vars/LINK_core
+	$(call link,core)
+
+$(KERNELS_LIBRARY): $(KERNEL_OBJECTS) $(CORE_LIBRARY) $(BUILD)/vars/LINK_kernels
+	$(call link,kernels)
+
+$(BINDINGS_LIBRARY): $(BINDING_OBJECTS) $(CORE_LIBRARY) $(BUILD)/vars/LINK_bindings
+	$(call link,bindings)
+
+$(BUILT_WITH): $(KERNELS_LIBRARY)
+	@cp $(BUILD)/_built_with.json $@
+
+.PRECIOUS: $(BUILD)/vars/%
+.DELETE_ON_ERROR:
+-include $(wildcard $(BUILD)/*/cc/*/*.d $(BUILD)/*/cc/*/*/*.d)

@@ -1,0 +1,82 @@
+// The features asked of an Example, and where a serialized Example keeps them.
+#ifndef CC_CORE_EXAMPLE_SCHEMA_H_
+#define CC_CORE_EXAMPLE_SCHEMA_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cc/core/example/feature_list.h"
+#include "cc/core/example/key_table.h"
+
+namespace dataops::example {
+
+// The limit of protocol buffers.
+inline constexpr size_t kMaxExampleBytes = (size_t{1} << 31) - 1;
+
+enum class Layout {
+  kFixed,   // Every row has `width` values.
+  kPadded,  // Every row has a multiple of `width` values, and is padded to the longest.
+  kJoined,  // Rows of any length, end to end: the values of a sparse or ragged tensor.
+};
+
+struct Column {
+  std::string key;
+  Kind kind = Kind::kBytes;
+  Layout layout = Layout::kFixed;
+  size_t width = 1;  // Never zero.
+};
+
+// Why Schema::Locate refused a record.
+struct Defect {
+  const char* expected = "";
+  size_t offset = 0;
+  std::string_view key;  // Of the entry at fault, if it was reached; else data() is null.
+};
+
+// How an entry of the feature map is expected to begin, apart from its lengths.
+struct ExpectedEntry {
+  static constexpr size_t kBytes = 64;
+
+  alignas(16) char bytes[kBytes];
+  alignas(16) char mask[kBytes];
+  uint32_t header_size;  // Up to the Feature.
+  uint32_t column;       // Or KeyTable::kAbsent.
+};
+
+// The keys that records are expected to begin with. It affects speed only, and may be empty.
+using KeyOrder = std::vector<ExpectedEntry>;
+
+// Immutable, so any number of threads may use it.
+class Schema {
+ public:
+  // The keys must differ. `batched` says which of TensorFlow's two parsers to agree with, that for
+  // a vector of Examples or that for a scalar.
+  Schema(std::vector<Column> columns, bool batched);
+
+  const std::vector<Column>& columns() const { return columns_; }
+
+  // Most writers keep to one order, and confirming a key is cheaper than looking it up.
+  KeyOrder LearnOrder(std::string_view record) const;
+
+  // Points features[c], which must be a null view, at the serialized Feature that counts for
+  // column c. It stays null if there is none. Checks the framing of the whole record, but does not
+  // look into lists.
+  bool Locate(std::string_view record, const KeyOrder& order, std::string_view* features,
+              Defect* defect) const;
+
+ private:
+  bool LocateInMap(Cursor map, const char* record, std::string_view* features,
+                   Defect* defect) const;
+  void Note(size_t column, std::string_view feature, std::string_view* earlier) const;
+
+  std::vector<Column> columns_;
+  KeyTable keys_;
+  bool batched_;
+};
+
+}  // namespace dataops::example
+
+#endif  // CC_CORE_EXAMPLE_SCHEMA_H_

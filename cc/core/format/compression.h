@@ -1,0 +1,34 @@
+// Tells what kind of bytes a file holds.
+#ifndef CC_CORE_FORMAT_COMPRESSION_H_
+#define CC_CORE_FORMAT_COMPRESSION_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cc/core/io/file.h"
+
+namespace dataops {
+
+// Indexes and graphs store these numbers.
+enum class Compression { kNone = 0, kGzip = 1, kZlib = 2 };
+
+const char* CompressionName(Compression compression);  // "", "GZIP" or "ZLIB"
+
+// Accepts those names in any letter case.
+Status ParseCompression(std::string_view name, Compression* compression);
+
+// Whether two or more `bytes` can be the start of a GZIP member or a ZLIB stream.
+bool StartsMember(Compression compression, std::string_view bytes);
+
+// Finds the compression of `file` from its first bytes. If one is `declared` it is used, unless the
+// file is clearly of another.
+Status DetectCompression(const File& file, std::optional<Compression> declared,
+                         Compression* compression);
+
+// The format that a file with these first bytes seems to have, such as "Parquet", or "".
+std::string GuessForeignFormat(std::string_view head);
+
+}  // namespace dataops
+
+#endif  // CC_CORE_FORMAT_COMPRESSION_H_

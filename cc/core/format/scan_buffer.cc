@@ -1,0 +1,78 @@
+#include "cc/core/format/scan_buffer.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cc/core/format/framing.h"
+
+namespace dataops {
+
+ScanBuffer::ScanBuffer(FileRef file, Compression compression, size_t block_bytes)
+    : file_(std::move(file)), block_bytes_(block_bytes) {
+  if (compression != Compression::kNone) {
+    stream_ = std::make_unique<InflateStream>(file_, compression, block_bytes / 2);
+  }
+}
+
+Status ScanBuffer::Fill(uint64_t keep, uint64_t wanted, uint64_t ahead) {
+  if (end_ >= wanted || starved()) return {};
+  return compressed() ? FillInflated(std::min(keep, end_)) : FillPlain(keep, wanted, ahead);
+}
+
+Status ScanBuffer::FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead) {
+  const uint64_t size = file_->size();
+  if (keep > end_) Restart(std::min(keep, size));
+  keep = std::min(keep, end_);
+  const uint64_t goal = std::min(size, std::max(wanted, ahead));
+  if (!block_ || room() < std::min(size, wanted) - end_) {
+    // The spare room usually lets the last record be completed without another move.
+    MoveToNewBlock(keep, std::min(size - keep, goal - keep + block_bytes_ / 4));
+  }
+  const size_t count = std::min<uint64_t>(goal - end_, room());
+  size_t read = 0;
+  DATAOPS_RETURN_IF_ERROR(file_->Read(end_, count, block_->data() + (end_ - begin_), &read));
+  end_ += read;
+  if (read < count) fault_ = kShrank;
+  ended_ = read < count || end_ == size;
+  return {};
+}
+
+Status ScanBuffer::FillInflated(uint64_t keep) {
+  // Growing by doubling means that only bytes which really arrive, not a length, size the block.
+  if (room() == 0) MoveToNewBlock(keep, std::max<uint64_t>(block_bytes_, 2 * (end_ - keep)));
+  InflateStream::Piece piece;
+  DATAOPS_RETURN_IF_ERROR(
+      stream_->Read(block_->data() + (end_ - begin_), std::min(room(), block_bytes_), &piece));
+  if (piece.starts_member) member_begin_ = end_;
+  end_ += piece.size;
+  ended_ = piece.ends_file;
+  fault_ = std::move(piece.fault);
+  corrupt_ = piece.corrupt;
+  return {};
+}
+
+void ScanBuffer::MoveToNewBlock(uint64_t keep, size_t capacity) {
+  auto block = std::make_shared<Block>(capacity);
+  if (keep < end_) std::memcpy(block->data(), At(keep), end_ - keep);
+  block_ = std::move(block);
+  begin_ = keep;
+  range_crc_.Reset();
+}
+
+uint32_t ScanBuffer::OverlappingCrc(uint64_t begin, uint64_t end) {
+  return range_crc_.Of(block_->data(), begin - begin_, end - begin_);
+}
+
+uint64_t ScanBuffer::limit() const {
+  return starved() ? end_ : compressed() ? end_ + 2 * kImpossibleLength : file_->size();
+}
+
+void ScanBuffer::Restart(uint64_t offset) {
+  if (offset != end_) {
+    block_ = nullptr;
+    begin_ = end_ = offset;
+  }
+  fault_.clear();
+}
+
+}  // namespace dataops

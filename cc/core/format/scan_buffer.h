@@ -1,0 +1,63 @@
+// A sliding window over the uncompressed bytes of a file. Offsets count those bytes.
+#ifndef CC_CORE_FORMAT_SCAN_BUFFER_H_
+#define CC_CORE_FORMAT_SCAN_BUFFER_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "cc/core/base/block.h"
+#include "cc/core/base/crc32c.h"
+#include "cc/core/format/inflate_stream.h"
+
+namespace dataops {
+
+class ScanBuffer {
+ public:
+  ScanBuffer(FileRef file, Compression compression, size_t block_bytes);
+
+  // One step towards holding [keep, wanted). A plain file is read on up to `ahead` if that is
+  // convenient. Bytes already read never change, so views of block() stay valid.
+  Status Fill(uint64_t keep, uint64_t wanted, uint64_t ahead);
+
+  const BlockRef& block() const { return block_; }
+  const char* At(uint64_t offset) const { return block_->data() + (offset - begin_); }
+  uint64_t end() const { return end_; }
+  // The CRC of [begin, end), for ranges that overlap earlier ones.
+  uint32_t OverlappingCrc(uint64_t begin, uint64_t end);
+
+  bool compressed() const { return stream_ != nullptr; }
+  // No byte continues the ones held: the data ends at end(), or breaks off with fault().
+  bool starved() const { return ended_ || !fault_.empty(); }
+  bool ended() const { return ended_; }
+  const std::string& fault() const { return fault_; }
+  bool member_is_corrupt() const { return corrupt_ && !fault_.empty(); }
+  // Where the bytes that are still to come must end. Unknown, so unlimited, while inflating.
+  uint64_t limit() const;
+  // Where the latest member began.
+  uint64_t member_begin() const { return member_begin_; }
+  // Drops what is held and the fault. Whatever comes next is numbered from `offset`.
+  void Restart(uint64_t offset);
+
+ private:
+  Status FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead);
+  Status FillInflated(uint64_t keep);
+  void MoveToNewBlock(uint64_t keep, size_t capacity);
+  size_t room() const { return block_ ? block_->capacity() - (end_ - begin_) : 0; }
+
+  const FileRef file_;
+  const size_t block_bytes_;
+  std::unique_ptr<InflateStream> stream_;
+  BlockRef block_;  // Holds [begin_, end_).
+  uint64_t begin_ = 0;
+  uint64_t end_ = 0;
+  uint64_t member_begin_ = 0;
+  bool ended_ = false;
+  std::string fault_;
+  bool corrupt_ = false;
+  RangeCrc32c range_crc_;
+};
+
+}  // namespace dataops
+
+#endif  // CC_CORE_FORMAT_SCAN_BUFFER_H_

@@ -1,0 +1,258 @@
+#include "cc/core/format/scanner.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace dataops {
+namespace {
+
+// A guessed header may be a coincidence, so it is not trusted with a large read.
+constexpr uint64_t kLongestGuessedRecord = 64 << 20;
+constexpr size_t kHeadBytes = 32;
+
+}  // namespace
+
+Scanner::Scanner(FileRef file, Compression compression, const ScanOptions& options,
+                 const ScanRange& range)
+    : file_(std::move(file)),
+      options_(options),
+      range_(range),
+      buffer_(file_, compression, options.block_bytes),
+      position_(range.begin),
+      wanted_(range.begin + kHeaderBytes) {}
+
+Status Scanner::Next(Chunk* chunk) {
+  chunk->records.clear();
+  chunk->damage.reset();
+  chunk->block = nullptr;
+  Status status = CatchOutOfMemory([&] { return Advance(chunk); });
+  if (status.ok()) return status;
+  done_ = true;
+  if (status.code() != Code::kResourceExhausted) return status;
+  return Error(status.code(), file_->path(), ": at byte ", position_, ": ", status.message());
+}
+
+Status Scanner::Advance(Chunk* chunk) {
+  uint64_t ahead = std::min(range_.limit, position_ + options_.block_bytes);
+  // Searching reads twice what it needs, or it would move the same bytes again and again.
+  if (damage_ || position_ < suspect_end_) {
+    ahead = position_ + std::max<uint64_t>(options_.block_bytes, 2 * (wanted_ - position_));
+  }
+  DATAOPS_RETURN_IF_ERROR(buffer_.Fill(position_, wanted_, ahead));
+  if (damage_) {
+    Search(chunk);
+    return {};
+  }
+  if (position_ > buffer_.end()) return PassGap();
+  if (!started_ && range_.start == ScanRange::Start::kGuess) GuessStart();
+  started_ = true;
+  if (done_) return {};
+  TakeRecords(chunk);
+  if (buffer_.member_is_corrupt() && DropRepeats(chunk)) return {};
+  ExamineObstacle(chunk);
+  if (range_.start == ScanRange::Start::kGuess &&
+      (damage_ || wanted_ - position_ > kLongestGuessedRecord)) {
+    done_ = true;
+  }
+  return {};
+}
+
+void Scanner::GuessStart() {
+  const char* const from = buffer_.At(position_);
+  const char* const header = FindHeader(from, buffer_.At(buffer_.end()));
+  if (header == nullptr) {
+    done_ = true;
+  } else {
+    position_ += header - from;
+  }
+}
+
+void Scanner::TakeRecords(Chunk* chunk) {
+  chunk->begin = position_;
+  uint64_t position = position_;
+  const uint64_t end = buffer_.end();
+  while (position < range_.limit && end - position >= kFramingBytes) {
+    const char* const record = buffer_.At(position);
+    const uint64_t length = PayloadLength(record);
+    if (length > end - position - kFramingBytes || length > options_.max_record_bytes ||
+        !HeaderIsIntact(record) || ChecksumAt(position) != StoredChecksum(record)) {
+      break;
+    }
+    if (chunk->records.empty()) {
+      chunk->records.reserve(std::min<uint64_t>((end - position) / (length + kFramingBytes) + 8,
+                                                options_.block_bytes / 64));
+    }
+    chunk->records.emplace_back(record + kHeaderBytes, length);
+    const char* const stop =
+        TakeShortRecords(record + length + kFramingBytes, buffer_.At(std::min(range_.limit, end)),
+                         buffer_.At(end), options_.max_record_bytes, &chunk->records);
+    position += stop - record;
+  }
+  if (!chunk->records.empty()) chunk->block = buffer_.block();
+  chunk->end = position_ = position;
+}
+
+// A wrong back-reference can put a copy of an earlier record, checksums and all, in another's
+// place. So in a corrupt member, damage begins at the first record that repeats one.
+bool Scanner::DropRepeats(Chunk* chunk) {
+  std::vector<std::string_view>& records = chunk->records;
+  std::unordered_set<std::string_view> seen;
+  const auto repeat = std::find_if(records.begin(), records.end(), [&](std::string_view record) {
+    return !seen.insert(record).second;
+  });
+  if (repeat == records.end()) return false;
+  chunk->end = position_ = chunk->begin + (repeat->data() - records.front().data());
+  records.erase(repeat, records.end());
+  LoseTrack(buffer_.fault(), position_);
+  return true;
+}
+
+// Finds out why no record could be taken at position_.
+void Scanner::ExamineObstacle(Chunk* chunk) {
+  const uint64_t held = buffer_.end() - position_;
+  const std::string& fault = buffer_.fault();
+  wanted_ = position_ + kHeaderBytes;
+  if (position_ >= range_.limit || (held == 0 && buffer_.ended() && fault.empty())) {
+    done_ = true;
+    return;
+  }
+  if (held < kHeaderBytes) {
+    if (!buffer_.starved()) return;
+    return LoseTrack(fault.empty()
+                         ? Concat("truncated: the data ends ", held, " bytes into a record header")
+                         : fault,
+                     buffer_.end());
+  }
+  const char* const record = buffer_.At(position_);
+  if (!HeaderIsIntact(record)) return LoseTrack(kBadHeader, position_ + 1);
+
+  const uint64_t length = PayloadLength(record);
+  const uint64_t end = position_ + kFramingBytes + length;
+  if (length >= kImpossibleLength || end > buffer_.limit()) {
+    return LoseTrack(fault.empty() ? Concat("truncated: its length of ", length,
+                                            " bytes reaches past the end of the data")
+                                   : fault,
+                     position_ + kHeaderBytes);
+  }
+  if (length > options_.max_record_bytes) {
+    return LoseRecord(end, TooLong(length, options_.max_record_bytes), chunk);
+  }
+  wanted_ = end;
+  if (end > buffer_.end()) return;
+
+  // The payload is bad. Its length can be believed only if a header follows: bytes may be missing.
+  wanted_ = end + kHeaderBytes;
+  if (wanted_ > buffer_.end() && !buffer_.starved()) return;
+  std::string cause = BadPayload(ChecksumAt(position_), StoredChecksum(record));
+  suspect_end_ = std::max(suspect_end_, end);
+  if (end == buffer_.end() || (wanted_ <= buffer_.end() && HeaderIsIntact(buffer_.At(end)))) {
+    return LoseRecord(end, std::move(cause), chunk);
+  }
+  LoseTrack(std::move(cause), position_ + kHeaderBytes);
+}
+
+// The bytes up to position_ are unwanted: they precede the range, or belong to an overlong record.
+Status Scanner::PassGap() {
+  if (!buffer_.starved()) return {};
+  if (!buffer_.fault().empty()) {
+    const std::string fault = buffer_.fault();
+    buffer_.Restart(position_);
+    LoseTrack(fault, position_);
+    return {};
+  }
+  done_ = true;
+  if (started_) return {};
+  return Error(Code::kInvalidArgument, file_->path(), ": the byte offset ", position_,
+               " is past the end of the data (", buffer_.end(), " bytes); check byte_offsets");
+}
+
+void Scanner::LoseRecord(uint64_t end, std::string cause, Chunk* chunk) {
+  chunk->damage = Damage{position_, end, std::move(cause), /*is_one_record=*/true};
+  chunk->end = position_ = end;
+  wanted_ = end + kHeaderBytes;
+}
+
+void Scanner::LoseTrack(std::string cause, uint64_t search_from) {
+  const uint64_t held = buffer_.end() - position_;
+  if (held > 0 && (held < kHeaderBytes || !HeaderIsIntact(buffer_.At(position_)))) {
+    if (position_ == 0) {
+      head_.assign(buffer_.At(0), std::min<uint64_t>(held, kHeadBytes));
+    } else if (position_ == range_.begin && range_.start == ScanRange::Start::kUserOffset) {
+      cause = "no record starts at this byte offset: byte_offsets is wrong, or the header corrupt";
+    }
+  }
+  damage_ = Damage{position_, position_, std::move(cause)};
+  // A damaged member can repeat earlier records, checksums and all, so none of its rest is used.
+  awaits_member_ = buffer_.compressed();
+  position_ = buffer_.compressed() ? position_ : search_from;
+  wanted_ = position_;
+}
+
+void Scanner::Search(Chunk* chunk) {
+  if (awaits_member_) {
+    awaits_member_ = buffer_.member_begin() <= damage_->begin;
+    position_ = awaits_member_ ? buffer_.end() : std::max(position_, buffer_.member_begin());
+    wanted_ = position_ + kHeaderBytes;
+  }
+  if (!awaits_member_ && FindRecord()) return EndDamage(position_, chunk);
+  if (!buffer_.starved()) return;
+
+  const std::string fault = buffer_.fault();
+  if (awaits_member_ && damage_->cause.find(fault) == std::string::npos) {
+    damage_->cause += "; " + fault;
+  }
+  position_ = buffer_.end();
+  wanted_ = position_ + kHeaderBytes;
+  if (!buffer_.ended()) {
+    awaits_member_ = false;
+    return buffer_.Restart(position_);
+  }
+  if (!head_.empty() && (damage_->cause == kBadHeader || !buffer_.compressed())) {
+    const std::string format = GuessForeignFormat(head_);
+    damage_->cause = format.empty() ? damage_->cause + ", and no record follows: this is not a " +
+                                          "TFRecord file, or nothing is left of it"
+                                    : "this is not a TFRecord file: it looks like " + format;
+  }
+  done_ = true;
+  EndDamage(buffer_.compressed() ? position_ : file_->size(), chunk);
+}
+
+// Moves to the next place where both checksums hold, or else as far as the bytes held allow.
+bool Scanner::FindRecord() {
+  const uint64_t end = buffer_.end();
+  for (; end - position_ >= kHeaderBytes; ++position_) {
+    const char* const from = buffer_.At(position_);
+    const char* const header = FindHeader(from, buffer_.At(end));
+    if (header == nullptr) {
+      position_ = end - kHeaderBytes + 1;
+      break;
+    }
+    position_ += header - from;
+    wanted_ = position_ + kFramingBytes + PayloadLength(header);
+    if (PayloadLength(header) > options_.max_record_bytes || wanted_ > buffer_.limit()) continue;
+    if (wanted_ > end) return false;
+    if (ChecksumAt(position_) == StoredChecksum(header)) return true;
+    suspect_end_ = std::max(suspect_end_, wanted_);
+  }
+  wanted_ = position_ + kHeaderBytes;
+  return false;
+}
+
+void Scanner::EndDamage(uint64_t end, Chunk* chunk) {
+  chunk->begin = damage_->begin;
+  chunk->end = damage_->end = end;
+  chunk->damage.swap(damage_);
+  head_.clear();
+}
+
+inline uint32_t Scanner::ChecksumAt(uint64_t offset) {
+  constexpr uint64_t kCheapLength = 4096;
+  const char* const record = buffer_.At(offset);
+  if (offset >= suspect_end_ || PayloadLength(record) <= kCheapLength) {
+    return PayloadChecksum(record);
+  }
+  const uint64_t begin = offset + kHeaderBytes;
+  return MaskCrc(buffer_.OverlappingCrc(begin, begin + PayloadLength(record)));
+}
+
+}  // namespace dataops

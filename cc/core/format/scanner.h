@@ -1,0 +1,85 @@
+// The one record reader: frames and checks the records of a file, and finds its way past damage.
+#ifndef CC_CORE_FORMAT_SCANNER_H_
+#define CC_CORE_FORMAT_SCANNER_H_
+
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "cc/core/format/damage.h"
+#include "cc/core/format/framing.h"
+#include "cc/core/format/scan_buffer.h"
+
+namespace dataops {
+
+struct ScanOptions {
+  uint64_t max_record_bytes = kDefaultMaxRecordBytes;
+  size_t block_bytes = 1 << 20;
+};
+
+// The slots that start in [begin, limit) of the uncompressed stream.
+struct ScanRange {
+  enum class Start {
+    kSlot,        // `begin` is known to be the start of a slot.
+    kUserOffset,  // The user says so; if it is not, errors blame the offset.
+    kGuess,       // Start at the first header from `begin` on, and stop at anything irregular.
+  };
+  uint64_t begin = 0;
+  uint64_t limit = std::numeric_limits<uint64_t>::max();
+  Start start = Start::kSlot;
+};
+
+// Consecutive slots that cover [begin, end): intact records, then at most one damaged range.
+struct Chunk {
+  BlockRef block;  // Keeps `records` alive.
+  std::vector<std::string_view> records;
+  std::optional<Damage> damage;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+
+  size_t slots() const { return records.size() + damage.has_value(); }
+};
+
+class Scanner {
+ public:
+  Scanner(FileRef file, Compression compression, const ScanOptions& options,
+          const ScanRange& range = {});
+
+  bool done() const { return done_; }
+  // Reads about one block or one record, so that callers can stop in between. The chunk may have no
+  // slots. Damage is not an error; after an error, such as a failed read, the scanner is done.
+  Status Next(Chunk* chunk);
+
+ private:
+  Status Advance(Chunk* chunk);
+  void GuessStart();
+  void TakeRecords(Chunk* chunk);
+  bool DropRepeats(Chunk* chunk);
+  void ExamineObstacle(Chunk* chunk);
+  Status PassGap();
+  void LoseRecord(uint64_t end, std::string cause, Chunk* chunk);
+  void LoseTrack(std::string cause, uint64_t search_from);
+  void Search(Chunk* chunk);
+  bool FindRecord();
+  void EndDamage(uint64_t end, Chunk* chunk);
+  uint32_t ChecksumAt(uint64_t offset);
+
+  const FileRef file_;
+  const ScanOptions options_;
+  const ScanRange range_;
+  ScanBuffer buffer_;
+  uint64_t position_;  // The next slot; while damage_ is set, the next place to try.
+  uint64_t wanted_;    // The next step needs the bytes up to here.
+  bool started_ = false;
+  bool done_ = false;
+  std::optional<Damage> damage_;  // Its end is being searched for.
+  bool awaits_member_ = false;    // The search starts with the next compressed member.
+  uint64_t suspect_end_ = 0;      // Bytes before this have been part of a failed checksum.
+  std::string head_;              // The file's first bytes, if they are no header.
+};
+
+}  // namespace dataops
+
+#endif  // CC_CORE_FORMAT_SCANNER_H_

@@ -1,0 +1,199 @@
+#include "cc/core/index/index_format.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "cc/core/base/bytes.h"
+#include "cc/core/base/crc32c.h"
+#include "cc/core/base/random.h"
+#include "cc/core/format/framing.h"
+
+namespace dataops {
+namespace {
+
+constexpr std::string_view kMagic = "DATAOPSI";
+constexpr uint64_t kVersion = 1;
+constexpr size_t kCrcBytes = 4;
+constexpr size_t kIndexHeaderBytes = 80 + kCrcBytes;
+constexpr size_t kPageSlots = IndexWriter::kPageSlots;
+constexpr size_t kPageHeadBytes = 17;  // The first offset, the step and the width.
+constexpr size_t kWidestEntry = 7;
+constexpr size_t kLongestPage = kPageHeadBytes + kPageSlots * kWidestEntry + kCrcBytes;
+
+Status Invalid() { return Status(Code::kDataLoss, "the index is cut, corrupt or foreign"); }
+
+uint64_t PageCount(uint64_t slots) { return (slots + kPageSlots - 1) / kPageSlots; }
+
+// Seeded, so that a page is valid only in its own place in its own index. The table counts as the
+// page after the last.
+uint32_t PageCrc(const Fingerprint& fingerprint, uint64_t page, const char* bytes, size_t size) {
+  return ExtendCrc32c(static_cast<uint32_t>(HashPair(fingerprint.hash, page)), bytes, size);
+}
+
+// Loads the eight bytes that end with the entry, all of which lie in the page.
+uint64_t Entry(const char* page, size_t width, size_t row) {
+  if (width == 0) return 0;
+  return Load<uint64_t>(page + kPageHeadBytes + (row + 1) * width - 8) >> (64 - 8 * width);
+}
+
+}  // namespace
+
+FileSummary::Row FileSummary::ToRow() const {
+  return {static_cast<int64_t>(fingerprint.size), static_cast<int64_t>(fingerprint.hash),
+          static_cast<int64_t>(compression),      static_cast<int64_t>(slots),
+          static_cast<int64_t>(damaged),          static_cast<int64_t>(stream_bytes)};
+}
+
+Status FileSummary::FromRow(const int64_t* row, FileSummary* summary) {
+  const auto field = [row](int i) { return static_cast<uint64_t>(row[i]); };
+  const uint64_t size = field(0), kind = field(2), slots = field(3), damaged = field(4);
+  const uint64_t stream_bytes = field(5);
+  if (size >= kImpossibleLength || kind > 2 || slots >= kImpossibleLength || damaged > slots ||
+      stream_bytes >= kImpossibleLength || (slots - damaged) * kFramingBytes > stream_bytes ||
+      damaged > size || (kind == 0 && stream_bytes != size)) {
+    return Status(Code::kInvalidArgument, "the manifest describes a file that cannot exist");
+  }
+  *summary = {{size, field(1)}, static_cast<Compression>(kind), slots, damaged, stream_bytes};
+  return {};
+}
+
+Status ReadIndexHeader(const File& index, IndexHeader* header) {
+  char bytes[kIndexHeaderBytes];
+  DATAOPS_RETURN_IF_ERROR(index.ReadExactly(0, sizeof bytes, bytes));
+  const size_t checked = sizeof bytes - kCrcBytes;
+  FieldReader fields({bytes + kMagic.size(), checked - kMagic.size()});
+  if (std::string_view(bytes, kMagic.size()) != kMagic || fields.Number() != kVersion ||
+      Crc32c(bytes, checked) != Load<uint32_t>(bytes + checked) ||
+      fields.Number() != index.size()) {
+    return Invalid();
+  }
+  header->context = fields.Number();
+  FileSummary::Row row;
+  for (int64_t& field : row) field = fields.Number();
+  return FileSummary::FromRow(row.data(), &header->summary);
+}
+
+IndexWriter::IndexWriter(const Fingerprint& fingerprint, Compression compression)
+    : summary_{fingerprint, compression}, bytes_(kIndexHeaderBytes, '\0') {}
+
+void IndexWriter::EndPage() {
+  const uint64_t first = summary_.stream_bytes;
+  uint64_t step = ends_[0] / 2 - first;
+  for (size_t i = 1; i < filled_; ++i) step = std::min(step, ends_[i] / 2 - ends_[i - 1] / 2);
+  summary_.stream_bytes = ends_[filled_ - 1] / 2;
+  uint64_t all_bits = 0;
+  for (size_t i = 0; i < filled_; ++i) {
+    summary_.damaged += ends_[i] % 2;
+    all_bits |= ends_[i] -= 2 * (first + (i + 1) * step);
+  }
+  const size_t width = all_bits == 0 ? 0 : (71 - __builtin_clzll(all_bits)) / 8;
+  char entries[kPageSlots * sizeof(uint64_t)];
+  for (size_t i = 0; i < filled_; ++i) std::memcpy(entries + i * width, &ends_[i], 8);
+
+  const size_t begin = bytes_.size();
+  Append(&bytes_, first);
+  Append(&bytes_, step);
+  Append<uint8_t>(&bytes_, width);
+  bytes_.append(entries, filled_ * width);
+  Append(&bytes_, PageCrc(summary_.fingerprint, summary_.slots / kPageSlots, &bytes_[begin],
+                          bytes_.size() - begin));
+  Append<uint64_t>(&table_, bytes_.size());
+  summary_.slots += std::exchange(filled_, 0);
+}
+
+std::string IndexWriter::Finish(uint64_t context) && {
+  if (filled_ > 0) EndPage();
+  bytes_ += table_;
+  Append(&bytes_,
+         PageCrc(summary_.fingerprint, PageCount(summary_.slots), table_.data(), table_.size()));
+  std::string header(kMagic);
+  Append(&header, kVersion);
+  Append<uint64_t>(&header, bytes_.size());
+  Append<uint64_t>(&header, summary_.damaged > 0 ? context : 0);
+  for (const int64_t field : summary_.ToRow()) Append(&header, field);
+  Append(&header, Crc32c(header.data(), header.size()));
+  return std::move(bytes_.replace(0, header.size(), header));
+}
+
+Status Index::Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Index>* loaded) {
+  FileRef file;
+  DATAOPS_RETURN_IF_ERROR(open(&file));
+  auto index = std::make_shared<Index>();
+  index->open_ = std::move(open);
+  index->stamp_ = file->stamp();
+  DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*file, &index->header_));
+  const FileSummary& summary = index->header_.summary;
+  const uint64_t pages = PageCount(summary.slots), table_bytes = pages * sizeof(uint64_t);
+  if (kIndexHeaderBytes + table_bytes + kCrcBytes > file->size()) return Invalid();
+
+  const uint64_t pages_end = file->size() - table_bytes - kCrcBytes;
+  std::string table(table_bytes + kCrcBytes, '\0');
+  DATAOPS_RETURN_IF_ERROR(file->ReadExactly(pages_end, table.size(), table.data()));
+  if (PageCrc(summary.fingerprint, pages, table.data(), table_bytes) !=
+      dataops::Load<uint32_t>(&table[table_bytes])) {
+    return Invalid();
+  }
+  std::vector<uint64_t>& offsets = index->page_offsets_ = {kIndexHeaderBytes};
+  for (uint64_t page = 0; page < pages; ++page) {
+    offsets.push_back(dataops::Load<uint64_t>(&table[page * sizeof(uint64_t)]));
+    const uint64_t size = offsets[page + 1] - offsets[page];
+    if (size < kPageHeadBytes + kCrcBytes || size > kLongestPage) return Invalid();
+  }
+  if (offsets.back() != pages_end) return Invalid();
+
+  if (pages_end <= memory_bytes) {
+    index->pages_.resize(pages_end);
+    DATAOPS_RETURN_IF_ERROR(file->ReadExactly(0, pages_end, index->pages_.data()));
+    for (uint64_t page = 0; page < pages; ++page) {
+      DATAOPS_RETURN_IF_ERROR(index->CheckPage(page, &index->pages_[offsets[page]]));
+    }
+  }
+  *loaded = std::move(index);
+  return {};
+}
+
+size_t Index::SlotsIn(uint64_t page) const {
+  return std::min<uint64_t>(kPageSlots, header_.summary.slots - page * kPageSlots);
+}
+
+Status Index::CheckPage(uint64_t page, const char* bytes) const {
+  const size_t checked = page_offsets_[page + 1] - page_offsets_[page] - kCrcBytes;
+  const size_t width = dataops::Load<uint8_t>(bytes + kPageHeadBytes - 1);
+  const bool valid = width <= kWidestEntry && checked == kPageHeadBytes + SlotsIn(page) * width &&
+                     PageCrc(header_.summary.fingerprint, page, bytes, checked) ==
+                         dataops::Load<uint32_t>(bytes + checked);
+  return valid ? Status() : Invalid();
+}
+
+Extent Index::Decode(uint64_t slot, const char* page) const {
+  const size_t row = slot % kPageSlots, width = dataops::Load<uint8_t>(page + kPageHeadBytes - 1);
+  const uint64_t step = dataops::Load<uint64_t>(page + 8);
+  const uint64_t base = dataops::Load<uint64_t>(page) + row * step;
+  const uint64_t entry = Entry(page, width, row);
+  return {base + (row == 0 ? 0 : Entry(page, width, row - 1) / 2), base + step + entry / 2,
+          entry % 2 == 1};
+}
+
+Status Index::Locate(const uint64_t* slots, size_t count, Extent* extents) const {
+  FileRef file;
+  if (pages_.empty()) {
+    DATAOPS_RETURN_IF_ERROR(open_(&file));
+    if (file->stamp() != stamp_) return Invalid();
+  }
+  char buffer[kLongestPage];
+  for (size_t i = 0; i < count; ++i) {
+    const uint64_t page = slots[i] / kPageSlots, offset = page_offsets_[page];
+    if (file && (i == 0 || page != slots[i - 1] / kPageSlots)) {
+      DATAOPS_RETURN_IF_ERROR(file->ReadExactly(offset, page_offsets_[page + 1] - offset, buffer));
+      DATAOPS_RETURN_IF_ERROR(CheckPage(page, buffer));
+    }
+    const Extent extent = extents[i] = Decode(slots[i], file ? buffer : &pages_[offset]);
+    if (extent.begin > extent.end || extent.end > header_.summary.stream_bytes ||
+        (!extent.damaged && extent.end - extent.begin < kFramingBytes)) {
+      return Invalid();
+    }
+  }
+  return {};
+}
+
+}  // namespace dataops

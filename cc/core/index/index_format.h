@@ -1,0 +1,100 @@
+// The bytes of an index, which docs/index-format.md describes.
+#ifndef CC_CORE_INDEX_INDEX_FORMAT_H_
+#define CC_CORE_INDEX_INDEX_FORMAT_H_
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cc/core/format/compression.h"
+#include "cc/core/io/file.h"
+#include "cc/core/io/fingerprint.h"
+
+namespace dataops {
+
+// What an index's header says about its data file.
+struct FileSummary {
+  // Graphs and pickles store a summary as these numbers, in the order of the members.
+  using Row = std::array<int64_t, 6>;
+
+  Fingerprint fingerprint;
+  Compression compression = Compression::kNone;
+  uint64_t slots = 0;
+  uint64_t damaged = 0;       // How many of the slots.
+  uint64_t stream_bytes = 0;  // Uncompressed.
+
+  Row ToRow() const;
+  static Status FromRow(const int64_t* row, FileSummary* summary);
+};
+
+struct IndexHeader {
+  FileSummary summary;
+  uint64_t context = 0;  // If there is damage: stands for the circumstances of the scan.
+};
+
+// Like everything that reads an index, fails if the index is cut, corrupt or something else.
+Status ReadIndexHeader(const File& index, IndexHeader* header);
+
+// Where a slot lies in the uncompressed stream.
+struct Extent {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  bool damaged = false;
+};
+
+class IndexWriter {
+ public:
+  static constexpr size_t kPageSlots = 256;
+
+  IndexWriter(const Fingerprint& fingerprint, Compression compression);
+
+  // Adds the slot that follows the previous one and ends at `end`.
+  void Add(uint64_t end, bool damaged) {
+    ends_[filled_++] = 2 * end + damaged;
+    if (filled_ == kPageSlots) EndPage();
+  }
+  std::string Finish(uint64_t context) &&;
+
+ private:
+  void EndPage();
+
+  FileSummary summary_;  // Of the finished pages.
+  std::string bytes_;
+  std::string table_;
+  std::array<uint64_t, kPageSlots> ends_;  // Doubled, plus one if damaged.
+  size_t filled_ = 0;
+};
+
+// Immutable and thread-safe. It keeps no file open.
+class Index {
+ public:
+  using Opener = std::function<Status(FileRef*)>;
+
+  // An index of up to `memory_bytes` is read and checked now. Of a larger one, each page is read
+  // and checked when it is needed.
+  static Status Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Index>* index);
+
+  const IndexHeader& header() const { return header_; }
+  uint64_t memory_bytes() const { return pages_.size(); }
+
+  // Every slot must be below the summary's count. Ascending slots share page reads.
+  Status Locate(const uint64_t* slots, size_t count, Extent* extents) const;
+
+ private:
+  size_t SlotsIn(uint64_t page) const;
+  Status CheckPage(uint64_t page, const char* bytes) const;
+  Extent Decode(uint64_t slot, const char* page_bytes) const;
+
+  Opener open_;
+  uint64_t stamp_ = 0;
+  IndexHeader header_;
+  std::vector<uint64_t> page_offsets_;  // Where each page starts, then where the last one ends.
+  std::string pages_;                   // The index up to the end of its pages, or nothing.
+};
+
+}  // namespace dataops
+
+#endif  // CC_CORE_INDEX_INDEX_FORMAT_H_

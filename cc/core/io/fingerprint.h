@@ -1,0 +1,36 @@
+// A file's identity. It leaves out path and time, so that it survives a copy of the data.
+#ifndef CC_CORE_IO_FINGERPRINT_H_
+#define CC_CORE_IO_FINGERPRINT_H_
+
+#include <cstdint>
+
+#include "cc/core/io/file.h"
+
+namespace dataops {
+
+struct Fingerprint {
+  uint64_t size = 0;
+  uint64_t hash = 0;  // Of all of a file up to 64 KiB, and of eight samples of a larger one.
+
+  bool operator==(const Fingerprint& other) const {
+    return size == other.size && hash == other.hash;
+  }
+};
+
+// The fingerprint of the first `size` bytes of `file`.
+Status TakeFingerprint(const File& file, uint64_t size, Fingerprint* fingerprint);
+
+enum class Growth { kRefused, kAllowed };
+
+// Fails with kFailedPrecondition if `file` is not what it was when `occasion`, such as "it was
+// indexed".
+Status CheckFingerprint(const File& file, const Fingerprint& expected, Growth growth,
+                        const char* occasion);
+
+inline Status CheckAsIndexed(const File& file, const Fingerprint& indexed) {
+  return CheckFingerprint(file, indexed, Growth::kRefused, "it was indexed");
+}
+
+}  // namespace dataops
+
+#endif  // CC_CORE_IO_FINGERPRINT_H_

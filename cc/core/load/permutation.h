@@ -1,0 +1,62 @@
+// A seeded permutation of [0, size) that needs no table. Seeded orders depend on every detail.
+#ifndef CC_CORE_LOAD_PERMUTATION_H_
+#define CC_CORE_LOAD_PERMUTATION_H_
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "cc/core/base/random.h"
+
+namespace dataops {
+
+// A Feistel network on the smallest power of two that is enough, applied again until the result is
+// in range.
+class Permutation {
+ public:
+  Permutation(uint64_t size, uint64_t key) : size_(size) {
+    // Halves of very few bits would reach only some of the permutations.
+    int bits = 6;
+    while (bits < 63 && (uint64_t{1} << bits) < size) ++bits;
+    low_bits_ = bits / 2;
+    high_bits_ = bits - low_bits_;
+    Random random(key);
+    for (uint64_t& round_key : keys_) round_key = random.Next();
+  }
+
+  // Replaces each of `places`. Many at once, because independent values overlap in the CPU.
+  void Apply(std::vector<uint64_t>* places) const {
+    std::vector<size_t> outside(places->size());
+    size_t count = outside.size();
+    for (size_t i = 0; i < count; ++i) outside[i] = i;
+    while (count > 0) {
+      size_t kept = 0;
+      for (size_t i = 0; i < count; ++i) {
+        uint64_t& place = (*places)[outside[i]];
+        place = Encrypt(place);
+        outside[kept] = outside[i];
+        kept += place >= size_;
+      }
+      count = kept;
+    }
+  }
+
+ private:
+  uint64_t Encrypt(uint64_t value) const {
+    uint64_t high = value >> low_bits_, low = value - (high << low_bits_);
+    for (size_t round = 0; round < keys_.size(); round += 2) {
+      high ^= Mix(low + keys_[round]) >> (64 - high_bits_);
+      low ^= Mix(high + keys_[round + 1]) >> (64 - low_bits_);
+    }
+    return high << low_bits_ | low;
+  }
+
+  uint64_t size_;
+  int low_bits_;
+  int high_bits_;
+  std::array<uint64_t, 6> keys_;
+};
+
+}  // namespace dataops
+
+#endif  // CC_CORE_LOAD_PERMUTATION_H_

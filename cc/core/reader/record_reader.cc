@@ -1,0 +1,231 @@
+#include "cc/core/reader/record_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace dataops {
+namespace {
+
+constexpr uint64_t kMostFilesWithoutRecords = 100'000;
+// A seek throws away what was read ahead, so short distances are read through.
+constexpr uint64_t kShortestSeekBytes = 4 << 20;
+
+ReadOptions ReadOptionsFor(const ReaderOptions& options) {
+  constexpr size_t kBlockBytes = 1 << 20, kSmallestBlock = 256 << 10, kMostThreads = 7;
+  const size_t shared = std::max(kSmallestBlock, kBlockBytes / options.files_in_turn);
+  return {options.compression,
+          {options.index.max_record_bytes, options.block_bytes > 0 ? options.block_bytes : shared},
+          options.files_in_turn,
+          std::clamp<size_t>(CoreCount() - 1, 1, kMostThreads)};
+}
+
+}  // namespace
+
+RecordReader::RecordReader(const FileSystem& files, ReaderOptions options)
+    : files_(files),
+      options_(std::move(options)),
+      read_options_(ReadOptionsFor(options_)),
+      read_ahead_(files, read_options_) {}
+
+Status RecordReader::Read(const Caller& caller, size_t size, RecordBatch* batch) {
+  size_t done = batch->records.size();
+  return CatchOutOfMemory([&] { return Advance(caller, size, batch, &done); });
+}
+
+Status RecordReader::Skip(const Caller& caller, size_t count, size_t* skipped) {
+  *skipped = 0;
+  return CatchOutOfMemory([&] { return Advance(caller, count, nullptr, skipped); });
+}
+
+// A null `batch` skips.
+Status RecordReader::Advance(const Caller& caller, size_t count, RecordBatch* batch, size_t* done) {
+  ++calls_;
+  while (*done < count) {
+    Source* source = turn_ < turns_.size() ? turns_[turn_].get() : nullptr;
+    if (source == nullptr) DATAOPS_RETURN_IF_ERROR(FindTurn(caller, &source));
+    if (source == nullptr) break;
+    const size_t ready = source->chunk.records.size() - source->taken;
+    if (ready > 0) {
+      const size_t taken = options_.files_in_turn == 1 ? std::min(ready, count - *done) : 1;
+      Take(*source, taken, batch);
+      *done += taken;
+    } else if (source->chunk.damage) {
+      // As in TensorFlow, skipping does not mind a bad payload: nobody asked for that record.
+      const bool unwanted =
+          !batch && source->chunk.damage->is_one_record && !options_.policy.skips();
+      const Status judged = PassDamage(*source);
+      if (!unwanted) DATAOPS_RETURN_IF_ERROR(judged);
+      *done += unwanted;
+      turn_ += unwanted;
+    } else {
+      size_t sought = 0;
+      if (!batch) DATAOPS_RETURN_IF_ERROR(Seek(*source, count - *done, caller.cancelled, &sought));
+      if (sought == 0) DATAOPS_RETURN_IF_ERROR(Fetch(*source, caller.cancelled));
+      *done += sought;
+    }
+  }
+  return {};
+}
+
+// Gives null once every file has ended.
+Status RecordReader::FindTurn(const Caller& caller, Source** source) {
+  for (;;) {
+    if (turn_ == turns_.size()) {
+      if (turns_.size() < options_.files_in_turn && !(names_ended_ && upcoming_.empty())) {
+        turns_.emplace_back();
+      } else {
+        turn_ = 0;
+      }
+    }
+    if (turns_.empty()) return {};
+    if (!turns_[turn_]) {
+      DATAOPS_RETURN_IF_ERROR(AskForNames(caller));
+      if (upcoming_.empty()) {
+        turns_.erase(turns_.begin() + turn_);
+        continue;
+      }
+      SourceRef next = std::move(upcoming_.front());
+      upcoming_.pop_front();
+      if (!next->error.ok()) {
+        --sources_;
+        return next->error;
+      }
+      turns_[turn_] = std::move(next);
+    }
+    *source = turns_[turn_].get();
+    return {};
+  }
+}
+
+Status RecordReader::AskForNames(const Caller& caller) {
+  constexpr size_t kMostAhead = 64;
+  const size_t ahead = std::min(options_.files_in_turn, kMostAhead) + read_options_.threads;
+  const size_t wanted = options_.files_in_turn + read_options_.threads;
+  while (!names_ended_ && (upcoming_.empty() || (options_.names_are_ready && sources_ < wanted &&
+                                                 upcoming_.size() < ahead))) {
+    if (caller.cancelled()) return CancelledError();
+    auto source = std::make_unique<Source>();
+    std::optional<FileName> name;
+    source->error = caller.next_file(&name);
+    if (source->error.code() == Code::kCancelled) return source->error;
+    names_ended_ = source->error.ok() && !name;
+    if (names_ended_) break;
+    if (source->error.ok()) {
+      source->name = std::move(*name);
+      Open(*source, std::nullopt);
+    }
+    upcoming_.push_back(std::move(source));
+    ++sources_;
+  }
+  return {};
+}
+
+void RecordReader::Take(Source& source, size_t count, RecordBatch* batch) {
+  if (batch != nullptr) {
+    if (source.held_in != calls_) batch->blocks.push_back(source.chunk.block);
+    source.held_in = calls_;
+    const auto first = source.chunk.records.begin() + source.taken;
+    batch->records.insert(batch->records.end(), first, first + count);
+  }
+  source.taken += count;
+  source.slots += count;
+  files_without_records_ = 0;
+  if (++turn_ == options_.files_in_turn) turn_ = 0;
+}
+
+Status RecordReader::PassDamage(Source& source) {
+  const Damage damage = *std::exchange(source.chunk.damage, std::nullopt);
+  return options_.policy.Judge(PathOf(source), damage.begin,
+                               DamageError(PathOf(source), source.stream->compression(),
+                                           source.slots++, damage, StartOf(source)));
+}
+
+Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {
+  if (cancelled()) return CancelledError();
+  Chunk chunk;
+  const Status status = read_ahead_.Next(*source.stream, cancelled, &chunk);
+  if (status.code() == Code::kCancelled) return status;
+  if (chunk.slots() == 0) {
+    Close(source);
+    if (!status.ok() || !options_.names_may_be_endless ||
+        ++files_without_records_ <= kMostFilesWithoutRecords) {
+      return status;
+    }
+    files_without_records_ = 0;
+    return Error(Code::kFailedPrecondition, kMostFilesWithoutRecords, " files in a row held no ",
+                 "record, and the dataset of file names may be endless");
+  }
+  source.file = source.stream->file();
+  source.chunk = std::move(chunk);
+  source.held_in = 0;
+  source.taken = std::min<uint64_t>(source.to_replay, source.chunk.records.size());
+  source.to_replay -= source.taken;
+  if (source.to_replay > 0 && source.chunk.damage) {
+    source.chunk.damage.reset();
+    --source.to_replay;
+  }
+  return {};
+}
+
+// Skips what it can without reading, which may be nothing.
+Status RecordReader::Seek(Source& source, size_t count, const Cancelled& cancelled,
+                          size_t* skipped) {
+  const FileList& list = *options_.list;
+  const size_t file = source.name.number;
+  if (!list.manifest || options_.files_in_turn > 1) return {};
+  const FileSummary& summary = list.manifest->summary(file);
+  if (summary.damaged > 0 || source.slots >= list.SlotsToRead(file)) return {};
+  const uint64_t left = list.SlotsToRead(file) - source.slots;
+  const bool near =
+      source.file && count < kShortestSeekBytes / (summary.stream_bytes / summary.slots);
+  if (count < left && (near || summary.compression != Compression::kNone)) return {};
+
+  if (!catalog_) catalog_.emplace(files_, list.manifest, options_.index);
+  // If this fails, reading the file reports why.
+  FileRef opened;
+  if (!catalog_->Open(file, &opened).ok()) return {};
+  if (count >= left) {
+    Close(source);
+    *skipped = left;
+    return {};
+  }
+  const uint64_t slot = list.first_slots[file] + source.slots + count;
+  Extent extent;
+  DATAOPS_RETURN_IF_ERROR(catalog_->Locate(file, &slot, 1, cancelled, &extent));
+  source.stream = read_ahead_.Reposition(source.stream, extent.begin);
+  source.file = std::move(opened);
+  source.chunk = {};
+  source.chunk.end = extent.begin;
+  source.taken = 0;
+  source.slots += count;
+  *skipped = count;
+  return {};
+}
+
+// `source` has the turn, and loses it.
+void RecordReader::Close(Source& source) {
+  read_ahead_.Remove(source.stream);
+  turns_[turn_++] = nullptr;
+  --sources_;
+}
+
+const std::string& RecordReader::PathOf(const Source& source) const {
+  const FileName& name = source.name;
+  return name.number == FileName::kUnlisted ? name.path : options_.list->paths[name.number];
+}
+
+uint64_t RecordReader::StartOf(const Source& source) const {
+  return source.name.number == FileName::kUnlisted ? 0 : options_.list->offsets[source.name.number];
+}
+
+// Without `offset`, from where the user said.
+void RecordReader::Open(Source& source, std::optional<uint64_t> offset) {
+  FileRequest request{PathOf(source), {offset.value_or(StartOf(source))}, std::nullopt};
+  if (!offset && request.range.begin > 0) request.range.start = ScanRange::Start::kUserOffset;
+  if (options_.list->manifest) {
+    request.expected = options_.list->manifest->summary(source.name.number).fingerprint;
+  }
+  source.stream = read_ahead_.Add(std::move(request));
+}
+
+}  // namespace dataops

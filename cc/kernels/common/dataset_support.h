@@ -1,0 +1,73 @@
+// What the dataset kernels share.
+#ifndef CC_KERNELS_COMMON_DATASET_SUPPORT_H_
+#define CC_KERNELS_COMMON_DATASET_SUPPORT_H_
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cc/core/base/bytes.h"
+#include "cc/kernels/common/support.h"
+#include "tensorflow/core/framework/dataset.h"
+
+namespace dataops {
+
+using tf::data::DatasetBase;
+using tf::data::IteratorBase;
+using tf::data::IteratorContext;
+using tf::data::IteratorStateReader;
+using tf::data::IteratorStateWriter;
+using tf::data::kInfiniteCardinality;
+using tf::data::kUnknownCardinality;
+using tf::data::SerializationContext;
+
+// A dataset that remembers the inputs and attributes of the node that made it, and serialises by
+// replaying them, so that no argument can be lost on the way. Every variant input is a dataset.
+class PluginDataset : public DatasetBase {
+ public:
+  PluginDataset(tf::OpKernelContext* ctx, tf::DataTypeVector dtypes,
+                std::vector<tf::PartialTensorShape> shapes);
+
+  const tf::DataTypeVector& output_dtypes() const final { return dtypes_; }
+  const std::vector<tf::PartialTensorShape>& output_shapes() const final { return shapes_; }
+  std::string DebugString() const final { return type_string(); }
+  absl::Status InputDatasets(std::vector<const DatasetBase*>* inputs) const final;
+  absl::Status CheckExternalState() const final;
+  // The providers of all input datasets, in order.
+  absl::Status MakeSplitProviders(
+      std::vector<std::unique_ptr<tf::data::SplitProvider>>* providers) const final;
+
+  // In the op's order. They live as long as this dataset.
+  const std::vector<const DatasetBase*>& input_datasets() const { return input_datasets_; }
+
+ protected:
+  absl::Status AsGraphDefInternal(SerializationContext* ctx, DatasetGraphDefBuilder* builder,
+                                  tf::Node** node) const final;
+
+ private:
+  struct Argument {
+    bool is_list;
+    std::vector<Tensor> tensors;
+  };
+
+  const tf::DataTypeVector dtypes_;
+  const std::vector<tf::PartialTensorShape> shapes_;
+  std::vector<Argument> arguments_;
+  std::vector<std::pair<std::string, tf::AttrValue>> attributes_;
+  std::vector<const DatasetBase*> input_datasets_;
+};
+
+// An iterator keeps its own state in one string that starts with a format version. A single key
+// also leaves nothing stale behind in a symbolic checkpoint, which is updated in place.
+absl::Status WriteState(IteratorStateWriter* writer, const std::string& prefix,
+                        const FieldWriter& fields);
+absl::Status ReadState(IteratorStateReader* reader, const std::string& prefix, std::string* fields);
+absl::Status MalformedCheckpoint(const std::string& prefix);
+
+// Whether a `shard` further down the pipeline, the user's or auto-sharding's, keeps only a part of
+// what the iterator with this prefix yields.
+bool IsShardedDownstream(const std::string& prefix);
+
+}  // namespace dataops
+
+#endif  // CC_KERNELS_COMMON_DATASET_SUPPORT_H_

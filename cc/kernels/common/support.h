@@ -1,0 +1,51 @@
+// What every kernel shares: short names, and bridges between the core and TensorFlow.
+#ifndef CC_KERNELS_COMMON_SUPPORT_H_
+#define CC_KERNELS_COMMON_SUPPORT_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "cc/core/base/status.h"
+#include "cc/core/base/workers.h"
+#include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/framework/tensor.h"
+
+namespace dataops {
+
+namespace tf = ::tensorflow;
+using tf::Tensor;
+using tf::tstring;
+
+// Python decodes messages as UTF-8, so bytes from files and paths that are not get escaped.
+absl::Status ErrorToTf(const Status& error);
+inline absl::Status ToTf(const Status& status) {
+  return status.ok() ? absl::OkStatus() : ErrorToTf(status);
+}
+
+inline Status FromTf(const absl::Status& status) {
+  return Status(static_cast<Code>(status.code()), std::string(status.message()));
+}
+
+template <typename... Parts>
+absl::Status InvalidArgument(const Parts&... parts) {
+  return ToTf(Error(Code::kInvalidArgument, parts...));
+}
+
+void LogWarning(const std::string& message);
+
+// Both take the context of a kernel or of an iterator.
+template <typename Context>
+bool IsCancelled(Context* ctx) {
+  return ctx->cancellation_manager() != nullptr && ctx->cancellation_manager()->IsCancelled();
+}
+template <typename Context>
+Cancelled CancelledBy(Context* ctx) {
+  return [ctx] { return IsCancelled(ctx); };
+}
+
+// Fails, where the constructor of Tensor would abort or leave no buffer, if `shape` is too large.
+absl::Status AllocateTensor(tf::DataType dtype, absl::Span<const int64_t> shape, Tensor* tensor);
+
+}  // namespace dataops
+
+#endif  // CC_KERNELS_COMMON_SUPPORT_H_

@@ -1,0 +1,170 @@
+#include "cc/kernels/load/load_dataset.h"
+
+#include <mutex>
+#include <utility>
+
+#include "cc/kernels/common/file_system.h"
+#include "cc/kernels/common/untimed_iterator.h"
+#include "cc/kernels/load/replay_watch.h"
+#include "cc/kernels/strings/record_tensors.h"
+
+namespace dataops {
+namespace {
+
+int64_t StaticRows(const LoadSettings& settings) {
+  const ScheduleOptions& options = settings.plan->schedule().options();
+  return options.drop_remainder ? options.batch_size : -1;
+}
+
+}  // namespace
+
+class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
+ public:
+  explicit Iterator(const Params& params)
+      : UntimedIterator(params),
+        plan_(dataset()->settings_.plan),
+        watch_(*plan_, dataset()->settings_.call) {}
+
+  bool SymbolicCheckpointCompatible() const override { return true; }
+
+  absl::Status Initialize(IteratorContext* ctx) override {
+    if (plan_->schedule().options().pipelines > 1 && IsShardedDownstream(prefix())) {
+      return InvalidArgument(
+          "load(shard=...) is being sharded a second time, which would lose records. Leave out "
+          "shard=, or set the auto-shard policy of the whole pipeline to OFF.");
+    }
+    loader_ = NewLoader();
+    if (dataset()->HasAllUnits() && ctx->split_providers().empty()) {
+      loader_->Request({0, plan_->schedule().batches()});
+    } else {
+      const DatasetBase& units = *dataset()->input_datasets().front();
+      TF_RETURN_IF_ERROR(units.MakeIterator(ctx, this, prefix(), &units_));
+    }
+    StopTiming();
+    return absl::OkStatus();
+  }
+
+ private:
+  std::unique_ptr<Loader> NewLoader() const {
+    LoaderOptions options = dataset()->settings_.loader;
+    options.finish = [dataset = dataset()](auto&&... arguments) {
+      return dataset->Finish(arguments...);
+    };
+    return std::make_unique<Loader>(KernelFileSystem(), plan_, std::move(options));
+  }
+
+  absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
+                               bool* end_of_sequence) override {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(begun_, true)) watch_.Started();
+    std::any product;
+    while (!product.has_value()) {
+      TF_RETURN_IF_ERROR(RequestUnits(ctx));
+      *end_of_sequence = !loader_->HasRequests();
+      if (*end_of_sequence) {
+        loader_ = NewLoader();  // Lets go of threads, files and windows.
+        return absl::OkStatus();
+      }
+      TF_RETURN_IF_ERROR(ToTf(loader_->Next(CancelledBy(ctx), &product)));
+    }
+    // Keras stops at the last batch, and never asks for the end.
+    if ((!units_ || units_ended_) && !loader_->HasRequests()) watch_.Ended();
+    *element = std::move(*std::any_cast<std::vector<Tensor>>(&product));
+    return absl::OkStatus();
+  }
+
+  absl::Status RequestUnits(IteratorContext* ctx) {
+    while (units_ && !units_ended_ && loader_->WantsRequests()) {
+      if (IsCancelled(ctx)) return ToTf(CancelledError());
+      std::vector<Tensor> unit;
+      TF_RETURN_IF_ERROR(units_->GetNext(ctx, &unit, &units_ended_));
+      if (units_ended_) break;
+      if (unit.size() != 1 || unit[0].dtype() != tf::DT_INT64 || unit[0].dims() != 0 ||
+          unit[0].scalar<int64_t>()() < 0) {
+        return InvalidArgument("a unit of work must be a scalar int64 that is not negative");
+      }
+      const BatchRange batches = plan_->BatchesOf(unit[0].scalar<int64_t>()());
+      units_ended_ = batches.begin == plan_->schedule().batches();
+      loader_->Request(batches);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
+    const std::lock_guard lock(mutex_);
+    FieldWriter fields;
+    fields.Number(units_ != nullptr);
+    fields.Number(units_ended_);
+    loader_->Save(&fields);
+    if (units_) TF_RETURN_IF_ERROR(SaveInput(ctx, writer, units_));
+    return WriteState(writer, prefix(), fields);
+  }
+
+  absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
+    const std::lock_guard lock(mutex_);
+    std::string state;
+    TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
+    FieldReader fields(state);
+    fields.Expect(fields.Number() == (units_ != nullptr));
+    const bool units_ended = fields.Number();
+    std::unique_ptr<Loader> restored = NewLoader();
+    TF_RETURN_IF_ERROR(ToTf(restored->Restore(&fields, CancelledBy(ctx))));
+    if (!fields.ok()) return MalformedCheckpoint(prefix());
+    loader_ = std::move(restored);
+    units_ended_ = units_ended;
+    begun_ = true;
+    return units_ ? RestoreInput(ctx, reader, units_) : absl::OkStatus();
+  }
+
+  const std::shared_ptr<const LoadPlan> plan_;
+  const ReplayWatch watch_;
+  std::mutex mutex_;
+  std::unique_ptr<IteratorBase> units_;  // Null if this iterator has them all.
+  bool units_ended_ = false;
+  bool begun_ = false;
+  std::unique_ptr<Loader> loader_;
+};
+
+LoadDataset::LoadDataset(tf::OpKernelContext* ctx, LoadSettings settings)
+    : PluginDataset(
+          ctx,
+          settings.parser ? settings.parser->output_dtypes() : tf::DataTypeVector{tf::DT_STRING},
+          settings.parser ? settings.parser->output_shapes(StaticRows(settings))
+                          : std::vector{tf::PartialTensorShape({StaticRows(settings)})}),
+      settings_(std::move(settings)) {}
+
+bool LoadDataset::HasAllUnits() const {
+  const DatasetBase& units = *input_datasets().front();
+  return units.type_string() == "RangeDataset" &&
+         units.Cardinality({}) == static_cast<int64_t>(Schedule::kEndless);
+}
+
+int64_t LoadDataset::CardinalityInternal(tf::data::CardinalityOptions) const {
+  const uint64_t batches = settings_.plan->schedule().batches();
+  if (batches == Schedule::kEndless) return kInfiniteCardinality;
+  return HasAllUnits() ? batches : kUnknownCardinality;
+}
+
+std::unique_ptr<IteratorBase> LoadDataset::MakeIteratorInternal(const std::string& prefix) const {
+  return std::make_unique<Iterator>(Iterator::Params{this, prefix + "::DataOpsLoad"});
+}
+
+Status LoadDataset::Finish(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
+                           std::any* product) const {
+  std::vector<Tensor> columns;
+  if (settings_.parser) {
+    RecordLender lender(batch);
+    ParseHooks hooks;
+    hooks.describe_row = describe_row;
+    hooks.assign_large = [&](size_t, std::string_view value, tstring* out) {
+      lender.Assign(value, out);
+    };
+    DATAOPS_RETURN_IF_ERROR(FromTf(settings_.parser->Parse(batch.records, hooks, &columns)));
+  } else {
+    DATAOPS_RETURN_IF_ERROR(FromTf(ToVector(batch, &columns.emplace_back())));
+  }
+  *product = std::move(columns);
+  return {};
+}
+
+}  // namespace dataops

@@ -1,0 +1,41 @@
+// The dataset of batches behind `load`. Its input dataset gives units of work.
+#ifndef CC_KERNELS_LOAD_LOAD_DATASET_H_
+#define CC_KERNELS_LOAD_LOAD_DATASET_H_
+
+#include <memory>
+#include <vector>
+
+#include "cc/core/load/loader.h"
+#include "cc/kernels/common/dataset_support.h"
+#include "cc/kernels/parse/example_parser.h"
+
+namespace dataops {
+
+struct LoadSettings {
+  std::shared_ptr<const LoadPlan> plan;
+  LoaderOptions loader;                         // Without `finish`.
+  std::shared_ptr<const ExampleParser> parser;  // Null for raw records.
+  int64_t call = 0;                             // Tells calls of `load` with equal arguments apart.
+};
+
+class LoadDataset final : public PluginDataset {
+ public:
+  LoadDataset(tf::OpKernelContext* ctx, LoadSettings settings);
+
+  int64_t CardinalityInternal(tf::data::CardinalityOptions) const override;
+
+ private:
+  class Iterator;
+
+  std::unique_ptr<IteratorBase> MakeIteratorInternal(const std::string& prefix) const override;
+  // Whether no sharding has come between the range of all units and this dataset.
+  bool HasAllUnits() const;
+  Status Finish(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
+                std::any* product) const;
+
+  const LoadSettings settings_;
+};
+
+}  // namespace dataops
+
+#endif  // CC_KERNELS_LOAD_LOAD_DATASET_H_

@@ -1,0 +1,85 @@
+// Checks the arguments of `load`.
+#include <algorithm>
+#include <utility>
+
+#include "cc/kernels/common/op_inputs.h"
+#include "cc/kernels/load/load_dataset.h"
+
+namespace dataops {
+namespace {
+
+absl::Status ReadSchedule(tf::OpKernelContext* ctx, ScheduleOptions* schedule) {
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "batch_size", &schedule->batch_size));
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "epochs", &*schedule->epochs));
+  if (schedule->epochs == -1) schedule->epochs.reset();
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "start", &schedule->start));
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "pipeline", &schedule->pipeline));
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "pipelines", &schedule->pipelines));
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "replicas_each", &schedule->replicas_each));
+  return ReadScalar(ctx, "drop_remainder", &schedule->drop_remainder);
+}
+
+absl::Status ReadOrder(tf::OpKernelContext* ctx, OrderOptions* order) {
+  int64_t shuffle = 0, seed = 0, window_bytes = 0;
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "shuffle", &shuffle));
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "seed", &seed));
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "window_bytes", &window_bytes));
+  if (shuffle < 0 || shuffle > static_cast<int64_t>(Shuffle::kWindow)) {
+    return InvalidArgument("unknown shuffle ", shuffle);
+  }
+  *order = {static_cast<Shuffle>(shuffle), static_cast<uint64_t>(seed),
+            static_cast<uint64_t>(std::max<int64_t>(window_bytes, 0))};
+  return absl::OkStatus();
+}
+
+absl::Status ReadLoaderOptions(tf::OpKernelContext* ctx, LoaderOptions* options) {
+  constexpr int64_t kMostThreads = 32, kMostByDefault = 16;
+  int64_t threads = 0;
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "num_threads", &threads));
+  if (threads <= 0) threads = std::clamp<int64_t>(CoreCount(), 2, kMostByDefault);
+  options->threads = std::min(threads, kMostThreads) - 1;
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "build_index", &options->index.may_build));
+  TF_RETURN_IF_ERROR(ReadIndexOptions(ctx, &options->index));
+  return ReadDamagePolicy(ctx, &options->policy);
+}
+
+class LoadKernel : public tf::data::DatasetOpKernel {
+ public:
+  explicit LoadKernel(tf::OpKernelConstruction* ctx) : DatasetOpKernel(ctx) {
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("parse", &parse_));
+  }
+
+  void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
+    std::vector<std::string> paths;
+    std::shared_ptr<const Manifest> manifest;
+    ScheduleOptions schedule;
+    OrderOptions order;
+    LoadSettings settings;
+    OP_REQUIRES_OK(ctx, ReadFilenames(ctx, &paths));
+    OP_REQUIRES_OK(ctx, ReadManifest(ctx, std::move(paths), &manifest));
+    OP_REQUIRES_OK(ctx, ReadSchedule(ctx, &schedule));
+    OP_REQUIRES_OK(ctx, ReadOrder(ctx, &order));
+    OP_REQUIRES_OK(ctx, ReadLoaderOptions(ctx, &settings.loader));
+    OP_REQUIRES_OK(ctx, ReadScalar(ctx, "call", &settings.call));
+    OP_REQUIRES_OK(ctx, ToTf(LoadPlan::Create(manifest, schedule, order, &settings.plan)));
+    if (parse_) {
+      tf::OpInputList inputs;
+      OP_REQUIRES_OK(ctx, ctx->input_list("dense_defaults", &inputs));
+      const std::vector<Tensor> defaults(inputs.begin(), inputs.end());
+      auto parser = ExampleParser::Create(tf::AttrSlice(def()), defaults);
+      OP_REQUIRES_OK(ctx, parser.status());
+      settings.parser = std::move(*parser);
+    }
+    *output = new LoadDataset(ctx, std::move(settings));
+  }
+
+ private:
+  bool parse_ = false;
+};
+
+REGISTER_KERNEL_BUILDER(Name("TFRecordDatasetV902").Device(tf::DEVICE_CPU), LoadKernel);
+REGISTER_KERNEL_BUILDER(Name("DataOps>ShardedLoadDataset").Device(tf::DEVICE_CPU), LoadKernel);
+
+}  // namespace
+
+}  // namespace dataops

@@ -1,0 +1,35 @@
+// Puts records into string tensors, as views of their blocks where memory allows.
+#ifndef CC_KERNELS_STRINGS_RECORD_TENSORS_H_
+#define CC_KERNELS_STRINGS_RECORD_TENSORS_H_
+
+#include <string_view>
+
+#include "cc/core/format/record_batch.h"
+#include "cc/kernels/strings/loan.h"
+
+namespace dataops {
+
+// A view keeps all blocks of its batch alive. Once the process has lent a fixed amount, as happens
+// behind a large shuffle buffer or a cache, records are copied instead. For one thread at a time.
+class RecordLender {
+ public:
+  explicit RecordLender(const RecordBatch& batch) : batch_(batch) {}
+
+  // `bytes` must lie in a record of the batch. Otherwise like StoreCopy.
+  void Assign(std::string_view bytes, tstring* out);
+
+ private:
+  const RecordBatch& batch_;
+  bool decided_ = false;
+  Loan::Lender loan_;
+};
+
+// A lone record below this size is quicker to copy than to lend.
+inline constexpr size_t kSmallestLentAlone = 16 << 10;
+
+absl::Status ToVector(const RecordBatch& batch, Tensor* tensor);
+absl::Status ToScalar(const RecordBatch& batch, Tensor* tensor);  // Of its only record.
+
+}  // namespace dataops
+
+#endif  // CC_KERNELS_STRINGS_RECORD_TENSORS_H_
