@@ -20,6 +20,7 @@ enum class Code {
   kPermissionDenied = 7,
   kResourceExhausted = 8,
   kFailedPrecondition = 9,
+  kInternal = 13,
   kDataLoss = 15,
 };
 

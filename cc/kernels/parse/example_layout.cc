@@ -60,14 +60,15 @@ absl::Status ExampleLayout::Init(tf::AttrSlice attrs) {
   TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "ragged_keys", &ragged_keys));
   TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "ragged_value_types", &ragged_types));
   TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "ragged_split_types", &split_types));
-  num_sparse_ = sparse_keys.size();
-  num_ragged_ = ragged_keys.size();
+  outputs_.sparse = sparse_keys.size();
+  for (const tf::DataType type : split_types)
+    outputs_.has_int32_splits.push_back(type == tf::DT_INT32);
   if (dense_types.size() != dense_keys.size() || dense_shapes_.size() != dense_keys.size() ||
-      sparse_types.size() != num_sparse_ || ragged_types.size() != num_ragged_ ||
-      split_types.size() != num_ragged_) {
+      sparse_types.size() != outputs_.sparse || ragged_types.size() != ragged_keys.size() ||
+      split_types.size() != ragged_keys.size()) {
     return InvalidArgument("expected one entry a key in each list of types and shapes, for ",
-                           dense_keys.size(), " dense, ", num_sparse_, " sparse and ", num_ragged_,
-                           " ragged keys");
+                           dense_keys.size(), " dense, ", outputs_.sparse, " sparse and ",
+                           ragged_keys.size(), " ragged keys");
   }
 
   std::vector<Column> columns;
@@ -78,14 +79,16 @@ absl::Status ExampleLayout::Init(tf::AttrSlice attrs) {
     output_dtypes_.insert(output_dtypes_.end(), types.begin(), types.end());
   };
   add(dense_keys, dense_types);
-  output_dtypes_.insert(output_dtypes_.end(), num_sparse_, tf::DT_INT64);
+  output_dtypes_.insert(output_dtypes_.end(), outputs_.sparse, tf::DT_INT64);
   add(sparse_keys, sparse_types);
-  output_dtypes_.insert(output_dtypes_.end(), num_sparse_, tf::DT_INT64);
+  output_dtypes_.insert(output_dtypes_.end(), outputs_.sparse, tf::DT_INT64);
   add(ragged_keys, ragged_types);
   output_dtypes_.insert(output_dtypes_.end(), split_types.begin(), split_types.end());
 
   for (size_t c = 0; c < num_dense(); ++c) {
     TF_RETURN_IF_ERROR(SetDenseLayout(dense_shapes_[c], &columns[c]));
+    const auto sizes = dense_shapes_[c].dim_sizes();
+    outputs_.dense_shapes.emplace_back(sizes.begin(), sizes.end());
   }
   std::unordered_set<std::string_view> seen;
   for (const Column& column : columns) {
@@ -111,11 +114,11 @@ std::vector<tf::PartialTensorShape> ExampleLayout::output_shapes(int64_t rows) c
     for (int d = 0; d < row.dims(); ++d) dims.push_back(row.dim_size(d));
     add(1, dims);
   }
-  add(num_sparse_, {-1, 2});
-  add(num_sparse_, {-1});
-  add(num_sparse_, {2});
-  add(num_ragged_, {-1});
-  add(num_ragged_, {rows < 0 || rows == INT64_MAX ? -1 : rows + 1});
+  add(outputs_.sparse, {-1, 2});
+  add(outputs_.sparse, {-1});
+  add(outputs_.sparse, {2});
+  add(outputs_.ragged(), {-1});
+  add(outputs_.ragged(), {rows < 0 || rows == INT64_MAX ? -1 : rows + 1});
   return shapes;
 }
 

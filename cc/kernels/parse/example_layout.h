@@ -11,16 +11,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cc/core/example/schema.h"
+#include "cc/core/example/batch_parser.h"
 #include "cc/kernels/common/support.h"
 #include "tensorflow/core/framework/attr_value.pb.h"
 #include "tensorflow/core/framework/node_def_util.h"
 
 namespace dataops {
 
-// The schema's columns are the dense features, then the sparse, then the ragged. The outputs are
-// every dense tensor, then every sparse feature's indices, their values, their shapes, and then
-// every ragged feature's values and their row splits. Immutable.
+// The outputs are in the order of example::BatchParser. Immutable.
 class ExampleLayout {
  public:
   static absl::StatusOr<std::shared_ptr<const ExampleLayout>> Create(tf::AttrSlice attrs);
@@ -29,11 +27,8 @@ class ExampleLayout {
     return batched ? *batch_schema_ : *single_schema_;
   }
   size_t num_dense() const { return dense_shapes_.size(); }
-  size_t num_sparse() const { return num_sparse_; }
-  size_t num_ragged() const { return num_ragged_; }
-  // The shape of one row. Its first dimension is unknown if the column is padded.
-  const tf::PartialTensorShape& dense_shape(size_t column) const { return dense_shapes_[column]; }
-
+  size_t num_sparse() const { return outputs_.sparse; }
+  const example::OutputLayout& outputs() const { return outputs_; }
   const tf::DataTypeVector& output_dtypes() const { return output_dtypes_; }
   // For a batch of `rows`, which is -1 if unknown.
   std::vector<tf::PartialTensorShape> output_shapes(int64_t rows) const;
@@ -47,8 +42,7 @@ class ExampleLayout {
   std::optional<example::Schema> batch_schema_;
   std::optional<example::Schema> single_schema_;
   std::vector<tf::PartialTensorShape> dense_shapes_;
-  size_t num_sparse_ = 0;
-  size_t num_ragged_ = 0;
+  example::OutputLayout outputs_;
   tf::DataTypeVector output_dtypes_;
 };
 
