@@ -1,9 +1,14 @@
-"""The C++ core, for local files. Paths are bytes, as `os.fsencode` gives them."""
+"""The C++ core.
+
+Paths are bytes, as `os.fsencode` gives them. Errors have TensorFlow's number as `status_code`.
+"""
 
 from collections.abc import Sequence
 
 def crc32c_implementation() -> str: ...
 def inflate_implementation() -> str: ...
+def count_interrupts() -> None:
+    """Lets SIGINT cancel the kernels' long calls, until its handler is replaced."""
 
 class Damage:
     """Bytes `begin` to `end` of the uncompressed data hold no usable record."""
@@ -47,7 +52,14 @@ class Scan:
 def frame(payloads: Sequence[bytes]) -> bytes:
     """`payloads` as the bytes of a plain TFRecord file."""
 
-def survey(paths: Sequence[bytes], index_dir: bytes, depth: int, strict: bool) -> list[list[int]]:
+def survey(
+    paths: Sequence[bytes],
+    index_dir: bytes,
+    depth: int,
+    strict: bool,
+    may_build: bool,
+    max_record_bytes: int,
+) -> list[list[int]]:
     """A summary of each file; see `dataops_records._indexing`."""
 
 class Catalog:

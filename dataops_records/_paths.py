@@ -1,32 +1,122 @@
-"""Turns the `files` and `index_dir` arguments into paths."""
+"""Turns the `files` and `index_dir` arguments into paths, by one set of rules for every caller."""
 
-import glob
 import os
-from collections.abc import Callable, Iterable
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from dataops_records._errors import logger
+from dataops_records._patterns import has_wildcard, is_hidden, match
+from dataops_records._trees import Tree, root_of, tree_of
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Files = PathLike | Iterable[PathLike]
+Warn = Callable[[str], None]
+
+# What data sets keep beside their shards. This goes by name: going by content would also pass over
+# a shard that is ruined, or still a Git LFS pointer.
+_SIDE_FILE = re.compile(
+    rb".*\.(crc|csv|idx|index|json|md|pbtxt|subwords|tfindex|tokens|tsv|txt|ya?ml)"
+    rb"|LICENSE|README|.*_\$folder\$"
+    rb"|_(SUCCESS|temporary|(common_|spark_)?metadata|(committed|started)_.*)"  # Spark, Hadoop
+    rb"|beam-temp-.*|incomplete\..*|.*\.incomplete.*",  # Unfinished work of Beam and TFDS
+    re.DOTALL,
+)
+_SHARD = re.compile(rb"(.*-)(\d{5,6})(-of-(\d{5,6})(?!\d)[^/]*)", re.DOTALL)
+_LOOK_UPS_AT_ONCE = 32
 
 
-def expand(files: Files, match: Callable[[bytes], Iterable[bytes]] = glob.glob) -> list[bytes]:
-    """The paths that `files` names, with each glob's matches sorted.
+def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
+    """The files that `files` names. The matches of each glob and the files of a folder are sorted.
 
     Raises:
-        FileNotFoundError: If a glob matches nothing.
+        FileNotFoundError: If an entry names no file.
     """
-    paths = []
-    for entry in [files] if isinstance(files, str | bytes | os.PathLike) else files:
-        path = os.fsencode(entry)
-        # A file's name may hold the characters of a glob.
-        if not any(wildcard in path for wildcard in b"*?[") or os.path.lexists(path):
-            paths.append(path)
-        elif matches := sorted(match(path)):
-            paths.extend(matches)
-        else:
-            raise FileNotFoundError(f"no file matches {os.fsdecode(path)}")
+    entries = [files] if isinstance(files, str | bytes | os.PathLike) else files
+    names = [_local_form(os.fsencode(entry)) for entry in entries]
+    if isinstance(files, set | frozenset):  # Its own order differs between processes.
+        names.sort()
+    if len(names) > 1 and any(map(root_of, names)):
+        with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
+            found = list(pool.map(lambda name: _files_of(name, warn), names))
+    else:
+        found = [_files_of(name, warn) for name in names]
+    paths = [path for each in found for path in each]
+    if len(paths) > 1 or paths != names:  # Whoever names one shard means that one.
+        _warn_of_missing_shards(paths, warn)
     return paths
 
 
 def index_folder(index_dir: PathLike | None) -> bytes:
     """`index_dir` as the core takes it: empty for the user's cache folder."""
-    return b"" if index_dir is None else os.fsencode(index_dir) or b"."
+    return b"" if index_dir is None else _local_form(os.fsencode(index_dir)) or b"."
+
+
+def absolute(path: bytes) -> bytes:
+    return path if root_of(path) else os.path.abspath(path)
+
+
+def as_text(name: bytes) -> str:
+    """Never gives lone surrogates, which strict JSON parsers refuse."""
+    return name.decode("utf-8", "backslashreplace")
+
+
+def _local_form(path: bytes) -> bytes:
+    return re.sub(rb"^file://(localhost(?=/))?", b"", path)
+
+
+def _files_of(name: bytes, warn: Warn) -> list[bytes]:
+    tree = tree_of(name)
+    could_be_name = b"*" not in name or not root_of(name)
+    if could_be_name and (is_folder := tree.is_folder(name)) is not None:
+        matches = {name: is_folder}
+    elif not has_wildcard(name):
+        raise FileNotFoundError(f"{as_text(name) or repr('')}: no such file or folder")
+    elif not (matches := match(name, tree)):
+        raise FileNotFoundError(f"no file matches {as_text(name)}")
+
+    files: dict[bytes, None] = {}
+    passed: list[bytes] = []
+    seen: set[bytes] = set()
+    for path, is_folder in matches.items():
+        files |= dict.fromkeys(_walk(path, tree, seen, passed) if is_folder else [path])
+    if passed := [path for path in passed if path not in files]:
+        warn(f"passing over {_first_of(passed)}: not named like data")
+    if not files:
+        raise FileNotFoundError(f"{as_text(name)}: no data files in this folder")
+    return list(files)
+
+
+def _walk(folder: bytes, tree: Tree, seen: set[bytes], passed: list[bytes]) -> Iterator[bytes]:
+    """The data files at any depth, by name. Links are followed, but not twice."""
+    if (identity := tree.identity(folder)) in seen:
+        return
+    seen.add(identity)
+    for name, is_folder in sorted(tree.entries(folder).items()):
+        path = os.path.join(folder, name)
+        if is_hidden(name):
+            continue
+        # Spark names folders as it would files, such as `day.csv`.
+        if (side := _SIDE_FILE.fullmatch(name)) and not (is_folder and side[1]):
+            passed.append(path)
+        else:
+            yield from _walk(path, tree, seen, passed) if is_folder else [path]
+
+
+def _warn_of_missing_shards(paths: Sequence[bytes], warn: Warn) -> None:
+    sets: defaultdict[tuple[bytes, bytes, bytes], set[int]] = defaultdict(set)
+    for path in paths:
+        if shard := _SHARD.fullmatch(path):
+            sets[shard[1], shard[3], shard[4]].add(int(shard[2]))
+    for (stem, tail, total), present in sets.items():
+        if len(present) < int(total):
+            first = 1 if int(total) in present else 0  # Some writers count from 1.
+            absent = (n for n in range(first, first + int(total)) if n not in present)
+            name = as_text(b"%s%0*d%s" % (stem, len(total), next(absent), tail))
+            warn(f"only {len(present)} of {int(total)} shards are given: {name} is not among them")
+
+
+def _first_of(paths: Sequence[bytes]) -> str:
+    others = len(paths) - 1
+    return as_text(paths[0]) + (f" and {others} other file{'s' * (others > 1)}" if others else "")

@@ -9,8 +9,8 @@ from typing import Any, SupportsIndex, overload
 
 from dataops_records import _native
 from dataops_records._errors import DataLossError, skips_damage
-from dataops_records._indexing import local_survey, summarise
-from dataops_records._paths import Files, PathLike, expand, index_folder
+from dataops_records._indexing import Indexer
+from dataops_records._paths import Files, PathLike, absolute, expand, index_folder
 
 _ITERATION_BYTES = 2**20
 
@@ -21,7 +21,7 @@ class RecordSource:
     It can be pickled, shared by threads and used after a fork. Every read checks the CRCs.
 
     Args:
-        files: A path or glob, or a list of them. Files with no index are indexed now.
+        files: A path, glob or folder, or a list of them. Files with no index are indexed now.
         index_dir: Where indexes are kept. The default is the user's cache folder.
         on_corruption: With "raise", a damaged range takes one index, and reading it raises
             DataLossError. With "skip", the ranges that indexing found are left out.
@@ -33,10 +33,10 @@ class RecordSource:
         skips = skips_damage(on_corruption)
         folder = index_folder(index_dir)
         # Absolute, because a worker may have another working directory.
-        self._paths = [os.path.abspath(path) for path in expand(files)]
-        self._folder = folder and os.path.abspath(folder)
-        survey = local_survey(self._folder, strict=False)
-        self._summaries = [tuple(row) for row in summarise(self._paths, survey, announce=True)]
+        self._paths = [absolute(path) for path in expand(files)]
+        self._folder = folder and absolute(folder)
+        manifest = Indexer(self._folder).manifest(self._paths, announce=True)
+        self._summaries = [tuple(row) for row in manifest.summaries]
         self._catalogs: dict[int, _native.Catalog] = {}
         damaged = self._catalog().damaged_slots()
         # For each range left out, the index of the first record after it.
@@ -67,11 +67,24 @@ class RecordSource:
     def __getitem__(self, index: slice) -> list[bytes]: ...
     def __getitem__(self, index: SupportsIndex | slice) -> bytes | list[bytes]:
         if isinstance(index, slice):
-            return self.__getitems__(range(self._length)[index])
-        return self._catalog().read([self._slot(index)])[0]
+            read = self._read if self._has_own_getitem_only() else self.__getitems__
+            return read(range(self._length)[index])
+        return self._read([index])[0]
 
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[bytes]:
-        """Reads many records in one call, which is faster."""
+        """Reads many records in one call, which is faster. A subclass's `__getitem__` counts."""
+        if self._has_own_getitem_only():
+            return [self[index] for index in indices]
+        return self._read(indices)
+
+    def _has_own_getitem_only(self) -> bool:
+        kind = type(self)
+        return (
+            kind.__getitem__ is not RecordSource.__getitem__
+            and kind.__getitems__ is RecordSource.__getitems__
+        )
+
+    def _read(self, indices: Iterable[SupportsIndex]) -> list[bytes]:
         return self._catalog().read([self._slot(index) for index in indices])
 
     def __iter__(self) -> Iterator[bytes]:

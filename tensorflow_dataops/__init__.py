@@ -1,7 +1,7 @@
 """A faster, safer TFRecord input pipeline for TensorFlow."""
 
 from dataops_records import RecordSource
-from tensorflow_dataops import ops, raw_ops
+from tensorflow_dataops import _tf_private, ops, raw_ops
 from tensorflow_dataops._build_info import build_info
 from tensorflow_dataops._cardinality import cardinality
 from tensorflow_dataops._indexing import build_index, count
@@ -10,6 +10,9 @@ from tensorflow_dataops._mixing import choose_from_datasets, sample_from_dataset
 from tensorflow_dataops._parsing import parse_example
 from tensorflow_dataops._reader import TFRecordDataset
 from tensorflow_dataops._rebatch import rebatch
+
+_tf_private.keep_ctrl_c_through_op_errors()
+_tf_private.keep_autograph_out_of("tensorflow_dataops", "dataops_records")
 
 __all__ = [
     "RecordSource",

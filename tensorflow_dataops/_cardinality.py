@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from tensorflow_dataops._interrupts import answer_ctrl_c
 from tensorflow_dataops._plugin import kernels
 from tensorflow_dataops._tf_private import handle_of
 
@@ -11,9 +12,10 @@ def cardinality(dataset: tf.data.Dataset, exact: bool = False) -> tf.Tensor:
 
     Args:
       dataset: Any dataset.
-      exact: Whether to run the whole pipeline and count, when the number is unknown. That does
-        not return if the dataset is endless without being known to be.
+      exact: Whether to run the whole pipeline and count, when the number is unknown or
+        could be wrong. That does not return if the dataset is endless without being known to be.
     """
     if not isinstance(dataset, tf.data.Dataset):
         raise TypeError(f"`dataset` must be a dataset, not {type(dataset).__name__}")
+    answer_ctrl_c()
     return kernels.data_ops_dataset_cardinality(handle_of(dataset), exact=exact)

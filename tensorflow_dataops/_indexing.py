@@ -1,92 +1,105 @@
-"""Indexes and counts files on any file system that TensorFlow can open."""
+"""Resolves and indexes files as `dataops_records` does, with TensorFlow's paths and errors."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import tensorflow as tf
 
-from dataops_records import _indexing, _paths
-from dataops_records._errors import skips_damage
-from dataops_records._indexing import Depth, Summary, intact_records, summarise
-from dataops_records._paths import Files, PathLike, index_folder
+import dataops_records
+from dataops_records import _paths, _trees
+from dataops_records._indexing import Manifest
+from dataops_records._paths import Files, PathLike
 from tensorflow_dataops import _tf_private
-from tensorflow_dataops._plugin import kernels
-
-MAX_RECORD_BYTES = 2**31
 
 
-def _match(pattern: bytes) -> list[bytes]:
-    with _tf_private.eager_mode():
+class _GFileTree:
+    """The folders of whatever TensorFlow can open."""
+
+    def is_folder(self, path: bytes) -> bool | None:
+        if tf.io.gfile.isdir(path):
+            return True
+        return False if tf.io.gfile.exists(path) else None
+
+    def entries(self, folder: bytes, prefix: bytes = b"") -> Mapping[bytes, bool]:
         try:
-            return list(tf.io.matching_files(pattern).numpy())
+            names = [os.fsencode(name) for name in tf.io.gfile.listdir(folder)]
         except tf.errors.NotFoundError:
-            return []
+            return {}
+        # Google's client marks folders, and each question to it would be a request.
+        marked = folder.startswith(b"gs://") or any(name.endswith(b"/") for name in names)
+        return {
+            name.rstrip(b"/"): name.endswith(b"/")
+            if marked
+            else tf.io.gfile.isdir(os.path.join(folder, name))
+            for name in names
+            if name.startswith(prefix) and name.strip(b"/")
+        }
+
+    def identity(self, folder: bytes) -> bytes:
+        return folder.rstrip(b"/")
+
+
+_trees.host_tree = _GFileTree
+
+# For the errors that Python itself raised. The core's carry their own number.
+_CODES: dict[type, int] = {
+    FileNotFoundError: tf.errors.NOT_FOUND,
+    PermissionError: tf.errors.PERMISSION_DENIED,
+}
+
+
+@contextmanager
+def tensorflow_errors() -> Iterator[None]:
+    """Raises trouble with files as TensorFlow's ops do."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        usual = _CODES.get(type(error), tf.errors.UNKNOWN) if isinstance(error, OSError) else None
+        if (code := getattr(error, "status_code", usual)) is None:
+            raise
+        raise _tf_private.op_error(code, str(error)) from None
+
+
+def _refuse_tensors(files: Files) -> Files:
+    if tf.is_tensor(files) or isinstance(files, tf.data.Dataset):
+        raise TypeError("`files` must be a path or glob, or a list of them, not a tensor")
+    return files
 
 
 def expand(files: Files) -> list[bytes]:
     """The paths that a `files` argument names."""
-    if tf.is_tensor(files) or isinstance(files, tf.data.Dataset):
-        raise TypeError("`files` must be a path or glob, or a list of them, not a tensor")
-    try:
-        return _paths.expand(files, _match)
-    except FileNotFoundError as error:
-        raise tf.errors.NotFoundError(None, None, str(error)) from None
+    with tensorflow_errors():
+        return _paths.expand(_refuse_tensors(files))
 
 
-def survey(
-    index_dir: PathLike | None,
-    *,
-    strict: bool = False,
-    may_build: bool = True,
-    max_record_bytes: int = MAX_RECORD_BYTES,
-) -> _indexing.Survey:
-    """Surveys at once, even while a graph is built. If `strict`, damage raises DataLossError."""
-
-    def run(paths: Sequence[bytes], depth: Depth) -> list[list[int]]:
-        with _tf_private.eager_mode():
-            manifest = kernels.data_ops_survey_files(
-                tf.constant(paths, tf.string),
-                index_folder(index_dir),
-                max_record_bytes,
-                depth=int(depth),
-                strict=strict,
-                may_build=may_build,
-            )
-            return manifest.numpy().tolist()
-
-    return run
-
-
-def summaries_for_reading(
-    paths: Sequence[bytes], index_dir: PathLike | None, max_record_bytes: int, *, build: bool = True
-) -> list[Summary]:
-    """The summaries that a dataset needs. Damage is left for the dataset to report."""
-    look = survey(index_dir, may_build=build, max_record_bytes=max_record_bytes)
-    return summarise(paths, look, announce=build)
-
-
-def manifest_of(summaries: Sequence[Summary]) -> tf.Tensor:
+def manifest_input(manifest: Manifest) -> tf.Tensor:
     """The `manifest` input of the readers."""
-    return tf.constant([number for summary in summaries for number in summary], tf.int64)
+    return tf.constant([number for summary in manifest.summaries for number in summary], tf.int64)
 
 
 def count(files: Files, *, index_dir: PathLike | None = None, on_corruption: str = "raise") -> int:
     """Returns the number of records. A file with no index is scanned, and gets one.
 
     Args:
-        files: A path or glob, or a list of them.
+        files: A path, glob or folder, or a list of them.
         index_dir: Where indexes are kept. The default is the user's cache folder.
         on_corruption: "raise", or "skip" to count the intact records of damaged files.
 
     Raises:
         tf.errors.DataLossError: If a file is damaged and `on_corruption` is "raise".
     """
-    look = survey(index_dir, strict=not skips_damage(on_corruption))
-    return intact_records(summarise(expand(files), look))
+    with tensorflow_errors():
+        return dataops_records.count(
+            _refuse_tensors(files), index_dir=index_dir, on_corruption=on_corruption
+        )
 
 
 def build_index(
     files: Files, *, index_dir: PathLike | None = None, on_corruption: str = "raise"
 ) -> int:
     """Like `count`, but also reads existing indexes in full and rebuilds any that is corrupt."""
-    look = survey(index_dir, strict=not skips_damage(on_corruption))
-    return intact_records(summarise(expand(files), look, check=True))
+    with tensorflow_errors():
+        return dataops_records.build_index(
+            _refuse_tensors(files), index_dir=index_dir, on_corruption=on_corruption
+        )

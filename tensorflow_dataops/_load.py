@@ -7,17 +7,18 @@ from typing import Any
 import tensorflow as tf
 
 from dataops_records import _native
+from dataops_records._indexing import Indexer
 from dataops_records._paths import Files, PathLike, index_folder
 from tensorflow_dataops import _tf_private
 from tensorflow_dataops._arguments import corruption_limit, integer
-from tensorflow_dataops._indexing import expand, manifest_of, summaries_for_reading
+from tensorflow_dataops._indexing import expand, manifest_input, tensorflow_errors
 from tensorflow_dataops._parsing import FeatureColumns
 from tensorflow_dataops._plugin import kernels
 
 _SHUFFLES = (None, "global", "window")  # In the op's numbering.
 # More than any run has. The op stops at the first unit of work that lies past its end.
 _UNITS = 2**62
-_calls = itertools.count()
+_calls = itertools.count(1)
 
 
 class LoadedDataset(_tf_private.OpDataset):
@@ -94,7 +95,7 @@ def _batches(
         metadata=_tf_private.metadata(name),
         **outputs,
     )
-    handle = kernels.map_and_batch_dataset_v901(handle, batch_size, drop_remainder, **outputs)
+    handle = kernels.batch_dataset_v900(handle, batch_size, drop_remainder, **outputs)
     if columns is None:
         return _tf_private.OpDataset(handle, specs[0], [units])
     if columns.all_dense:
@@ -130,7 +131,7 @@ def load(
     `steps_per_epoch=dataset.steps_per_epoch` to `fit`.
 
     Args:
-        files: A path or glob, or a list of them.
+        files: A path, glob or folder, or a list of them.
         batch_size: Records in a batch of this shard, or of one replica.
         features: As for `tf.io.parse_example`. None yields the serialized records.
         shuffle: None for file order. "global" permutes all records anew each epoch, and needs
@@ -176,16 +177,22 @@ def load(
     }
     columns = None if features is None else FeatureColumns(features)
 
-    paths = expand(files)
-    summaries = summaries_for_reading(paths, index_dir, max_record_bytes, build=index == "build")
-    schedule = _native.plan_load(paths, summaries, shuffle=reading["shuffle"], **cutting)
+    indexer = Indexer(
+        reading["index_dir"],
+        may_build=reading["build_index"],
+        max_record_bytes=reading["max_record_bytes"],
+    )
+    with tensorflow_errors():
+        manifest = indexer.manifest(expand(files), announce=True)
+    schedule = _native.plan_load(*manifest, shuffle=reading["shuffle"], **cutting)
     arguments = {
-        "filenames": tf.constant(paths, tf.string),
-        "manifest": manifest_of(summaries),
+        "filenames": tf.constant(manifest.paths, tf.string),
+        "manifest": manifest_input(manifest),
         **cutting,
         "epochs": -1 if epochs is None else cutting["epochs"],
         **reading,
-        "call": next(_calls),
+        # A function keeps its constants, and equal functions must stay equal.
+        "call": next(_calls) if tf.executing_eagerly() else 0,
     }
     batches = _batches(arguments, columns, name)
     is_sharded = cutting["pipelines"] > 1
@@ -193,5 +200,5 @@ def load(
         options = tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
         batches = batches.with_options(options)
-    records = sum(summary.slots for summary in summaries)
+    records = sum(summary.slots for summary in manifest.summaries)
     return LoadedDataset(batches, records, schedule, is_sharded)

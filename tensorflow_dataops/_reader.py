@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from dataops_records._indexing import Indexer
 from dataops_records._paths import PathLike, index_folder
 from tensorflow_dataops import _tf_private
 from tensorflow_dataops._arguments import corruption_limit, integer
-from tensorflow_dataops._indexing import manifest_of, summaries_for_reading
+from tensorflow_dataops._indexing import manifest_input, tensorflow_errors
 from tensorflow_dataops._plugin import kernels
 
 _RECORD = tf.TensorSpec([], tf.string)
@@ -94,17 +95,18 @@ class TFRecordDataset(_tf_private.OpDataset):
             names = _names_tensor(filenames)
             count = names.shape[0]
             files = tf.data.Dataset.range(tf.size(names, tf.int64) if count is None else count)
-        paths = _known_paths(names) if index else []
-        summaries = summaries_for_reading(paths, index_dir, max_record_bytes) if index else []
+        indexer = Indexer(index_folder(index_dir), max_record_bytes=max_record_bytes)
+        with tensorflow_errors():
+            manifest = indexer.manifest(_known_paths(names) if index else [], announce=True)
         handle = kernels.tf_record_dataset_v900(
             _tf_private.handle_of(files),
             filenames=names,
             byte_offsets=tf.reshape(_int64(byte_offsets, []), [-1]),
-            manifest=manifest_of(summaries),
+            manifest=manifest_input(manifest),
             compression_type="" if compression_type is None else compression_type,
             buffer_size=_int64(buffer_size, -1),
             num_parallel_reads=_int64(num_parallel_reads, 1),
-            index_dir=index_folder(index_dir),
+            index_dir=indexer.folder,
             max_corruptions=max_corruptions,
             max_record_bytes=max_record_bytes,
             detect_compression=compression_type is None,
@@ -139,7 +141,7 @@ class TFRecordDataset(_tf_private.OpDataset):
         size, drop = _int64(batch_size), tf.convert_to_tensor(drop_remainder, tf.bool)
         rows = tf.get_static_value(size) if tf.get_static_value(drop) else None
         spec = tf.TensorSpec([rows if rows is not None and rows > 0 else None], tf.string)
-        handle = kernels.map_and_batch_dataset_v900(
+        handle = kernels.batch_dataset_v901(
             _tf_private.handle_of(self),
             size,
             drop,

@@ -22,9 +22,9 @@ def rebatch(dataset: tf.data.Dataset, *, num_replicas: int | tf.Tensor) -> tf.da
     if not replicas.dtype.is_integer:
         raise TypeError(f"`num_replicas` must be an integer, not {replicas.dtype.name}")
     known = tf.get_static_value(replicas) if replicas.shape.rank == 0 else None
-    spec = _tf_private.map_elements(
-        lambda component: _slice_spec(component, known), dataset.element_spec
-    )
+    whole = dataset.element_spec
+    components = zip(_tf_private.component_paths(whole), flatten_element(whole), strict=True)
+    spec = pack_element(whole, [_slice_spec(path, each, known) for path, each in components])
     source = _with_whole_ragged(dataset)
     handle = raw_ops.ExperimentalRebatchDataset(
         input_dataset=source,
@@ -34,12 +34,15 @@ def rebatch(dataset: tf.data.Dataset, *, num_replicas: int | tf.Tensor) -> tf.da
     return _tf_private.OpDataset(handle, spec, [source])
 
 
-def _slice_spec(spec: tf.TypeSpec, replicas: int | None) -> tf.TypeSpec:
+def _slice_spec(path: tuple[object, ...], spec: tf.TypeSpec, replicas: int | None) -> tf.TypeSpec:
+    name = "element" + "".join(f"[{key!r}]" for key in path)
     if isinstance(spec, tf.data.DatasetSpec | tf.OptionalSpec):
-        raise TypeError(f"cannot rebatch {spec}, which has no rows")
+        raise TypeError(f"cannot rebatch {name}, a {spec}, which has no rows")
     shape = tf.TensorShape(getattr(spec, "shape", None))
     if shape.rank == 0:
-        raise ValueError(f"cannot rebatch {spec}: a scalar has no rows. Batch the dataset first")
+        raise ValueError(
+            f"cannot rebatch {name}, a {spec}: a scalar has no rows. Batch the dataset first"
+        )
     rows = shape[0] if shape.rank else None
     if rows is not None and replicas is not None and replicas > 0 and rows % replicas == 0:
         return _tf_private.with_batch_size(spec, int(rows // replicas))

@@ -1,15 +1,21 @@
 """Every use of TensorFlow's private Python modules and attributes."""
 
+import functools
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework import dataset_metadata_pb2
+from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.data.ops import dataset_ops, random_op, shard_op, shuffle_op
 from tensorflow.python.data.util import nest, structure
-from tensorflow.python.eager import context
+from tensorflow.python.eager import core as eager_core
+from tensorflow.python.framework import errors_impl
 from tensorflow.python.ops import parsing_config, parsing_ops
+from tensorflow.python.util import nest as general_nest
+
+from tensorflow_dataops._interrupts import answer_ctrl_c
 
 
 class OpDataset(tf.data.Dataset):
@@ -21,6 +27,11 @@ class OpDataset(tf.data.Dataset):
         self._spec = element_spec
         self._input_datasets = list(inputs)
         super().__init__(handle)
+        answer_ctrl_c()
+
+    def __iter__(self) -> Any:
+        answer_ctrl_c()
+        return super().__iter__()
 
     @property
     def element_spec(self) -> Any:
@@ -64,9 +75,38 @@ def pack_element(like: Any, leaves: Sequence[Any]) -> Any:
     return nest.pack_sequence_as(like, leaves)
 
 
-def eager_mode() -> AbstractContextManager[None]:
-    """Runs ops at once, even while a function is traced or a v1 graph is built."""
-    return context.eager_mode()
+def component_paths(element_spec: Any) -> list[tuple[Any, ...]]:
+    """The keys that lead to each component, in the order of `flatten_element`."""
+    return list(general_nest.yield_flat_paths(element_spec))
+
+
+def op_error(code: int, message: str) -> tf.errors.OpError:
+    return errors_impl._make_specific_exception(None, None, message, code)
+
+
+def keep_ctrl_c_through_op_errors() -> None:
+    """Has an op that Ctrl-C cancelled raise KeyboardInterrupt.
+
+    TensorFlow builds a failed op's error with Python code. A pending Ctrl-C would be raised there,
+    and pybind11 would turn it into a RuntimeError. The same attributes need no such code.
+    """
+    error = eager_core._NotOkStatusException
+    if (initialise := vars(error).get("__init__")) is None:
+        return
+    for place, name in enumerate(inspect.getfullargspec(initialise).args[1:]):
+        field: Any = functools.cached_property(functools.partial(_argument, place))
+        field.__set_name__(error, name)
+        setattr(error, name, field)
+    del error.__init__
+
+
+def _argument(place: int, error: Exception) -> Any:
+    return error.args[place]
+
+
+def keep_autograph_out_of(*packages: str) -> None:
+    """Inside `tf.function`, AutoGraph would rewrite their code and warn of what it cannot."""
+    autograph_config.CONVERSION_RULES += tuple(map(autograph_config.DoNotConvert, packages))
 
 
 def upstream(dataset: tf.data.Dataset) -> Iterator[tf.data.Dataset]:

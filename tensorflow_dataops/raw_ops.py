@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tensorflow_dataops._interrupts import answer_ctrl_c
 from tensorflow_dataops._mix_sharding import has_unseeded_order, refuse_partly_sharded
 from tensorflow_dataops._plugin import kernels
 from tensorflow_dataops._tf_private import handle_of
@@ -31,6 +32,7 @@ def TFRecordDatasetV2(
     name: str | None = None,
 ) -> tf.Tensor:
     """The handle of a dataset of the records in `filenames`, from `byte_offsets` on."""
+    answer_ctrl_c()
     return kernels.tf_record_dataset_v901(
         filenames, compression_type, buffer_size, byte_offsets, metadata=metadata, name=name
     )
@@ -48,6 +50,7 @@ def RecordInput(
     name: str | None = None,
 ) -> tf.Tensor:
     """The next `batch_size` records of an endless shuffled stream."""
+    answer_ctrl_c()
     return kernels.data_ops_record_input(
         file_pattern=file_pattern,
         file_random_seed=file_random_seed,

@@ -2,7 +2,7 @@
 // change.
 //
 // Auto-sharding knows an op only by a stock name with any version number. It shards input 0 of a
-// TFRecordDataset, and looks through a MapAndBatchDataset.
+// TFRecordDataset, and looks through a BatchDataset and a PrefetchDataset.
 #include "cc/ops/dataset_type.h"
 #include "cc/ops/example_attributes.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
@@ -89,24 +89,21 @@ REGISTER_OP("DataOps>ShardedLoadDataset").DATAOPS_LOAD_SIGNATURE();
       .Input("drop_remainder: bool") \
       .DATAOPS_DATASET_OUTPUT()
 
-// These are not named BatchDataset, because TensorFlow would then add a prefetch thread behind
-// readers that already work ahead, which costs up to half their speed.
-//
 // Batches records.
-REGISTER_OP("MapAndBatchDatasetV900").DATAOPS_BATCH_SIGNATURE();
+REGISTER_OP("BatchDatasetV901").DATAOPS_BATCH_SIGNATURE();
 // Declares the size of batches that exist already.
-REGISTER_OP("MapAndBatchDatasetV901").DATAOPS_BATCH_SIGNATURE();
+REGISTER_OP("BatchDatasetV900").DATAOPS_BATCH_SIGNATURE();
 
-REGISTER_OP("DataOps>SurveyFiles")
-    .Input("filenames: string")
-    .Input("index_dir: string")
-    .Input("max_record_bytes: int64")
-    .Output("manifest: int64")
-    .Attr("depth: int >= 0")
-    .Attr("strict: bool")
-    .Attr("may_build: bool = true")
-    .SetIsStateful()
-    .SetShapeFn(::tensorflow::shape_inference::UnknownShape);
+// The same two, in SavedModels of the first release. With op determinism, a rewrite reads `f` of
+// any op that is named so, and aborts if there is none.
+REGISTER_OP("MapAndBatchDatasetV900").DATAOPS_BATCH_SIGNATURE().Attr("f: int = 0");
+REGISTER_OP("MapAndBatchDatasetV901").DATAOPS_BATCH_SIGNATURE().Attr("f: int = 0");
+
+// Passes its input on, and keeps TensorFlow from adding a prefetch of its own.
+REGISTER_OP("PrefetchDatasetV900")
+    .Input("input_dataset: variant")
+    .Input("buffer_size: int64")
+    .DATAOPS_DATASET_OUTPUT();
 
 REGISTER_OP("DataOps>RecordInput")
     .Output("records: string")

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cc/core/index/manifest.h"
+#include "cc/core/io/routing.h"
 #include "cc/python/errors.h"
 
 namespace dataops {

@@ -6,8 +6,8 @@
 
 #include <string>
 
+#include "cc/core/base/cancel.h"
 #include "cc/core/base/status.h"
-#include "cc/core/base/workers.h"
 
 namespace dataops {
 
@@ -21,7 +21,7 @@ void RaiseIfError(const Status& status);
 // Runs `work` without the GIL and raises its error. A signal such as Ctrl-C cancels it.
 void RunWithoutGil(const std::function<Status(const Cancelled&)>& work);
 
-// Logs through Python's `logging`, from any thread.
+// For any thread. Python's `logging` gets the message when a RunWithoutGil next ends.
 void LogWarning(const std::string& message);
 
 }  // namespace dataops

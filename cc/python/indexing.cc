@@ -19,9 +19,12 @@ IndexOptions Options(const std::string& folder) {
 }
 
 Summaries Survey(const std::vector<std::string>& paths, const std::string& folder, int depth,
-                 bool strict) {
+                 bool strict, bool may_build, uint64_t max_record_bytes) {
   Summaries rows;
-  const IndexStore store(PosixFileSystem(), Options(folder));
+  IndexOptions options = Options(folder);
+  options.may_build = may_build;
+  options.max_record_bytes = std::min(max_record_bytes, kImpossibleLength - 1);
+  const IndexStore store(AnyFileSystem(), options);
   RunWithoutGil([&](const Cancelled& cancelled) {
     return store.Survey(paths, static_cast<SurveyDepth>(depth), strict, cancelled, &rows);
   });
@@ -32,7 +35,7 @@ std::unique_ptr<Catalog> MakeCatalog(std::vector<std::string> paths, const Summa
                                      const std::string& folder) {
   auto manifest = MakeManifest(std::move(paths), rows);
   RaiseIfError(manifest->RequirePlain("RecordSource", "Read it in order with TFRecordDataset"));
-  return std::make_unique<Catalog>(PosixFileSystem(), std::move(manifest), Options(folder));
+  return std::make_unique<Catalog>(AnyFileSystem(), std::move(manifest), Options(folder));
 }
 
 py::list Read(Catalog& catalog, const std::vector<uint64_t>& slots) {

@@ -1,9 +1,11 @@
 #include "cc/core/base/build_info.h"
+#include "cc/core/base/interrupt.h"
 #include "cc/python/bindings.h"
 
 PYBIND11_MODULE(_native, module) {
   module.def("crc32c_implementation", &dataops::Crc32cImplementation);
   module.def("inflate_implementation", &dataops::InflateImplementation);
+  module.def("count_interrupts", &dataops::CountInterrupts);
   dataops::BindScanning(module);
   dataops::BindIndexing(module);
   dataops::BindOrders(module);

@@ -21,7 +21,7 @@ ReadOptions Options(size_t threads, uint64_t max_record_bytes) {
 class Scan {
  public:
   Scan(const std::string& path, size_t threads, uint64_t max_record_bytes)
-      : reader_(PosixFileSystem(), Options(threads, max_record_bytes)),
+      : reader_(AnyFileSystem(), Options(threads, max_record_bytes)),
         stream_(reader_.Add({path, {}, {}})) {}
 
   Chunk Next() {

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from dataops_records._paths import expand
 from dataops_records.cli import converting, counting, heading, inspecting, verifying
-from dataops_records.cli.inputs import find_files
 from dataops_records.cli.output import UsageError, complain, explain, flush
 from dataops_records.cli.shard_file import Compression
 
@@ -31,6 +31,13 @@ IndexDir = Annotated[
 ]
 
 
+def _files(arguments: Sequence[str]) -> list[bytes]:
+    try:
+        return expand(arguments, complain)
+    except FileNotFoundError as error:
+        raise UsageError(str(error)) from None
+
+
 def _exit(ok: bool) -> None:
     raise typer.Exit(0 if ok else 1)
 
@@ -38,13 +45,13 @@ def _exit(ok: bool) -> None:
 @_app.command()
 def count(paths: Paths, index_dir: IndexDir = None, as_json: Json = False) -> None:
     """Count the records of each file and of all. A file with no index gets one."""
-    _exit(counting.count(find_files(paths), index_dir, as_json=as_json))
+    _exit(counting.count(_files(paths), index_dir, as_json=as_json))
 
 
 @_app.command()
 def verify(paths: Paths, as_json: Json = False) -> None:
     """Check every checksum and list each damaged range."""
-    _exit(verifying.verify(find_files(paths), as_json=as_json))
+    _exit(verifying.verify(_files(paths), as_json=as_json))
 
 
 @_app.command()
@@ -57,7 +64,7 @@ def inspect(
     as_json: Json = False,
 ) -> None:
     """Describe the records and their features, and print a features dict to paste."""
-    _exit(inspecting.inspect(find_files(paths), None if decode_all else sample, as_json=as_json))
+    _exit(inspecting.inspect(_files(paths), None if decode_all else sample, as_json=as_json))
 
 
 @_app.command()
@@ -70,7 +77,7 @@ def head(
     _json: Annotated[bool, typer.Option("--json", help="The output is JSON either way.")] = False,
 ) -> None:
     """Print the first records as JSON lines."""
-    _exit(heading.head(find_files(paths), records, raw=raw))
+    _exit(heading.head(_files(paths), records, raw=raw))
 
 
 @_app.command()
@@ -84,7 +91,7 @@ def index(
     as_json: Json = False,
 ) -> None:
     """Build the indexes that are missing, stale or corrupt."""
-    _exit(counting.index(find_files(paths), index_dir, export_dali=dali, as_json=as_json))
+    _exit(counting.index(_files(paths), index_dir, export_dali=dali, as_json=as_json))
 
 
 @_app.command()
@@ -127,7 +134,7 @@ def convert(
         shuffle_seed=(seed or 0) if shuffle else None,
         drop_damaged=drop_damaged,
     )
-    _exit(converting.convert(find_files(paths), options, as_json=as_json))
+    _exit(converting.convert(_files(paths), options, as_json=as_json))
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Sequence
 
-from dataops_records._errors import logger
-from dataops_records._indexing import Depth, Summary, intact_records, local_survey
+from dataops_records._errors import DataLossError, logger
+from dataops_records._indexing import Depth, Indexer, intact_records
 from dataops_records._paths import index_folder
 from dataops_records.cli import dali
 from dataops_records.cli.output import (
@@ -48,14 +48,16 @@ def _survey(
     Returns:
         The reports, and the core's warnings: it warns when it cannot store an index.
     """
-    survey = local_survey(index_folder(index_dir), strict=False)
+    indexer = Indexer(index_folder(index_dir))
 
     # File by file, so that an unreadable one does not hide the others.
     def survey_file(job: Job) -> FileReport:
         try:
-            summary = Summary(*survey([job.path], depth)[0])
+            (summary,) = indexer.survey([job.path], depth)
             if summary.slots < 0:
-                summary = Summary(*survey([job.path], Depth.BUILD)[0])
+                (summary,) = indexer.survey([job.path], Depth.BUILD)
+        except DataLossError:  # Of another format, which the report names.
+            return check_file(job)
         except UNREADABLE as error:
             return FileReport(job.path, error=explain(error))
         if summary.damaged:

@@ -74,6 +74,11 @@ def decode(payload: bytes) -> Example | None:
     lists = {entry.key: list(map(_feature, entry.value.step)) for entry in record.lists.entry}
     # Any other message parses too, as unknown fields. An Example with values may have some.
     if not any(feature.kind for group in (features.values(), *lists.values()) for feature in group):
+        # Where one message lists others, as a ranking's does, their bytes pass for names.
+        if not all(
+            entry.HasField("value") for entry in (*record.features.entry, *record.lists.entry)
+        ):
+            return None
         size = record.ByteSize()
         record.DiscardUnknownFields()
         if record.ByteSize() != size:

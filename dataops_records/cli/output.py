@@ -6,16 +6,13 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from dataops_records._paths import as_text as as_text
+
 Json = dict[str, Any]
 
 
 class UsageError(Exception):
     """The command line asks for something that cannot be done: exit code 2."""
-
-
-def as_text(name: bytes) -> str:
-    """Never gives lone surrogates, which strict JSON parsers refuse."""
-    return name.decode("utf-8", "backslashreplace")
 
 
 def printable(text: str) -> str:

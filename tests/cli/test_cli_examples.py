@@ -206,3 +206,10 @@ def test_the_dicts_for_real_files_parse_them():
         tf.io.parse_example(payloads, specs["features"])
         if "sequence_features" in specs:
             tf.io.parse_sequence_example(payloads, specs["features"], specs["sequence_features"])
+
+
+def test_a_list_of_examples_is_not_an_example():
+    listed = example({"rank": feature("int64", 1)})
+    write(Path("a"), [tf.train.BytesList(value=[listed, listed]).SerializeToString()])
+    out = dataops("inspect", "a").out
+    assert "not Examples" in out and "rank" not in out

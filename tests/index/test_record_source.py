@@ -65,3 +65,17 @@ def test_damage(tmp_path):
 def test_refuses_compressed_files(tmp_path):
     with pytest.raises(ValueError, match="dataops convert"):
         RecordSource(write_shards(tmp_path, [1], "GZIP")[0])
+
+
+def test_a_subclass_decodes_each_record_once(tmp_path):
+    class One(RecordSource):
+        def __getitem__(self, index):
+            return [super().__getitem__(index)]
+
+    class Both(One):
+        def __getitems__(self, indices):
+            return [[record] for record in super().__getitems__(indices)]
+
+    paths, _ = write_shards(tmp_path, [3])
+    for source in One(paths), Both(paths):
+        assert source.__getitems__([0, 1, 2]) == list(source) == [[b"0"], [b"1"], [b"2"]]

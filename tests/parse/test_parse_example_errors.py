@@ -137,3 +137,9 @@ def test_the_kernel_checks_a_node_that_python_did_not_write(change, message):
     arguments = {**FeatureColumns({"x": PAIR}).op_arguments(), "num_sparse": 0, **change}
     with refused(message):
         kernels.data_ops_parse_example([GOOD], [], **arguments)
+
+
+def test_a_missing_feature_lists_the_keys_nearest_first():
+    record = example(*((key, feature(INT64, [1])) for key in ["another", "a1", "B1"]))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="record has 'B1', 'a1', 'another'"):
+        parse_example([record], {"b1": tf.io.FixedLenFeature([], tf.int64)})

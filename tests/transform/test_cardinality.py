@@ -47,8 +47,6 @@ def test_a_declared_count_is_not_checked(exact):
     assert dataops.cardinality(Dataset.range(5).repeat(), exact) == INFINITE
     assert dataops.cardinality(Dataset.range(0).repeat(), exact) == 0
     assert dataops.cardinality(Dataset.range(2**61).repeat(3), exact) == 3 * 2**61
-    claimed = evens().apply(tf.data.experimental.assert_cardinality(9))
-    assert dataops.cardinality(claimed, exact) == 9
 
 
 @pytest.mark.parametrize("times", [2, 3, 4, 5])
@@ -99,3 +97,40 @@ def test_refuses_what_is_not_a_dataset():
     for wrong in (tf.constant(1), tf.stack([handle, handle]), tf.raw_ops.OptionalNone()):
         with pytest.raises(tf.errors.InvalidArgumentError):
             dataops.raw_ops.ExperimentalDatasetCardinality(input_dataset=wrong)
+
+
+def nothing():
+    return Dataset.range(5).filter(lambda _: False)
+
+
+def stock_mix(selector, stop):
+    return Dataset.choose_from_datasets([Dataset.range(2), Dataset.counter()], selector, stop)
+
+
+@pytest.mark.parametrize(
+    "make, count",
+    [
+        (lambda: nothing().repeat().take(5), 0),
+        (lambda: nothing().repeat(), 0),
+        (lambda: nothing().repeat().repeat().map(abs), 0),
+        (lambda: Dataset.zip(nothing().repeat(), Dataset.range(4)), 0),
+        (lambda: nothing().repeat().concatenate(Dataset.range(3)), 3),
+        (lambda: dataops.sample_from_datasets([nothing().repeat(), Dataset.range(3)]), 3),
+        (lambda: evens().repeat().take(7), 7),
+        (lambda: evens().repeat().batch(2), INFINITE),
+        (lambda: stock_mix(Dataset.range(2), False), 2),
+        (lambda: stock_mix(Dataset.range(2).repeat(), True).take(9), 4),
+        (lambda: stock_mix(Dataset.range(2).repeat(), False), INFINITE),
+        (lambda: Dataset.sample_from_datasets([evens().repeat()] * 2), INFINITE),
+        (lambda: Dataset.range(2**50).batch(2).map(abs), 2**49),
+    ],
+)
+def test_exact_trusts_no_count_that_can_be_wrong(make, count):
+    assert dataops.cardinality(make(), exact=True) == count
+
+
+def test_exact_checks_an_asserted_count():
+    asserted = evens().apply(tf.data.experimental.assert_cardinality(9))
+    assert dataops.cardinality(asserted) == 9
+    with pytest.raises(tf.errors.FailedPreconditionError):
+        dataops.cardinality(asserted, exact=True)

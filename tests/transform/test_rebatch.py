@@ -318,3 +318,9 @@ def test_auto_sharding_reaches_the_files(policy, tmp_path):
 def test_runs_on_the_service(sharding, copies):
     rows = [row for part in through_service(batches(), sharding=sharding) for row in part]
     assert sorted(rows) == sorted([*range(9)] * copies)
+
+
+def test_a_scalar_component_is_named():
+    batches = tf.data.Dataset.from_tensors(([1, 2], {"x": [1, 2], "weight": 1.0}))
+    with pytest.raises(ValueError, match=r"element\[1\]\['weight'\]"):
+        dataops.rebatch(batches, num_replicas=2)

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string_view>
 
 namespace dataops {
 
@@ -25,6 +26,11 @@ class Block {
 };
 
 using BlockRef = std::shared_ptr<Block>;
+
+// Puts a NUL behind `bytes`. That place must lie in a block, and be of no more use to anybody.
+inline void TerminateInPlace(std::string_view bytes) {
+  const_cast<char*>(bytes.data())[bytes.size()] = '\0';
+}
 
 }  // namespace dataops
 

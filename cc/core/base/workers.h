@@ -9,15 +9,9 @@
 #include <thread>
 #include <vector>
 
-#include "cc/core/base/status.h"
+#include "cc/core/base/cancel.h"
 
 namespace dataops {
-
-// Polled by every long loop.
-using Cancelled = std::function<bool()>;
-
-inline bool NeverCancelled() { return false; }
-inline Status CancelledError() { return Status(Code::kCancelled, "reading was cancelled"); }
 
 // The cores that this process may run on.
 size_t CoreCount();

@@ -1,6 +1,9 @@
 #include "cc/core/example/errors.h"
 
+#include <algorithm>
+#include <cctype>
 #include <cstdint>
+#include <utility>
 
 #include "cc/core/base/status.h"
 
@@ -80,6 +83,49 @@ std::string DiagnoseFeature(const Column& column, bool has_default, std::string_
   return "";
 }
 
+// Long keys are told apart by their start.
+constexpr size_t kComparedBytes = 64;
+
+// How many letters must be added, dropped or replaced. Another letter case is a quarter of one.
+size_t Distance(std::string_view a, std::string_view b) {
+  constexpr size_t kEdit = 4;
+  a = a.substr(0, kComparedBytes);
+  b = b.substr(0, kComparedBytes);
+  size_t row[kComparedBytes + 1];
+  for (size_t j = 0; j <= b.size(); ++j) row[j] = j * kEdit;
+  for (const uint8_t letter : a) {
+    size_t diagonal = std::exchange(row[0], row[0] + kEdit);
+    for (size_t j = 0; j < b.size(); ++j) {
+      const uint8_t other = b[j];
+      const size_t change = letter == other                               ? 0
+                            : std::tolower(letter) == std::tolower(other) ? 1
+                                                                          : kEdit;
+      const size_t best = std::min({diagonal + change, row[j] + kEdit, row[j + 1] + kEdit});
+      diagonal = std::exchange(row[j + 1], best);
+    }
+  }
+  return row[b.size()];
+}
+
+// The keys that `record` has, those most like `wanted` first.
+std::string ListKeys(std::string_view record, std::string_view wanted) {
+  constexpr size_t kShown = 20, kMostCompared = 100'000;
+  std::vector<std::string_view> keys = Schema::KeysIn(record);
+  if (keys.empty()) return "; the record has no features";
+  const size_t count = keys.size();
+  keys.resize(std::min(count, kMostCompared));
+  std::vector<std::pair<size_t, std::string_view>> ranked;
+  for (const std::string_view key : keys) ranked.emplace_back(Distance(wanted, key), key);
+  std::sort(ranked.begin(), ranked.end());
+  std::string text = "; the record has";
+  for (size_t i = 0; i < std::min(count, kShown); ++i) {
+    const std::string_view key = ranked[i].second;
+    text += Concat(i > 0 ? ", '" : " '", key.substr(0, kComparedBytes),
+                   key.size() > kComparedBytes ? "...'" : "'");
+  }
+  return count > kShown ? Concat(text, " and ", count - kShown, " more") : text;
+}
+
 }  // namespace
 
 std::string DescribeFeature(std::string_view key) {
@@ -99,7 +145,9 @@ std::string Diagnose(const Schema& schema, const std::vector<bool>& has_default,
   }
   for (size_t c = 0; c < columns.size(); ++c) {
     const std::string problem = DiagnoseFeature(columns[c], has_default[c], features[c]);
-    if (!problem.empty()) return Concat(DescribeFeature(columns[c].key), " ", problem);
+    if (problem.empty()) continue;
+    return Concat(DescribeFeature(columns[c].key), " ", problem,
+                  features[c].data() == nullptr ? ListKeys(record, columns[c].key) : "");
   }
   return "";
 }

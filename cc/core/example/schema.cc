@@ -180,6 +180,17 @@ bool Schema::Locate(std::string_view record, const KeyOrder& order, std::string_
   return true;
 }
 
+std::vector<std::string_view> Schema::KeysIn(std::string_view record) {
+  std::vector<std::string_view> keys;
+  for (Cursor message = Cursor::Over(record); !message.empty();) {
+    Cursor map;
+    if (message.Accept(kDelimited1) ? !message.Message(&map) : !SkipField(&message)) break;
+    for (Entry entry; !map.empty() && ReadEntry(&map, &entry) == nullptr;)
+      keys.push_back(entry.key);
+  }
+  return keys;
+}
+
 bool Schema::LocateInMap(Cursor map, const char* record, std::string_view* features,
                          Defect* defect) const {
   while (true) {

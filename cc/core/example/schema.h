@@ -67,6 +67,9 @@ class Schema {
   bool Locate(std::string_view record, const KeyOrder& order, std::string_view* features,
               Defect* defect) const;
 
+  // The keys of a record that Locate accepts, in its order.
+  static std::vector<std::string_view> KeysIn(std::string_view record);
+
  private:
   bool LocateInMap(Cursor map, const char* record, std::string_view* features,
                    Defect* defect) const;

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "cc/core/format/foreign.h"
 #include "cc/core/format/framing.h"
+#include "cc/core/format/inflater.h"
 
 namespace dataops {
 namespace {
@@ -15,18 +17,23 @@ bool StartsWith(std::string_view bytes, std::string_view prefix) {
   return bytes.substr(0, prefix.size()) == prefix;
 }
 
-// One record length in 500 passes for a ZLIB header. When its checksum is damaged, the zeros in
-// its upper bytes still give it away.
-bool ResemblesLength(std::string_view head) {
-  constexpr auto kEmptyZlibBody = "\x03\0\0\0\0\x01"sv;
-  return head.size() >= 8 && head.substr(2, 6) != kEmptyZlibBody &&
-         std::count(head.begin() + 3, head.begin() + 8, '\0') >= 4;
+// One record length in 500 passes for a ZLIB header, and so does some text. Where the bytes could
+// be either, a ZLIB stream is the one that inflates.
+bool StartsZlibFile(std::string_view head) {
+  if (!StartsMember(Compression::kZlib, head)) return false;
+  const bool resembles_length =
+      head.size() >= 8 && std::count(head.begin() + 3, head.begin() + 8, '\0') >= 4;
+  if (!resembles_length) return head.size() < kHeaderBytes || !IsText(head);
+  Inflater inflater(Compression::kZlib);
+  inflater.StartMember();
+  char out[kHeadBytes];
+  return inflater.Inflate(head.data(), head.size(), out, sizeof out).complaint == nullptr;
 }
 
 std::optional<Compression> Recognize(std::string_view head) {
-  if (head.size() == kHeaderBytes && HeaderIsIntact(head.data())) return Compression::kNone;
+  if (head.size() >= kHeaderBytes && HeaderIsIntact(head.data())) return Compression::kNone;
   if (StartsMember(Compression::kGzip, head)) return Compression::kGzip;
-  if (StartsMember(Compression::kZlib, head) && !ResemblesLength(head)) return Compression::kZlib;
+  if (StartsZlibFile(head)) return Compression::kZlib;
   return std::nullopt;
 }
 
@@ -61,7 +68,7 @@ bool StartsMember(Compression compression, std::string_view bytes) {
 
 Status DetectCompression(const File& file, std::optional<Compression> declared,
                          Compression* compression) {
-  char head[kHeaderBytes];
+  char head[kHeadBytes];
   size_t size = 0;
   DATAOPS_RETURN_IF_ERROR(file.Read(0, std::min(sizeof head, file.size()), head, &size));
   const std::optional<Compression> found = Recognize({head, size});
@@ -72,29 +79,6 @@ Status DetectCompression(const File& file, std::optional<Compression> declared,
   }
   *compression = declared.value_or(found.value_or(Compression::kNone));
   return {};
-}
-
-std::string GuessForeignFormat(std::string_view head) {
-  constexpr std::pair<std::string_view, const char*> kSignatures[] = {
-      {"PAR1", "Parquet"},
-      {"\x28\xb5\x2f\xfd", "zstd"},
-      {"version https://git-lfs", "a Git LFS pointer; `git lfs pull` fetches the data"},
-      {"PK\x03\x04", "a ZIP archive"},
-      {"BZh", "bzip2"},
-      {"\xfd\x37zXZ", "xz"},
-      {"ARROW1", "Arrow"},
-      {"Obj\x01", "Avro"},
-      {"\x89HDF", "HDF5"},
-      {"\x93NUMPY", "a NumPy array"},
-      {"{\"", "JSON"},
-      {"{\n", "JSON"},
-      {"[{", "JSON"},
-      {"[\n", "JSON"},
-  };
-  for (const auto& [signature, format] : kSignatures) {
-    if (StartsWith(head, signature)) return format;
-  }
-  return "";
 }
 
 }  // namespace dataops

@@ -26,9 +26,6 @@ bool StartsMember(Compression compression, std::string_view bytes);
 Status DetectCompression(const File& file, std::optional<Compression> declared,
                          Compression* compression);
 
-// The format that a file with these first bytes seems to have, such as "Parquet", or "".
-std::string GuessForeignFormat(std::string_view head);
-
 }  // namespace dataops
 
 #endif  // CC_CORE_FORMAT_COMPRESSION_H_

@@ -18,6 +18,7 @@ struct Damage {
   uint64_t end = 0;
   std::string cause;
   bool is_one_record = false;  // Otherwise nobody knows how many records were there.
+  bool is_foreign = false;     // The whole file is of another format, and is never skipped.
 };
 
 // The causes that more than one reader gives.

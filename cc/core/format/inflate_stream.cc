@@ -28,6 +28,7 @@ Status InflateStream::Read(char* out, size_t capacity, Piece* piece) {
     return {};
   }
   if (state_ == State::kBetweenMembers) StartMember(piece);
+  if (state_ == State::kInPadding) PassPadding(piece);
   if (state_ == State::kInMember) Inflate(out, capacity, piece);
   return {};
 }
@@ -57,6 +58,8 @@ void InflateStream::StartMember(Piece* piece) {
   if (position_ == size_ || stray_byte) {
     if (size_ < file_->size()) piece->fault = kShrank;
     piece->ends_file = true;
+  } else if (position_ > 0 && input()[0] == '\0') {
+    state_ = State::kInPadding;
   } else if (input().size() > 1 && !StartsMember(compression_, input())) {
     Break("has no valid header", piece);
   } else {
@@ -79,6 +82,16 @@ void InflateStream::Inflate(char* out, size_t capacity, Piece* piece) {
   } else if (progress.consumed == 0 && progress.produced == 0) {
     Break(size_ < file_->size() ? Concat("is truncated (", kShrank, ")") : "is truncated", piece);
   }
+}
+
+// Tapes and block devices pad a file with zeros. With more behind them, they stand for lost bytes.
+void InflateStream::PassPadding(Piece* piece) {
+  if (input().find_first_not_of('\0') != std::string_view::npos) {
+    member_begin_ = position_;
+    return Break("has no valid header", piece);
+  }
+  position_ = buffer_end_;
+  if (position_ == size_) state_ = State::kBetweenMembers;
 }
 
 void InflateStream::Search() {

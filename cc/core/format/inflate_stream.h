@@ -26,12 +26,13 @@ class InflateStream {
   Status Read(char* out, size_t capacity, Piece* piece);
 
  private:
-  enum class State { kBetweenMembers, kInMember, kSearching };
+  enum class State { kBetweenMembers, kInMember, kInPadding, kSearching };
 
   Status FillInput();
   std::string_view input() const;
   void StartMember(Piece* piece);
   void Inflate(char* out, size_t capacity, Piece* piece);
+  void PassPadding(Piece* piece);
   void Search();
   void Break(const std::string& fault, Piece* piece);
 

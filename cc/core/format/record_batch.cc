@@ -9,7 +9,7 @@ void RecordBatch::Compact() {
   // Shuffled records are far apart, and each would otherwise wait for memory in turn.
   constexpr size_t kRecordsAhead = 4, kPrefetchedBytes = 1024, kCacheLine = 64;
   size_t bytes = 0;
-  for (const std::string_view record : records) bytes += record.size();
+  for (const std::string_view record : records) bytes += record.size() + 1;
   const auto block = std::make_shared<Block>(bytes);
   char* out = block->data();
   for (size_t i = 0; i < records.size(); ++i) {
@@ -20,7 +20,8 @@ void RecordBatch::Compact() {
     if (records[i].data() == nullptr) continue;
     const size_t size = records[i].copy(out, records[i].size());
     records[i] = {out, size};
-    out += size;
+    out[size] = '\0';
+    out += size + 1;
   }
   blocks = {block};
 }

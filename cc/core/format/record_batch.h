@@ -10,8 +10,8 @@
 namespace dataops {
 
 struct RecordBatch {
-  std::vector<std::string_view> records;
-  std::vector<BlockRef> blocks;  // Keep `records` alive.
+  std::vector<std::string_view> records;  // A NUL follows each.
+  std::vector<BlockRef> blocks;           // Keep `records` alive.
 
   void clear() {
     records.clear();

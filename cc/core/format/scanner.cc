@@ -1,6 +1,7 @@
 #include "cc/core/format/scanner.h"
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_set>
 
 namespace dataops {
@@ -8,7 +9,6 @@ namespace {
 
 // A guessed header may be a coincidence, so it is not trusted with a large read.
 constexpr uint64_t kLongestGuessedRecord = 64 << 20;
-constexpr size_t kHeadBytes = 32;
 
 }  // namespace
 
@@ -88,8 +88,23 @@ void Scanner::TakeRecords(Chunk* chunk) {
                          buffer_.At(end), options_.max_record_bytes, &chunk->records);
     position += stop - record;
   }
-  if (!chunk->records.empty()) chunk->block = buffer_.block();
   chunk->end = position_ = position;
+  if (!chunk->records.empty()) Terminate(chunk);
+}
+
+// Some of TensorFlow's kernels read a string up to its NUL, which takes the place of the checksum.
+void Scanner::Terminate(Chunk* chunk) const {
+  chunk->block = buffer_.block();
+  // These bytes are part of running checksums, so they must stay as they are.
+  if (chunk->begin < suspect_end_) {
+    const char* const original = buffer_.At(chunk->begin);
+    chunk->block = std::make_shared<Block>(chunk->end - chunk->begin);
+    std::memcpy(chunk->block->data(), original, chunk->end - chunk->begin);
+    for (std::string_view& record : chunk->records) {
+      record = {chunk->block->data() + (record.data() - original), record.size()};
+    }
+  }
+  for (const std::string_view record : chunk->records) TerminateInPlace(record);
 }
 
 // A wrong back-reference can put a copy of an earlier record, checksums and all, in another's
@@ -176,7 +191,9 @@ void Scanner::LoseTrack(std::string cause, uint64_t search_from) {
   const uint64_t held = buffer_.end() - position_;
   if (held > 0 && (held < kHeaderBytes || !HeaderIsIntact(buffer_.At(position_)))) {
     if (position_ == 0) {
-      head_.assign(buffer_.At(0), std::min<uint64_t>(held, kHeadBytes));
+      has_no_start_ = cause == kBadHeader || !buffer_.compressed() || buffer_.fault().empty();
+      foreign_ = GuessForeignFormat({buffer_.At(0), std::min<uint64_t>(held, kHeadBytes)},
+                                    buffer_.limit());
     } else if (position_ == range_.begin && range_.start == ScanRange::Start::kUserOffset) {
       cause = "no record starts at this byte offset: byte_offsets is wrong, or the header corrupt";
     }
@@ -189,6 +206,7 @@ void Scanner::LoseTrack(std::string cause, uint64_t search_from) {
 }
 
 void Scanner::Search(Chunk* chunk) {
+  if (foreign_ && foreign_->is_codec && !buffer_.compressed()) return EndAtLastByte(chunk);
   if (awaits_member_) {
     awaits_member_ = buffer_.member_begin() <= damage_->begin;
     position_ = awaits_member_ ? buffer_.end() : std::max(position_, buffer_.member_begin());
@@ -207,11 +225,16 @@ void Scanner::Search(Chunk* chunk) {
     awaits_member_ = false;
     return buffer_.Restart(position_);
   }
-  if (!head_.empty() && (damage_->cause == kBadHeader || !buffer_.compressed())) {
-    const std::string format = GuessForeignFormat(head_);
-    damage_->cause = format.empty() ? damage_->cause + ", and no record follows: this is not a " +
-                                          "TFRecord file, or nothing is left of it"
-                                    : "this is not a TFRecord file: it looks like " + format;
+  EndAtLastByte(chunk);
+}
+
+void Scanner::EndAtLastByte(Chunk* chunk) {
+  if (has_no_start_ && foreign_) {
+    damage_->cause = Concat("this is not a TFRecord file: it looks like ", foreign_->name);
+    damage_->is_foreign = true;
+  } else if (has_no_start_) {
+    damage_->cause +=
+        ", and no record follows: this is not a TFRecord file, or nothing is left of it";
   }
   done_ = true;
   EndDamage(buffer_.compressed() ? position_ : file_->size(), chunk);
@@ -242,7 +265,8 @@ void Scanner::EndDamage(uint64_t end, Chunk* chunk) {
   chunk->begin = damage_->begin;
   chunk->end = damage_->end = end;
   chunk->damage.swap(damage_);
-  head_.clear();
+  has_no_start_ = false;
+  foreign_.reset();
 }
 
 inline uint32_t Scanner::ChecksumAt(uint64_t offset) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cc/core/format/damage.h"
+#include "cc/core/format/foreign.h"
 #include "cc/core/format/framing.h"
 #include "cc/core/format/scan_buffer.h"
 
@@ -33,8 +34,8 @@ struct ScanRange {
 
 // Consecutive slots that cover [begin, end): intact records, then at most one damaged range.
 struct Chunk {
-  BlockRef block;  // Keeps `records` alive.
-  std::vector<std::string_view> records;
+  BlockRef block;                         // Keeps `records` alive.
+  std::vector<std::string_view> records;  // A NUL follows each.
   std::optional<Damage> damage;
   uint64_t begin = 0;
   uint64_t end = 0;
@@ -56,6 +57,7 @@ class Scanner {
   Status Advance(Chunk* chunk);
   void GuessStart();
   void TakeRecords(Chunk* chunk);
+  void Terminate(Chunk* chunk) const;
   bool DropRepeats(Chunk* chunk);
   void ExamineObstacle(Chunk* chunk);
   Status PassGap();
@@ -63,6 +65,7 @@ class Scanner {
   void LoseTrack(std::string cause, uint64_t search_from);
   void Search(Chunk* chunk);
   bool FindRecord();
+  void EndAtLastByte(Chunk* chunk);
   void EndDamage(uint64_t end, Chunk* chunk);
   uint32_t ChecksumAt(uint64_t offset);
 
@@ -77,7 +80,8 @@ class Scanner {
   std::optional<Damage> damage_;  // Its end is being searched for.
   bool awaits_member_ = false;    // The search starts with the next compressed member.
   uint64_t suspect_end_ = 0;      // Bytes before this have been part of a failed checksum.
-  std::string head_;              // The file's first bytes, if they are no header.
+  bool has_no_start_ = false;     // The data begins with no header, and no record has been found.
+  std::optional<ForeignFormat> foreign_;  // What it begins like instead.
 };
 
 }  // namespace dataops

@@ -125,7 +125,7 @@ class Gatherer {
           if (at + Size(i) > cached + read) {
             Report(*file, part.file, i, kShrank);
           } else if (IsIntact(out + at, Size(i))) {
-            out_.batch.records[rows_[i]] = Payload(out + at);
+            TerminateInPlace(out_.batch.records[rows_[i]] = Payload(out + at));
           } else {
             DATAOPS_RETURN_IF_ERROR(Lose(file, part.file, i));
           }
@@ -155,6 +155,9 @@ class Gatherer {
     while (chunk.slots() == 0 && !scanner.done()) {
       if (cancelled_()) return CancelledError();
       DATAOPS_RETURN_IF_ERROR(scanner.Next(&chunk));
+    }
+    if (chunk.damage && chunk.damage->is_foreign) {
+      return DamageError(file->path(), Compression::kNone, 0, *chunk.damage);
     }
     if (chunk.damage) {
       Report(*file, number, i, chunk.damage->cause);

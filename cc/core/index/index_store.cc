@@ -151,7 +151,10 @@ Status IndexStore::Build(const File& file, const Fingerprint& fingerprint, size_
   Compression compression = Compression::kNone;
   DATAOPS_RETURN_IF_ERROR(DetectCompression(file, std::nullopt, &compression));
   IndexWriter writer(fingerprint, compression);
-  const auto add = [&writer](const Chunk& chunk, Compression) {
+  const auto add = [&](const Chunk& chunk, Compression) {
+    if (chunk.damage && chunk.damage->is_foreign) {
+      return DamageError(file.path(), compression, 0, *chunk.damage);
+    }
     uint64_t end = chunk.begin;
     for (const std::string_view record : chunk.records) {
       writer.Add(end += record.size() + kFramingBytes, /*damaged=*/false);

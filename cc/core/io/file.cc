@@ -66,9 +66,12 @@ class PosixFile final : public File {
 
 class Posix final : public FileSystem {
   Status Open(const std::string& path, FileRef* file) const override {
-    DATAOPS_RETURN_IF_ERROR(CheckPath(path));
     // Without O_NONBLOCK, opening a named pipe waits for a writer.
-    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    // Somebody holds a lease, as file servers do, and has now been asked to give it up.
+    while (descriptor < 0 && (errno == EWOULDBLOCK || errno == EINTR)) {
+      descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    }
     if (descriptor < 0) return PathError(path.empty() ? "\"\"" : path, errno);
     struct stat facts = {};
     const int error = fstat(descriptor, &facts) == 0 ? 0 : errno;
@@ -84,7 +87,6 @@ class Posix final : public FileSystem {
 
   Status Publish(const std::string& folder, const std::string& name,
                  std::string_view bytes) const override {
-    DATAOPS_RETURN_IF_ERROR(CheckPath(folder));
     std::error_code error;
     std::filesystem::create_directories(folder, error);
     if (error) return PathError(folder, error.value());

@@ -29,6 +29,7 @@ Status InflateCursor::Read(uint64_t first, uint64_t count, const Cancelled& canc
       const Compression compression = catalog_.manifest().summary(file_).compression;
       latest_loss_ = {0, file_, chunk_.damage->begin,
                       DamageError(path, compression, slot_++, *chunk_.damage)};
+      if (chunk_.damage->is_foreign) latest_loss_->damage_begin.reset();
       chunk_.damage.reset();
       if (wanted) lose(1);
     } else if (!ended_) {

@@ -135,9 +135,9 @@ void RecordReader::Take(Source& source, size_t count, RecordBatch* batch) {
 
 Status RecordReader::PassDamage(Source& source) {
   const Damage damage = *std::exchange(source.chunk.damage, std::nullopt);
-  return options_.policy.Judge(PathOf(source), damage.begin,
-                               DamageError(PathOf(source), source.stream->compression(),
-                                           source.slots++, damage, StartOf(source)));
+  const Status error = DamageError(PathOf(source), source.stream->compression(), source.slots++,
+                                   damage, StartOf(source));
+  return damage.is_foreign ? error : options_.policy.Judge(PathOf(source), damage.begin, error);
 }
 
 Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {

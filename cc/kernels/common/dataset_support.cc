@@ -1,6 +1,7 @@
 #include "cc/kernels/common/dataset_support.h"
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 
 namespace dataops {
 namespace {
@@ -8,20 +9,31 @@ namespace {
 constexpr char kStateKey[] = "dataops_state";
 constexpr uint64_t kStateVersion = 1;
 
+// Only the iterator downstream knows how it shards, and the pointer to it is private. An explicit
+// instantiation may name a private member.
+const IteratorBase* ParentOf(const IteratorBase& iterator);
+template <const IteratorBase* IteratorBase::* kParent>
+struct ParentAccess {
+  friend const IteratorBase* ParentOf(const IteratorBase& iterator) { return iterator.*kParent; }
+};
+template struct ParentAccess<&IteratorBase::parent_>;
+
 }  // namespace
 
 PluginDataset::PluginDataset(tf::OpKernelContext* ctx, tf::DataTypeVector dtypes,
-                             std::vector<tf::PartialTensorShape> shapes)
-    : DatasetBase(tf::data::DatasetContext(ctx)),
+                             std::vector<tf::PartialTensorShape> shapes, const char* op_name)
+    : DatasetBase(tf::data::DatasetContext(
+          {op_name ? op_name : ctx->op_kernel().type_string(), ctx->op_kernel().name()})),
       dtypes_(std::move(dtypes)),
       shapes_(std::move(shapes)) {
   const tf::OpKernel& kernel = ctx->op_kernel();
   const tf::OpDef* op = nullptr;
-  OP_REQUIRES_OK(ctx, tf::OpRegistry::Global()->LookUpOpDef(kernel.type_string(), &op));
+  OP_REQUIRES_OK(ctx, tf::OpRegistry::Global()->LookUpOpDef(type_string(), &op));
   for (const auto& input : op->input_arg()) {
     int begin = 0, end = 0;
     OP_REQUIRES_OK(ctx, kernel.InputRange(input.name(), &begin, &end));
     Argument& argument = arguments_.emplace_back();
+    argument.name = input.name();
     argument.is_list = !input.number_attr().empty() || !input.type_list_attr().empty();
     for (int i = begin; i < end; ++i) {
       argument.tensors.push_back(ctx->input(i));
@@ -37,6 +49,12 @@ PluginDataset::PluginDataset(tf::OpKernelContext* ctx, tf::DataTypeVector dtypes
     if (name == "output_types" || name == "output_shapes" || name == "metadata") continue;
     const auto value = kernel.def().attr().find(name);
     if (value != kernel.def().attr().end()) attributes_.emplace_back(name, value->second);
+  }
+}
+
+void PluginDataset::KeepInProcess(const std::string& name, Tensor stand_in) {
+  for (Argument& argument : arguments_) {
+    if (argument.name == name) argument.stand_ins = {stand_in};
   }
 }
 
@@ -69,7 +87,8 @@ absl::Status PluginDataset::AsGraphDefInternal(SerializationContext* ctx,
   std::vector<std::pair<size_t, absl::Span<tf::Node* const>>> list_inputs;
   auto dataset = input_datasets_.begin();
   for (size_t i = 0; i < arguments_.size(); ++i) {
-    for (const Tensor& tensor : arguments_[i].tensors) {
+    const bool stands_in = !arguments_[i].stand_ins.empty() && !ctx->is_graph_rewrite();
+    for (const Tensor& tensor : stands_in ? arguments_[i].stand_ins : arguments_[i].tensors) {
       tf::Node** input = &nodes[i].emplace_back();
       TF_RETURN_IF_ERROR(tensor.dtype() == tf::DT_VARIANT
                              ? builder->AddInputDataset(ctx, *dataset++, input)
@@ -117,8 +136,15 @@ absl::Status MalformedCheckpoint(const std::string& prefix) {
                     ": it is damaged, or was saved from another pipeline"));
 }
 
-bool IsShardedDownstream(const std::string& prefix) {
-  return absl::StrContains(prefix, "::Shard::");
+bool IsShardedDownstream(const IteratorBase& iterator) {
+  const std::vector<absl::string_view> steps = absl::StrSplit(iterator.prefix(), "::");
+  int64_t shards = std::count(steps.begin(), steps.end(), "Shard");
+  for (const IteratorBase* step = &iterator; shards > 0 && step != nullptr;
+       step = ParentOf(*step)) {
+    const auto* known = dynamic_cast<const tf::data::DatasetBaseIterator*>(step);
+    shards -= known && absl::StartsWith(known->dataset()->DebugString(), "ShardDatasetOp(1, 0)");
+  }
+  return shards > 0;
 }
 
 }  // namespace dataops

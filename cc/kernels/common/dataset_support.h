@@ -25,8 +25,9 @@ using tf::data::SerializationContext;
 // replaying them, so that no argument can be lost on the way. Every variant input is a dataset.
 class PluginDataset : public DatasetBase {
  public:
+  // `op`, if given, takes the place of the node's op. It has the same inputs.
   PluginDataset(tf::OpKernelContext* ctx, tf::DataTypeVector dtypes,
-                std::vector<tf::PartialTensorShape> shapes);
+                std::vector<tf::PartialTensorShape> shapes, const char* op = nullptr);
 
   const tf::DataTypeVector& output_dtypes() const final { return dtypes_; }
   const std::vector<tf::PartialTensorShape>& output_shapes() const final { return shapes_; }
@@ -42,12 +43,18 @@ class PluginDataset : public DatasetBase {
 
  protected:
   absl::Status AsGraphDefInternal(SerializationContext* ctx, DatasetGraphDefBuilder* builder,
-                                  tf::Node** node) const final;
+                                  tf::Node** node) const override;
+
+  // Graphs that are stored or compared get `stand_in` for the input `name`. Rewrites keep its
+  // value.
+  void KeepInProcess(const std::string& name, Tensor stand_in);
 
  private:
   struct Argument {
+    std::string name;
     bool is_list;
     std::vector<Tensor> tensors;
+    std::vector<Tensor> stand_ins;  // If any.
   };
 
   const tf::DataTypeVector dtypes_;
@@ -65,8 +72,8 @@ absl::Status ReadState(IteratorStateReader* reader, const std::string& prefix, s
 absl::Status MalformedCheckpoint(const std::string& prefix);
 
 // Whether a `shard` further down the pipeline, the user's or auto-sharding's, keeps only a part of
-// what the iterator with this prefix yields.
-bool IsShardedDownstream(const std::string& prefix);
+// what `iterator` yields.
+bool IsShardedDownstream(const IteratorBase& iterator);
 
 }  // namespace dataops
 

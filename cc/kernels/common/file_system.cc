@@ -1,21 +1,16 @@
-#include "cc/kernels/common/file_system.h"
+// Lets the core reach whatever TensorFlow can open. Local paths never come here: the core sees
+// finer times, and refuses pipes.
 
 #include <cstring>
 #include <utility>
 
 #include "cc/core/base/random.h"
+#include "cc/core/io/routing.h"
 #include "cc/kernels/common/support.h"
 #include "tensorflow/core/platform/env.h"
-#include "tensorflow/core/platform/path.h"
 
 namespace dataops {
 namespace {
-
-bool IsLocal(const std::string& path) {
-  absl::string_view scheme, host, rest;
-  tf::io::ParseURI(path, &scheme, &host, &rest);
-  return scheme.empty();
-}
 
 Status NamingPath(const std::string& path, const absl::Status& status) {
   return status.ok() ? Status() : Error(FromTf(status).code(), path, ": ", status.message());
@@ -43,14 +38,6 @@ class EnvFile final : public File {
 
 class EnvFileSystem final : public FileSystem {
   Status Open(const std::string& path, FileRef* file) const override {
-    const Status status = IsLocal(path) ? PosixFileSystem().Open(path, file) : OpenUri(path, file);
-    if (status.code() != Code::kNotFound || path.find('*') == std::string::npos) return status;
-    return Error(status.code(), status.message(),
-                 "; names are taken literally here, so expand the glob with tf.io.gfile.glob");
-  }
-
-  Status OpenUri(const std::string& path, FileRef* file) const {
-    DATAOPS_RETURN_IF_ERROR(CheckPath(path));
     tf::FileStatistics facts;
     DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.Stat(path, &facts)));
     if (facts.is_directory) return Error(Code::kFailedPrecondition, path, ": Is a directory");
@@ -62,8 +49,6 @@ class EnvFileSystem final : public FileSystem {
 
   Status Publish(const std::string& folder, const std::string& name,
                  std::string_view bytes) const override {
-    if (IsLocal(folder)) return PosixFileSystem().Publish(folder, name, bytes);
-    DATAOPS_RETURN_IF_ERROR(CheckPath(folder));
     const std::string aside = folder + "/" + TemporaryName(name);
     absl::Status status = env_.RecursivelyCreateDir(folder);
     if (status.ok()) status = tf::WriteStringToFile(&env_, aside, bytes);
@@ -75,11 +60,8 @@ class EnvFileSystem final : public FileSystem {
   tf::Env& env_ = *tf::Env::Default();
 };
 
-}  // namespace
+const bool registered = (SetHostFileSystem(new EnvFileSystem), true);
 
-const FileSystem& KernelFileSystem() {
-  static const FileSystem* const files = new EnvFileSystem;
-  return *files;
-}
+}  // namespace
 
 }  // namespace dataops

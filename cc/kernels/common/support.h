@@ -5,8 +5,9 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "cc/core/base/cancel.h"
+#include "cc/core/base/interrupt.h"
 #include "cc/core/base/status.h"
-#include "cc/core/base/workers.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/framework/tensor.h"
 
@@ -38,9 +39,11 @@ template <typename Context>
 bool IsCancelled(Context* ctx) {
   return ctx->cancellation_manager() != nullptr && ctx->cancellation_manager()->IsCancelled();
 }
+
+// For one call, which Ctrl-C cancels too.
 template <typename Context>
 Cancelled CancelledBy(Context* ctx) {
-  return [ctx] { return IsCancelled(ctx); };
+  return [ctx, watch = InterruptWatch()] { return IsCancelled(ctx) || watch.Expired(); };
 }
 
 // Fails, where the constructor of Tensor would abort or leave no buffer, if `shape` is too large.

@@ -1,13 +1,16 @@
 // Passes batches through. It exists so that TensorFlow finds the batch size of `load` in the graph.
+#include "cc/kernels/common/batching_dataset.h"
 #include "cc/kernels/common/untimed_iterator.h"
 
 namespace dataops {
 namespace {
 
-class MarkerDataset final : public PluginDataset {
+constexpr char kOp[] = "BatchDatasetV900";
+
+class MarkerDataset final : public BatchingDataset {
  public:
   MarkerDataset(tf::OpKernelContext* ctx, const DatasetBase& input)
-      : PluginDataset(ctx, input.output_dtypes(), input.output_shapes()), input_(input) {}
+      : BatchingDataset(ctx, kOp, input.output_dtypes(), input.output_shapes()), input_(input) {}
 
   int64_t CardinalityInternal(tf::data::CardinalityOptions options) const override {
     return input_.Cardinality(options);
@@ -57,6 +60,7 @@ class MarkerKernel : public tf::data::UnaryDatasetOpKernel {
   }
 };
 
+REGISTER_KERNEL_BUILDER(Name(kOp).Device(tf::DEVICE_CPU), MarkerKernel);
 REGISTER_KERNEL_BUILDER(Name("MapAndBatchDatasetV901").Device(tf::DEVICE_CPU), MarkerKernel);
 
 }  // namespace

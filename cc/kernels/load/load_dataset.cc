@@ -3,7 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include "cc/kernels/common/file_system.h"
+#include "cc/core/io/routing.h"
 #include "cc/kernels/common/untimed_iterator.h"
 #include "cc/kernels/load/replay_watch.h"
 #include "cc/kernels/strings/record_tensors.h"
@@ -28,10 +28,13 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
   bool SymbolicCheckpointCompatible() const override { return true; }
 
   absl::Status Initialize(IteratorContext* ctx) override {
-    if (plan_->schedule().options().pipelines > 1 && IsShardedDownstream(prefix())) {
+    if (plan_->schedule().options().pipelines > 1 && IsShardedDownstream(*this)) {
       return InvalidArgument(
           "load(shard=...) is being sharded a second time, which would lose records. Leave out "
-          "shard=, or set the auto-shard policy of the whole pipeline to OFF.");
+          "shard=, or "
+          "else the second sharding: under keras.distribution, set the distribution's "
+          "auto_shard_dataset "
+          "to False; under tf.distribute, set the auto-shard policy of the whole pipeline to OFF.");
     }
     loader_ = NewLoader();
     if (dataset()->HasAllUnits() && ctx->split_providers().empty()) {
@@ -50,7 +53,7 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
     options.finish = [dataset = dataset()](auto&&... arguments) {
       return dataset->Finish(arguments...);
     };
-    return std::make_unique<Loader>(KernelFileSystem(), plan_, std::move(options));
+    return std::make_unique<Loader>(AnyFileSystem(), plan_, std::move(options));
   }
 
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
@@ -131,7 +134,10 @@ LoadDataset::LoadDataset(tf::OpKernelContext* ctx, LoadSettings settings)
           settings.parser ? settings.parser->output_dtypes() : tf::DataTypeVector{tf::DT_STRING},
           settings.parser ? settings.parser->output_shapes(StaticRows(settings))
                           : std::vector{tf::PartialTensorShape({StaticRows(settings)})}),
-      settings_(std::move(settings)) {}
+      settings_(std::move(settings)) {
+  // It differs between equal pipelines, whose graphs `snapshot` compares.
+  KeepInProcess("call", Tensor(int64_t{0}));
+}
 
 bool LoadDataset::HasAllUnits() const {
   const DatasetBase& units = *input_datasets().front();
@@ -154,12 +160,15 @@ Status LoadDataset::Finish(const RecordBatch& batch, const LoaderOptions::Descri
   std::vector<Tensor> columns;
   if (settings_.parser) {
     RecordLender lender(batch);
+    std::vector<std::string_view> lent;
     ParseHooks hooks;
     hooks.describe_row = describe_row;
     hooks.assign_large = [&](size_t, std::string_view value, tstring* out) {
-      lender.Assign(value, out);
+      lender.Assign(lent.emplace_back(value), out);
     };
     DATAOPS_RETURN_IF_ERROR(FromTf(settings_.parser->Parse(batch.records, hooks, &columns)));
+    // What follows a value is framing, which the parser has needed until now.
+    for (const std::string_view value : lent) TerminateInPlace(value);
   } else {
     DATAOPS_RETURN_IF_ERROR(FromTf(ToVector(batch, &columns.emplace_back())));
   }

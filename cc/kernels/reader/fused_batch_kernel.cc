@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "cc/kernels/common/batching_dataset.h"
 #include "cc/kernels/common/op_inputs.h"
 #include "cc/kernels/common/untimed_iterator.h"
 #include "cc/kernels/reader/reader_dataset.h"
@@ -12,10 +13,13 @@
 namespace dataops {
 namespace {
 
-class FusedBatchDataset final : public PluginDataset {
+constexpr char kOp[] = "BatchDatasetV901";
+
+class FusedBatchDataset final : public BatchingDataset {
  public:
   FusedBatchDataset(tf::OpKernelContext* ctx, int64_t size, bool drop_remainder)
-      : PluginDataset(ctx, {tf::DT_STRING}, {tf::PartialTensorShape({drop_remainder ? size : -1})}),
+      : BatchingDataset(ctx, kOp, {tf::DT_STRING},
+                        {tf::PartialTensorShape({drop_remainder ? size : -1})}),
         size_(size),
         drop_remainder_(drop_remainder) {}
 
@@ -95,8 +99,9 @@ class FusedBatchDataset::Iterator final : public UntimedIterator<FusedBatchDatas
 
   absl::Status AppendCopy(std::string_view record) {
     return ToTf(CatchOutOfMemory([&] {
-      char* const copy = batch_.blocks.emplace_back(std::make_shared<Block>(record.size()))->data();
-      batch_.records.emplace_back(copy, record.copy(copy, record.size()));
+      char* const copy =
+          batch_.blocks.emplace_back(std::make_shared<Block>(record.size() + 1))->data();
+      TerminateInPlace(batch_.records.emplace_back(copy, record.copy(copy, record.size())));
       return Status();
     }));
   }
@@ -172,6 +177,7 @@ class FusedBatchKernel : public tf::data::DatasetOpKernel {
   }
 };
 
+REGISTER_KERNEL_BUILDER(Name(kOp).Device(tf::DEVICE_CPU), FusedBatchKernel);
 REGISTER_KERNEL_BUILDER(Name("MapAndBatchDatasetV900").Device(tf::DEVICE_CPU), FusedBatchKernel);
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cc/core/index/gather.h"
-#include "cc/kernels/common/file_system.h"
+#include "cc/core/io/routing.h"
 #include "cc/kernels/common/untimed_iterator.h"
 #include "cc/kernels/strings/record_tensors.h"
 #include "cc/kernels/strings/scalar_packer.h"
@@ -45,7 +45,7 @@ class ReaderDataset::Iterator final : public UntimedIterator<ReaderDataset>,
       options_.names_may_be_endless = names->Cardinality({}) < 0;
       TF_RETURN_IF_ERROR(names->MakeIterator(ctx, this, prefix(), &names_));
     }
-    reader_ = std::make_unique<RecordReader>(KernelFileSystem(), options_);
+    reader_ = std::make_unique<RecordReader>(AnyFileSystem(), options_);
     StopTiming();
     return absl::OkStatus();
   }
@@ -106,7 +106,7 @@ class ReaderDataset::Iterator final : public UntimedIterator<ReaderDataset>,
     TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
     FieldReader fields(state);
     const uint64_t next_number = fields.Number();
-    auto restored = std::make_unique<RecordReader>(KernelFileSystem(), options_);
+    auto restored = std::make_unique<RecordReader>(AnyFileSystem(), options_);
     TF_RETURN_IF_ERROR(ToTf(CatchOutOfMemory([&] { return restored->Restore(&fields); })));
     if (!fields.ok()) return MalformedCheckpoint(prefix());
     next_number_ = next_number;
@@ -181,7 +181,7 @@ absl::Status ReaderDataset::GetRange(tf::OpKernelContext* ctx, int64_t first, in
                       records_before_[i]);
     }
     std::call_once(catalog_made_,
-                   [&] { catalog_.emplace(KernelFileSystem(), list.manifest, options_.index); });
+                   [&] { catalog_.emplace(AnyFileSystem(), list.manifest, options_.index); });
     Gathered gathered;
     DATAOPS_RETURN_IF_ERROR(Gather(*catalog_, slots, CancelledBy(ctx), &gathered));
     *batch = std::move(gathered.batch);

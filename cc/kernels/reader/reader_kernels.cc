@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cc/kernels/common/file_system.h"
+#include "cc/core/io/routing.h"
 #include "cc/kernels/common/op_inputs.h"
 #include "cc/kernels/reader/reader_dataset.h"
 
@@ -45,7 +45,7 @@ absl::Status ReadFormat(tf::OpKernelContext* ctx, ReaderOptions* options) {
 
 absl::Status ReadIndex(tf::OpKernelContext* ctx, const IndexOptions& options, FileList* list) {
   TF_RETURN_IF_ERROR(ReadManifest(ctx, list->paths, &list->manifest));
-  Catalog catalog(KernelFileSystem(), list->manifest, options);
+  Catalog catalog(AnyFileSystem(), list->manifest, options);
   for (size_t file = 0; file < list->paths.size(); ++file) {
     TF_RETURN_IF_ERROR(ToTf(catalog.SlotAt(file, list->offsets[file], CancelledBy(ctx),
                                            &list->first_slots.emplace_back())));

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "absl/strings/str_split.h"
+#include "cc/core/io/routing.h"
 #include "cc/core/reader/record_shuffler.h"
-#include "cc/kernels/common/file_system.h"
 #include "cc/kernels/strings/tstring_store.h"
 
 namespace dataops {
@@ -56,7 +56,7 @@ class RecordInputKernel : public tf::OpKernel {
     const auto list = [patterns](std::vector<std::string>* paths) {
       return Match(patterns, paths);
     };
-    shuffler_.emplace(KernelFileSystem(), options, list, &StoreCopy);
+    shuffler_.emplace(AnyFileSystem(), options, list, &StoreCopy);
   }
 
   void Compute(tf::OpKernelContext* ctx) override {

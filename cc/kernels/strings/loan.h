@@ -31,7 +31,8 @@ class Loan : TStringOwnerCApi {
     return Lender(new Loan(std::move(blocks), bytes));
   }
 
-  // These two are for the lender's thread. `out` must be new, and `bytes` lie in the blocks.
+  // These two are for the lender's thread. `out` must be new, and `bytes` lie in the blocks. A NUL
+  // must follow them by the time that TensorFlow sees `out`.
   void Lend(std::string_view bytes, tstring* out) {
     reinterpret_cast<TF_TString*>(out)->u.view = {
         TF_TString_ToInternalSizeT(bytes.size(), TF_TSTR_VIEW), bytes.data(), HandOut()};
@@ -39,6 +40,13 @@ class Loan : TStringOwnerCApi {
   Loan* HandOut() {
     ++handed_out_;
     return this;
+  }
+
+  // The loan that `text` is a view of, or null.
+  static TStringOwnerCApi* Of(const tstring& text) {
+    if (text.type() != tstring::VIEW) return nullptr;
+    TStringOwnerCApi* const owner = reinterpret_cast<const TF_TString&>(text).u.view.owner_ref;
+    return owner != nullptr && owner->ref == &Ref ? owner : nullptr;
   }
 
   // Gives back what was handed out, on any thread. Returns whether that ended the loan.

@@ -15,7 +15,8 @@ class RecordLender {
  public:
   explicit RecordLender(const RecordBatch& batch) : batch_(batch) {}
 
-  // `bytes` must lie in a record of the batch. Otherwise like StoreCopy.
+  // `bytes` must lie in a record of the batch, and need a NUL behind them as Loan::Lend says.
+  // Otherwise like StoreCopy.
   void Assign(std::string_view bytes, tstring* out);
 
  private:

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "cc/kernels/common/support.h"
+#include "cc/kernels/strings/loan.h"
 #include "tensorflow/core/platform/ctstring.h"
 
 namespace dataops {
@@ -52,13 +53,14 @@ inline void StoreCopy(std::string_view value, tstring* out) {
   FitsInline(value) ? StoreInline(value, out) : StoreOnHeap(value, out);
 }
 
-// Stores `value`, a part of `record`, with no copy if the record is a counted view, as the
-// readers' are. A lesser part is copied all the same, or it would keep the rest alive.
+// Stores `value`, a part of `record`, with no copy if the record is lent and a NUL follows the
+// value, as it does the record's last. A lesser part is copied all the same, or it would keep the
+// rest alive.
 inline void ShareOrCopy(const tstring& record, std::string_view value, tstring* out) {
-  TStringOwnerCApi* const owner = record.type() == tstring::VIEW
-                                      ? reinterpret_cast<const TF_TString&>(record).u.view.owner_ref
-                                      : nullptr;
-  if (owner == nullptr || value.size() < record.size() / 2) return StoreOnHeap(value, out);
+  TStringOwnerCApi* const owner = Loan::Of(record);
+  if (owner == nullptr || value.size() < record.size() / 2 || value.data()[value.size()] != '\0') {
+    return StoreOnHeap(value, out);
+  }
   TF_TString_AssignViewWithOwner(reinterpret_cast<TF_TString*>(out), value.data(), value.size(),
                                  owner);
 }

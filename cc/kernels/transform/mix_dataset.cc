@@ -89,7 +89,7 @@ absl::Status MixIterator::DealSplitProviders(IteratorContext* ctx) {
 }
 
 absl::Status MixIterator::Initialize(IteratorContext* ctx) {
-  if (dataset()->arguments().unseeded_inputs && IsShardedDownstream(prefix()) &&
+  if (dataset()->arguments().unseeded_inputs && IsShardedDownstream(*this) &&
       dataset()->Cardinality({}) != kInfiniteCardinality) {
     return ToTf(Error(
         Code::kFailedPrecondition,

@@ -48,7 +48,7 @@ class SamplingIterator : public MixIterator {
       return InvalidArgument("seed_dataset must start with an int64 scalar");
     }
     // Workers that each keep a part of the mix get every record only if they all draw alike.
-    const bool must_agree = !sampling_.seeded && IsShardedDownstream(prefix());
+    const bool must_agree = !sampling_.seeded && IsShardedDownstream(*this);
     random_ = Random(Mix(must_agree ? kSeedOfShardedMix : Load<uint64_t>(value->data())));
     ResetDraw();
     return absl::OkStatus();

@@ -1,0 +1,114 @@
+#include "cc/core/format/foreign.h"
+
+#include <algorithm>
+
+#include "cc/core/base/bytes.h"
+
+namespace dataops {
+
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Signature {
+  std::string_view bytes;
+  ForeignFormat format;
+  size_t offset = 0;
+};
+
+constexpr Signature kSignatures[] = {
+    {"\x28\xb5\x2f\xfd", {"zstd", true}},
+    {"\x04\x22\x4d\x18", {"LZ4", true}},
+    {"\x02\x21\x4c\x18", {"LZ4", true}},
+    {"LZ4Block", {"LZ4", true}},
+    {"\xff\x06\0\0sNaPpY"sv, {"Snappy", true}},
+    {"\x82SNAPPY\0"sv, {"Snappy", true}},
+    {"\xfd\x37zXZ", {"xz", true}},
+    {"\x89LZO\0"sv, {"LZO", true}},
+    {"BZh", {"bzip2"}},
+    {"\x1f\x8b\x08", {"GZIP"}},
+    {"PK\x03\x04", {"a ZIP archive"}},
+    {"PK\x05\x06", {"a ZIP archive"}},
+    {"ustar", {"a tar archive"}, 257},
+    {"7z\xbc\xaf\x27\x1c", {"a 7z archive"}},
+    {"Rar!\x1a\x07", {"a RAR archive"}},
+    {"PAR1", {"Parquet"}},
+    {"ARROW1", {"Arrow"}},
+    {"ORC", {"ORC"}},
+    {"Obj\x01", {"Avro"}},
+    {"SEQ\x06", {"a Hadoop SequenceFile"}},
+    {"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", {"ArrayRecord or Riegeli"}},
+    {"SQLite format 3", {"SQLite"}},
+    {"\x89HDF", {"HDF5"}},
+    {"\x93NUMPY", {"a NumPy array"}},
+    {"\x89PNG", {"a PNG image"}},
+    {"\xff\xd8\xff", {"a JPEG image"}},
+    {"%PDF-", {"a PDF document"}},
+    {"version https://git-lfs", {"a Git LFS pointer; `git lfs pull` fetches the data"}},
+};
+
+uint64_t BigEndian32(std::string_view bytes) {
+  return __builtin_bswap32(Load<uint32_t>(bytes.data()));
+}
+
+// The uncompressed size of the Snappy block at the start of `head`, or 0. Its compressed size comes
+// first, then the uncompressed one as a varint, and then a literal.
+uint64_t SnappyBlock(std::string_view head, uint64_t size) {
+  constexpr size_t kLengthBytes = 4, kLongestVarint = 5;
+  if (head.size() <= kLengthBytes + kLongestVarint) return 0;
+  const uint64_t packed = BigEndian32(head);
+  uint64_t unpacked = 0;
+  for (size_t i = 0; i < kLongestVarint; ++i) {
+    const uint8_t byte = head[kLengthBytes + i];
+    unpacked |= uint64_t{byte & 0x7fu} << 7 * i;
+    if (byte >= 0x80) continue;
+    // Snappy's own bounds: it adds a sixth at most, and three bytes copy 64 at most.
+    const bool fits = packed > 2 && packed + kLengthBytes <= size &&
+                      packed <= 32 + unpacked + unpacked / 6 && unpacked <= 22 * packed;
+    return fits && (head[kLengthBytes + i + 1] & 3) == 0 ? unpacked : 0;
+  }
+  return 0;
+}
+
+// Neither TensorFlow's framing has a signature, nor Hadoop's, which puts the uncompressed size in
+// front of each group of blocks.
+std::optional<ForeignFormat> GuessFromBlockSizes(std::string_view head, uint64_t size) {
+  constexpr uint64_t kLargestHadoopBlock = 64 << 20;
+  if (head.size() < 16) return std::nullopt;
+  const uint64_t unpacked = BigEndian32(head), packed = BigEndian32(head.substr(4));
+  const uint64_t inner = SnappyBlock(head.substr(4), size - 4);
+  if (SnappyBlock(head, size) > 0 || (inner > 0 && inner <= unpacked)) return {{"Snappy", true}};
+  if (packed > 0 && packed + 8 <= size && packed <= 16 + unpacked + unpacked / 255 &&
+      unpacked <= std::min(kLargestHadoopBlock, 255 * packed)) {
+    return {{"LZ4 or LZO, as Hadoop frames them"}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool IsText(std::string_view head) {
+  return std::all_of(head.begin(), head.end(), [](uint8_t byte) {
+    return byte >= ' ' || (byte >= '\t' && byte <= '\r') || byte == '\x1b';
+  });
+}
+
+std::optional<ForeignFormat> GuessForeignFormat(std::string_view head, uint64_t size) {
+  for (const auto& [bytes, format, offset] : kSignatures) {
+    if (head.substr(std::min(offset, head.size()), bytes.size()) == bytes) return format;
+  }
+  // Fewer bytes may be what is left of a length.
+  constexpr size_t kShortestText = 3;
+  if (head.size() >= kShortestText && IsText(head)) {
+    const size_t first = head.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+    const bool is_json = first != head.npos && (head[first] == '{' || head[first] == '[');
+    return {{is_json ? "JSON" : "text"}};
+  }
+  const bool has_mark = head.substr(0, 2) == "\xff\xfe" || head.substr(0, 2) == "\xfe\xff";
+  if (has_mark && head.size() >= 8 && head.substr(0, 8).find("\0\0"sv) == head.npos) {
+    return {{"UTF-16 text"}};
+  }
+  return GuessFromBlockSizes(head, size);
+}
+
+}  // namespace dataops
