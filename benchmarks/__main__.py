@@ -3,40 +3,62 @@
 import argparse
 import os
 import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import tensorflow_dataops as dataops
-from benchmarks import chart
-from benchmarks.cases import cases
-from benchmarks.measure import CORES
+from benchmarks import against, cases, chart, storage_cases
+from benchmarks.measure import CORES, Case, Result, Unavailable
+
+
+def _against(folder: Path, data: Path, stack: ExitStack) -> Iterator[Case]:
+    ours, theirs = (stack.enter_context(against.build_in(each, data)) for each in (Path(), folder))
+
+    def run(name: str, _: Path, rounds: int) -> Result:
+        return Result(against.speed_ratio(ours, theirs, name, rounds), f"against {folder.name}")
+
+    for case in cases.cases():
+        if case.contest and not case.name.startswith("against"):  # Those repeat other cases.
+            yield replace(case, target=0.9, run=partial(run, case.name))
+
+
+def _report(case: Case, data: Path, rounds: int) -> float | None:
+    try:
+        result = case.run(data, rounds)
+    except (ModuleNotFoundError, Unavailable) as error:
+        print(f"| {case.name} | | | skipped: {error} |")
+        return None
+    met = result.ratio <= case.target if case.at_most else result.ratio >= case.target
+    target = f"{'≤' if case.at_most else '≥'} {case.target}{'' if met else ', **missed**'}"
+    print(f"| {case.name} | {result.ratio:.2f} | {target} | {result.detail} |", flush=True)
+    return result.ratio
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases that match")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs for each case")
-    parser.add_argument("--data", type=Path, default=Path("build/bench"), help="takes 8 GB")
+    parser.add_argument("--data", type=Path, default=Path("build/bench"), help="takes 10 GB")
     parser.add_argument("--chart", type=Path, default=Path("docs/speed.svg"), help="of a full run")
+    parser.add_argument("--against", type=Path, metavar="DIR", help="race a built checkout instead")
     arguments = parser.parse_args()
-    os.environ["XDG_CACHE_HOME"] = str(arguments.data.resolve())
+    data = arguments.data.resolve()
+    os.environ["XDG_CACHE_HOME"] = str(data)
 
     print(f"{CORES} cores, {dataops.build_info()}\n")
-    print("| Case | Ratio | Target | Figures |\n|---|---|---|---|")
+    print("| Case | Result | Target | Figures |\n|---|---|---|---|")
     headlines = {}
-    for case in cases():
-        if not re.search(arguments.only, case.name):
-            continue
-        try:
-            result = case.run(arguments.data, arguments.rounds)
-        except ModuleNotFoundError as error:
-            print(f"| {case.name} | | | skipped: {error.name} is not installed |")
-            continue
-        met = result.ratio <= case.target if case.at_most else result.ratio >= case.target
-        target = f"{'≤' if case.at_most else '≥'} {case.target}{'' if met else ', **missed**'}"
-        print(f"| {case.name} | {result.ratio:.2f} | {target} | {result.detail} |", flush=True)
-        if case.headline:
-            headlines[case.name] = result.ratio
-    if not arguments.only:
+    with ExitStack() as stack:
+        usual = [*cases.cases(), *storage_cases.cases()]
+        for case in _against(arguments.against, data, stack) if arguments.against else usual:
+            if re.search(arguments.only, case.name):
+                ratio = _report(case, data, arguments.rounds)
+                if case.headline and ratio is not None:
+                    headlines[case.name] = ratio
+    if not arguments.only and not arguments.against:
         chart.draw(headlines, arguments.chart)
 
 

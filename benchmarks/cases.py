@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import tensorflow as tf
 
 import tensorflow_dataops as dataops
 from benchmarks import memory, peers, stock
-from benchmarks.measure import Contest, Result, Run, alternate, bare_read, compare, consume
+from benchmarks.measure import Case, Contest, Result, Run, alternate, bare_read, consume, race
 from benchmarks.workloads import (
     CLICKS,
     IMAGES,
@@ -22,21 +21,6 @@ from benchmarks.workloads import (
     Workload,
 )
 from dataops_records.cli.verifying import check_files
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    target: float
-    run: Callable[[Path, int], Result]  # Takes the data folder and the number of rounds.
-    at_most: bool = False
-    headline: bool = False
-
-
-def _race(
-    name: str, target: float, make: Callable[[Path], Contest], headline: bool = False
-) -> Case:
-    return Case(name, target, lambda data, rounds: compare(make(data), rounds), headline=headline)
 
 
 def _raw(workload: Workload, compression: str, data: Path) -> Contest:
@@ -174,13 +158,13 @@ def _verify(workload: Workload, data: Path) -> Contest:
 
 def _memory(pipeline: str, workload: Workload, data: Path, _: int) -> Result:
     files = workload.files(data)
-    ours, theirs = (memory.peak_megabytes(pipeline, files, stock=side) for side in (False, True))
+    ours, theirs = (memory.peaks(pipeline, files, stock=side).megabytes for side in (False, True))
     return Result(ours / theirs, f"{ours:.0f} against {theirs:.0f} MB")
 
 
 def _growth(pipeline: str, data: Path, rounds: int) -> Result:
     sizes = [CLICKS.files(data, scale=scale) for scale in (1, 10)]
-    before, after = (memory.peak_megabytes(pipeline, files) for files in sizes)
+    before, after = (memory.peaks(pipeline, files).megabytes for files in sizes)
     small, large = (memory.pipeline_run(pipeline, files) for files in sizes)
     small(), large()  # The first run also optimises the graph.
     slowdown, _, _ = alternate(small, large, rounds)
@@ -190,38 +174,36 @@ def _growth(pipeline: str, data: Path, rounds: int) -> Result:
 
 def cases() -> Iterator[Case]:
     for workload, target in [(SMALL, 7), (CLICKS, 4), (TOKENS, 3), (IMAGES, 3)]:
-        yield _race(f"read {workload.name}", target, partial(_raw, workload, ""), headline=True)
+        yield race(f"read {workload.name}", target, partial(_raw, workload, ""), headline=True)
     for workload in (CLICKS, TOKENS):
-        yield _race(
-            f"read {workload.name}, GZIP", 2, partial(_raw, workload, "GZIP"), headline=True
-        )
+        yield race(f"read {workload.name}, GZIP", 2, partial(_raw, workload, "GZIP"), headline=True)
     for workload in (SMALL, CLICKS):
         name = f"{workload.name} one by one"
-        yield _race(name, 1.3, partial(_singly, workload, None))
-        yield _race(f"{name}, num_parallel_reads=4", 10, partial(_singly, workload, 4))
-    yield _race("sample_from_datasets", 3, partial(_mix, True))
-    yield _race("choose_from_datasets", 1, partial(_mix, False))
-    yield _race("rebatch", 1, _rebatch)
-    yield _race("RecordInput", 2, _record_input)
+        yield race(name, 1.3, partial(_singly, workload, None))
+        yield race(f"{name}, num_parallel_reads=4", 10, partial(_singly, workload, 4))
+    yield race("sample_from_datasets", 3, partial(_mix, True))
+    yield race("choose_from_datasets", 1, partial(_mix, False))
+    yield race("rebatch", 1, _rebatch)
+    yield race("RecordInput", 2, _record_input)
 
     for workload, target in [(CLICKS, 6), (TOKENS, 4), (IMAGES, 3)]:
-        yield _race(f"parse {workload.name}", target, partial(_parsed, workload), headline=True)
-    yield _race("parse 4 of 40 features", 4, partial(_parsed, CLICKS, keys=slice(None, None, 10)))
-    yield _race("parse features in any order", 4, partial(_parsed, SHUFFLED_CLICKS))
+        yield race(f"parse {workload.name}", target, partial(_parsed, workload), headline=True)
+    yield race("parse 4 of 40 features", 4, partial(_parsed, CLICKS, keys=slice(None, None, 10)))
+    yield race("parse features in any order", 4, partial(_parsed, SHUFFLED_CLICKS))
     for workload in (CLICKS, TOKENS):
-        yield _race(f"parse_example alone, {workload.name}", 3, partial(_parse_alone, workload))
+        yield race(f"parse_example alone, {workload.name}", 3, partial(_parse_alone, workload))
     for workload, batches in [(CLICKS, 50), (TOKENS, 1500), (IMAGES, 340)]:
-        yield _race(f"against DALI, {workload.name}", 1.5, partial(_dali, workload, batches))
+        yield race(f"against DALI, {workload.name}", 1.5, partial(_dali, workload, batches))
 
     for shuffle in ("global", "window"):
         contest = partial(_parsed, CLICKS, shuffle=shuffle)
-        yield _race(f"{shuffle} shuffle, parsed", 5, contest, headline=True)
-    yield _race("against ArrayRecord", 2, _array_record)
-    yield _race("count with no index", 10, _count)
+        yield race(f"{shuffle} shuffle, parsed", 5, contest, headline=True)
+    yield race("against ArrayRecord", 2, _array_record)
+    yield race("count with no index", 10, _count)
     for mode in (None, "global", "window"):
-        yield _race(f"first batch at 90%, shuffle={mode}", 0.5, partial(_resume, mode))
+        yield race(f"first batch at 90%, shuffle={mode}", 0.5, partial(_resume, mode))
     for workload in (SMALL, CLICKS, TOKENS, IMAGES):
-        yield _race(f"verify {workload.name}", 0.7, partial(_verify, workload))
+        yield race(f"verify {workload.name}", 0.7, partial(_verify, workload))
 
     for pipeline in ("shuffle", "filter", "unbatch, filter"):
         for workload in (CLICKS, IMAGES):

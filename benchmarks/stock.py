@@ -36,3 +36,22 @@ def pipelines(
     runs = {"plain": consume(plain), "no autotuning": consume(untuned(plain))}
     # An interleave would shuffle within each file only, which is another job.
     return runs if shuffle else {**runs, "interleave": consume(interleaved)}
+
+
+def for_slow_storage(files: Sequence[str], batch: int) -> dict[str, Run]:
+    """Parallel interleaves over 16 and 64 files, with small and large reads."""
+
+    def interleaved(at_once: int, buffer_size: int) -> Run:
+        def batches(name: tf.Tensor) -> tf.data.Dataset:
+            return tf.data.TFRecordDataset(name, buffer_size=buffer_size).batch(batch)
+
+        names = tf.data.Dataset.from_tensor_slices(list(files))
+        return consume(
+            names.interleave(batches, at_once, num_parallel_calls=at_once, deterministic=False)
+        )
+
+    return {
+        f"{at_once} files, {kilobytes} KiB reads": interleaved(at_once, kilobytes * 1024)
+        for at_once in sorted({min(len(files), 16), min(len(files), 64)})
+        for kilobytes in (256, 1024, 8192)
+    }

@@ -3,7 +3,7 @@
 import gzip
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ import tensorflow as tf
 
 from dataops_records import _native
 
-FILES = 8
 Records = Callable[[np.random.Generator], Iterator[bytes]]
 
 
@@ -86,15 +85,16 @@ class Workload:
     records: Records
     features: dict[str, tf.io.FixedLenFeature] = field(default_factory=dict)
     size: int = 400_000_000  # Of all files, before compression.
+    count: int = 8  # Of files.
 
     def files(self, folder: Path, *, compressed: bool = False, scale: int = 1) -> list[str]:
         """Writes the files that `folder` lacks."""
         paths, size = [], scale * self.size
-        for number in range(FILES):
+        for number in range(self.count):
             path = folder / f"{self.name}-{size}-{number}.tfrecord{'.gz' if compressed else ''}"
             if not path.exists():
                 records, data = self.records(np.random.default_rng(number)), bytearray()
-                while len(data) < size / FILES:
+                while len(data) < size / self.count:
                     data += _native.frame(list(itertools.islice(records, 16)))
                 folder.mkdir(parents=True, exist_ok=True)
                 aside = path.with_suffix(".part")
@@ -111,6 +111,9 @@ _CLICK_FEATURES = {
 }
 SMALL = Workload("small", 1024, _small)
 CLICKS = Workload("clicks", 1024, _clicks, _CLICK_FEATURES)
+# The two layouts that slow storage is measured with.
+LARGE_FILES = replace(CLICKS, size=1_264_000_000)
+SMALL_FILES = replace(CLICKS, size=410_000_000, count=256)
 SHUFFLED_CLICKS = Workload(
     "shuffled-clicks", 1024, lambda rng: _clicks(rng, shuffled=True), _CLICK_FEATURES
 )

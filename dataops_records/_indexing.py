@@ -1,6 +1,5 @@
 """Indexes files and counts their records."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from dataops_records import _native
 from dataops_records._errors import logger, skips_damage
 from dataops_records._paths import Files, PathLike, as_text, expand, index_folder
+from dataops_records._process import configure
 from dataops_records._progress import progress_bar
 
 MAX_RECORD_BYTES = 2**31
@@ -30,7 +30,7 @@ class Depth(IntEnum):
     """How far a survey goes."""
 
     LOOK_UP = 0  # Reads the headers of indexes.
-    BUILD = 1  # Builds those that are missing.
+    BUILD = 1  # Builds them anew.
     CHECK = 2  # Reads all of each index.
 
 
@@ -86,7 +86,7 @@ class Indexer:
 
 def _groups(missing: Sequence[int], summaries: Sequence[Summary]) -> Iterator[list[int]]:
     """Enough files at a time to keep the cores busy, and few enough to move the progress bar."""
-    cores = len(os.sched_getaffinity(0))
+    cores = configure()["threads"]
     group, size = [], 0
     for number in missing:
         group.append(number)

@@ -10,6 +10,12 @@ def inflate_implementation() -> str: ...
 def count_interrupts() -> None:
     """Lets SIGINT cancel the kernels' long calls, until its handler is replaced."""
 
+def stats() -> dict[str, float]: ...
+def set_limits(threads: int, memory_bytes: int, open_files: int) -> None:
+    """Zero leaves a limit as it is."""
+
+def limits() -> tuple[int, int, int]: ...
+
 class Damage:
     """Bytes `begin` to `end` of the uncompressed data hold no usable record."""
 
@@ -48,6 +54,9 @@ class Scan:
     @property
     def compression(self) -> str:
         """Empty, GZIP or ZLIB. Valid after the first `next`."""
+
+def measure(paths: Sequence[bytes]) -> tuple[list[int], bool]:
+    """Each file's size, or 0 if it cannot be opened, and whether storage is slow."""
 
 def frame(payloads: Sequence[bytes]) -> bytes:
     """`payloads` as the bytes of a plain TFRecord file."""

@@ -1,6 +1,6 @@
 """A faster, safer TFRecord input pipeline for TensorFlow."""
 
-from dataops_records import RecordSource
+from dataops_records import RecordSource, configure, stats
 from tensorflow_dataops import _tf_private, ops, raw_ops
 from tensorflow_dataops._build_info import build_info
 from tensorflow_dataops._cardinality import cardinality
@@ -21,6 +21,7 @@ __all__ = [
     "build_info",
     "cardinality",
     "choose_from_datasets",
+    "configure",
     "count",
     "load",
     "ops",
@@ -28,4 +29,5 @@ __all__ = [
     "raw_ops",
     "rebatch",
     "sample_from_datasets",
+    "stats",
 ]

@@ -9,7 +9,8 @@ import pytest
 from records import run_python, start_python, write, write_shards
 
 INTERRUPTED = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 import tensorflow as tf
 import tensorflow_dataops as dataops
 path = sys.argv[1]
@@ -70,3 +71,26 @@ def test_python_exits_while_daemon_threads_read(tmp_path):
     paths, _ = write_shards(tmp_path, [50, 50], size=5000)
     for _ in range(6):
         assert run_python("-c", READ_WHILE_EXITING, *paths) == ""
+
+
+FORK_WHILE_READING = """
+import os, sys, threading
+import dataops_records
+source = dataops_records.RecordSource(sys.argv[1:])
+expected = source[:]
+
+def read():
+    while True:
+        dataops_records.RecordSource(sys.argv[1:])[::3]
+
+threading.Thread(target=read, daemon=True).start()
+for _ in range(30):
+    if (child := os.fork()) == 0:
+        os._exit(source[:] != expected or dataops_records.count(sys.argv[1:]) != len(expected))
+    assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+def test_a_fork_inherits_no_lock_and_no_read(tmp_path):
+    paths, _ = write_shards(tmp_path, [20] * 20, size=5000)
+    assert run_python("-c", FORK_WHILE_READING, *paths) == ""

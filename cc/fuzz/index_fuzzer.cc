@@ -8,7 +8,7 @@
 
 #include "cc/core/base/random.h"
 #include "cc/core/index/gather.h"
-#include "cc/tests/fake_files.h"
+#include "cc/tests/fake_files->h"
 
 namespace dataops {
 namespace {
@@ -35,17 +35,18 @@ void Fuzz(FuzzedDataProvider input) {
   std::vector<std::string> records(input.ConsumeIntegralInRange(0, 600));
   const size_t variety = input.ConsumeIntegralInRange(1, 9);
   for (size_t i = 0; i < records.size(); ++i) records[i].assign(i % variety, 'r');
-  FakeFiles files;
-  files.Put("data", Framed(records));
+  const auto files = std::make_shared<FakeFiles>();
+  files->Put("data", Framed(records));
   FileRef data;
   Fingerprint fingerprint;
-  if (!files.Open("data", &data).ok() || !TakeFingerprint(*data, data->size(), &fingerprint).ok()) {
+  if (!files->Open("data", &data).ok() ||
+      !TakeFingerprint(*data, data->size(), &fingerprint).ok()) {
     std::abort();
   }
-  IndexWriter writer(fingerprint, Compression::kNone);
+  IndexWriter writer;
   uint64_t end = 0;
   for (const std::string& record : records) writer.Add(end += record.size() + kFramingBytes, false);
-  const std::string original = std::move(writer).Finish(0);
+  const std::string original = std::move(writer).Finish(fingerprint, Compression::kNone, 0);
 
   std::string index = original;
   const uint64_t memory_bytes = input.ConsumeBool() ? index.size() : 0;
@@ -55,12 +56,12 @@ void Fuzz(FuzzedDataProvider input) {
     index[at] = input.ConsumeIntegral<char>();
   }
   if (mended) MendChecksums(original, index);
-  const std::string path = Concat("indexes/", fingerprint.size, "-", std::hex, std::setfill('0'),
-                                  std::setw(16), fingerprint.hash, ".index");
-  files.Put(path, index);
+  const std::string path = Concat("indexes/by-stamp/", fingerprint.size, "-", std::hex,
+                                  std::setfill('0'), std::setw(16), data->stamp(), ".index");
+  files->Put(path, index);
 
   std::shared_ptr<const Index> loaded;
-  if (!Index::Load([&](FileRef* file) { return files.Open(path, file); }, memory_bytes, &loaded)
+  if (!Index::Load([&](FileRef* file) { return files->Open(path, file); }, memory_bytes, &loaded)
            .ok()) {
     return;
   }

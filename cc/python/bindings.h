@@ -21,6 +21,7 @@ inline py::list ListOfBytes(const std::vector<std::string_view>& records) {
   return list;
 }
 
+void BindProcess(py::module_& module);
 void BindScanning(py::module_& module);
 void BindIndexing(py::module_& module);
 void BindOrders(py::module_& module);

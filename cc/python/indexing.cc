@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cc/core/index/gather.h"
+#include "cc/core/index/survey.h"
 #include "cc/python/bindings.h"
 
 namespace dataops {
@@ -18,15 +19,15 @@ IndexOptions Options(const std::string& folder) {
   return options;
 }
 
-Summaries Survey(const std::vector<std::string>& paths, const std::string& folder, int depth,
-                 bool strict, bool may_build, uint64_t max_record_bytes) {
+Summaries SurveyFiles(const std::vector<std::string>& paths, const std::string& folder, int depth,
+                      bool strict, bool may_build, uint64_t max_record_bytes) {
   Summaries rows;
   IndexOptions options = Options(folder);
   options.may_build = may_build;
   options.max_record_bytes = std::min(max_record_bytes, kImpossibleLength - 1);
   const IndexStore store(AnyFileSystem(), options);
   RunWithoutGil([&](const Cancelled& cancelled) {
-    return store.Survey(paths, static_cast<SurveyDepth>(depth), strict, cancelled, &rows);
+    return Survey(store, paths, static_cast<SurveyDepth>(depth), strict, cancelled, &rows);
   });
   return rows;
 }
@@ -83,7 +84,7 @@ std::shared_ptr<const Manifest> MakeManifest(std::vector<std::string> paths,
 }
 
 void BindIndexing(py::module_& module) {
-  module.def("survey", &Survey);
+  module.def("survey", &SurveyFiles);
   py::class_<Catalog>(module, "Catalog")
       .def(py::init(&MakeCatalog))
       .def("read", &Read)

@@ -1,11 +1,10 @@
 #include "cc/core/base/build_info.h"
-#include "cc/core/base/interrupt.h"
 #include "cc/python/bindings.h"
 
 PYBIND11_MODULE(_native, module) {
   module.def("crc32c_implementation", &dataops::Crc32cImplementation);
   module.def("inflate_implementation", &dataops::InflateImplementation);
-  module.def("count_interrupts", &dataops::CountInterrupts);
+  dataops::BindProcess(module);
   dataops::BindScanning(module);
   dataops::BindIndexing(module);
   dataops::BindOrders(module);

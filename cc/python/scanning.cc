@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "cc/core/base/stats.h"
 #include "cc/core/format/read_ahead.h"
 #include "cc/python/bindings.h"
 
@@ -22,7 +23,7 @@ class Scan {
  public:
   Scan(const std::string& path, size_t threads, uint64_t max_record_bytes)
       : reader_(AnyFileSystem(), Options(threads, max_record_bytes)),
-        stream_(reader_.Add({path, {}, {}})) {}
+        stream_(reader_.Add({path})) {}
 
   Chunk Next() {
     Chunk chunk;
@@ -33,6 +34,8 @@ class Scan {
     } else {
       RunWithoutGil([&](const Cancelled& stop) { return reader_.Next(*stream_, stop, &chunk); });
     }
+    Count(Stat::kRecords, chunk.records.size());
+    Count(Stat::kDamagedRanges, chunk.damage.has_value());
     if (chunk.slots() == 0) throw py::stop_iteration();
     return chunk;
   }
@@ -42,6 +45,7 @@ class Scan {
     uint64_t records = 0, passed = 0;
     RunWithoutGil([&](const Cancelled& stop) -> Status {
       while (passed < bytes && !held_) {
+        if (stop()) return CancelledError();
         Chunk chunk;
         const Status status = reader_.Next(*stream_, stop, &chunk);
         if (chunk.records.empty() || chunk.damage) {
@@ -53,6 +57,7 @@ class Scan {
       }
       return {};
     });
+    Count(Stat::kRecords, records);
     return {records, passed};
   }
 
@@ -68,6 +73,19 @@ std::vector<size_t> Sizes(const Chunk& chunk) {
   std::vector<size_t> sizes;
   for (const std::string_view record : chunk.records) sizes.push_back(record.size());
   return sizes;
+}
+
+// The size of each file, which is 0 if it cannot be opened, and whether storage is slow.
+std::pair<std::vector<uint64_t>, bool> Measure(const std::vector<std::string>& paths) {
+  const auto sizes = std::make_shared<std::vector<uint64_t>>(paths.size());
+  const auto pace = std::make_shared<Pace>();
+  const auto measure = [paths, sizes, pace](size_t i) {
+    FileRef file;
+    if (AnyFileSystem()->OpenAtPace(paths[i], *pace, &file).ok()) (*sizes)[i] = file->size();
+    return Status();
+  };
+  RunWithoutGil([&](const Cancelled& stop) { return ForEachAside(paths.size(), measure, stop); });
+  return {*sizes, pace->slow()};
 }
 
 py::bytes Frame(const std::vector<std::string_view>& payloads) {
@@ -97,6 +115,7 @@ void BindScanning(py::module_& module) {
       .def("__next__", &Scan::Next)
       .def("pass_intact", &Scan::PassIntact)
       .def_property_readonly("compression", &Scan::compression);
+  module.def("measure", &Measure);
   module.def("frame", &Frame);
 }
 

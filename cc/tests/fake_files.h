@@ -55,9 +55,8 @@ class FakeFiles final : public FileSystem {
     return {};
   }
 
-  Status Publish(const std::string& folder, const std::string& name,
-                 std::string_view bytes) const override {
-    Put(folder + "/" + name, std::string(bytes));
+  Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
+    for (const std::string& path : paths) Put(path, std::string(bytes));
     return {};
   }
 
@@ -99,10 +98,10 @@ struct Scanned {
 
 inline Scanned ScanAll(const std::string& bytes, const ReadOptions& options,
                        const Faults& faults = {}) {
-  FakeFiles files;
-  files.Put("data", bytes, faults);
+  const auto files = std::make_shared<FakeFiles>();
+  files->Put("data", bytes, faults);
   ReadAhead reader(files, options);
-  const ReadAhead::StreamRef stream = reader.Add({"data", {}, {}});
+  const ReadAhead::StreamRef stream = reader.Add({"data"});
   Scanned scanned;
   for (uint64_t position = 0;;) {
     Chunk chunk;

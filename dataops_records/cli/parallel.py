@@ -1,20 +1,21 @@
 """Works on several files at once. Threads suffice, because the core releases the GIL."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
+from dataops_records import _native, configure
 from dataops_records._progress import progress_bar
 
 _MOST_THREADS = 16  # Storage is the limit by then.
+_FILES_AT_ONCE_WHEN_SLOW = 32  # Their threads mostly wait.
 
 Result = TypeVar("Result")
 
 
 def cores() -> int:
-    return min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+    return min(configure()["threads"], _MOST_THREADS)
 
 
 @dataclass
@@ -33,18 +34,11 @@ class Job:
             self._reached = offset
 
 
-def _size(path: bytes) -> int:
-    try:
-        return os.path.getsize(path)
-    except OSError:
-        return 0  # Reading it will tell why.
-
-
 def for_each_file(
     description: str, paths: Sequence[bytes], work: Callable[[Job], Result]
 ) -> list[Result]:
     """The result of `work` for each file, in order."""
-    sizes = [_size(path) for path in paths]
+    sizes, storage_is_slow = _native.measure(paths)
     spare_threads = max(0, cores() // max(1, len(paths)) - 1)
     with progress_bar(description, sum(sizes)) as advance:
 
@@ -54,7 +48,7 @@ def for_each_file(
             job.reach(size)
             return result
 
-        pool = ThreadPoolExecutor(cores())
+        pool = ThreadPoolExecutor(_FILES_AT_ONCE_WHEN_SLOW if storage_is_slow else cores())
         try:
             return list(pool.map(do, paths, sizes))
         finally:

@@ -115,7 +115,8 @@ def test_foreign_files_are_named(command):
         "JSON": b'{"a": 1}\n',
         "Git LFS": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n",
         "it looks like JSON": gzip.compress(b'{"label": 1}\n' * 9),
-        "nothing is left": b"a,b,c\n" * 9,
+        "text": b"a,b,c\n" * 9,
+        "nothing is left": bytes(range(200)),
     }
     for kind, content in contents.items():
         Path("file").write_bytes(content)

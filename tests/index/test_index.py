@@ -27,7 +27,7 @@ def test_count(tmp_path, package, compression, cache_folder):
     assert package.count(tmp_path / "*") == package.build_index(paths) == 768
     assert package.count([paths[1], Path(paths[1])]) == 510
     assert package.count([]) == 0
-    assert len(os.listdir(tmp_path)) == len(os.listdir(cache_folder)) == 4
+    assert len(os.listdir(tmp_path)) == len(list(cache_folder.glob("*.index"))) == 4
     for missing in ("none*", "none", "none/*"):
         with pytest.raises((FileNotFoundError, tf.errors.NotFoundError), match="none"):
             package.count(tmp_path / missing)
@@ -70,7 +70,7 @@ def test_the_format_is_as_documented(tmp_path):
     rng = random.Random(0)
     records = [bytes(rng.randrange(3000)) for _ in range(600)]
     dataops.build_index(write(tmp_path / "a", records), index_dir=tmp_path / "i")
-    (stored,) = (tmp_path / "i").iterdir()
+    (stored,) = (tmp_path / "i").glob("*.index")
     index = stored.read_bytes()
     magic, version, size, _, _, _, _, slots, _, _ = struct.unpack_from("<8s9Q", index)
     assert (magic, version, size, slots) == (b"DATAOPSI", 1, len(index), 600)
@@ -88,10 +88,10 @@ def test_the_format_is_as_documented(tmp_path):
 def test_a_bad_index_is_rebuilt(tmp_path, cache_folder, harm):
     (path, other), records = write_shards(tmp_path, [600, 600])
     dataset = dataops.load(path, 600)
-    (index,) = cache_folder.iterdir()
+    (index,) = cache_folder.glob("by-stamp/*")
     good = index.read_bytes()
     dataops.count(other, index_dir=tmp_path / "other")
-    (foreign,) = (tmp_path / "other").iterdir()
+    (foreign,) = (tmp_path / "other").glob("*.index")
     for use in (lambda: elements(dataset) == [records[:600]], lambda: dataops.build_index(path)):
         {
             "cut": lambda: os.truncate(index, len(good) - 1),
@@ -109,14 +109,14 @@ def test_concurrent_builders_leave_one_whole_index(tmp_path, cache_folder):
     (path,), _ = write_shards(tmp_path, [20_000])
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(dataops_records.count, [path] * 8)) == {20_000}
-    assert len(os.listdir(cache_folder)) == 1
+    assert len(os.listdir(cache_folder)) - 1 == len(os.listdir(cache_folder / "by-stamp")) == 1
 
 
-def test_an_unwritable_folder_warns_once(tmp_path, capfd):
+def test_an_unwritable_folder_warns_once(tmp_path, caplog):
     paths, records = write_shards(tmp_path, [3, 4])
     dataset = dataops.load(paths, 7, index_dir=Path(paths[0]) / "below a file")
     assert elements(dataset) == elements(dataset) == [records]
-    assert capfd.readouterr().err.count("Cannot write an index") == 1
+    assert caplog.text.count("Cannot write an index") == 1
 
 
 def test_data_and_indexes_on_another_file_system(tmp_path):
@@ -177,3 +177,40 @@ def test_random_access(tmp_path):
     compressed = dataops.TFRecordDataset(write(tmp_path / "z", records, "GZIP"), index=True)
     with pytest.raises(tf.errors.InvalidArgumentError, match="uncompressed"):
         at(compressed, 0)
+
+
+def twins(folder):
+    """Two files of one size, which differ only between the samples."""
+    a = numbered(4000, size=1000)
+    c = [*a[:200], bytes(492), bytes(492), *a[201:]]
+    return (write(folder / "a", a), a), (write(folder / "c", c), c)
+
+
+def test_files_with_one_fingerprint_do_not_share_an_index(tmp_path):
+    both = twins(tmp_path)
+    for _ in range(2):
+        for path, records in both:
+            assert dataops.count(path) == len(records)
+            assert dataops_records.RecordSource(path)[3000] == records[3000]
+    for path, records in both:
+        assert elements(dataops.load(path, 5000, index="require")) == [records]
+
+
+def test_a_rewrite_in_place_is_noticed_though_its_time_is_set_back(tmp_path):
+    (a, _), (c, _) = twins(tmp_path)
+    datasets = dataops.load(a, 5000), dataops.TFRecordDataset(a, index=True).batch(5000)
+    before = os.stat(a)
+    shutil.copyfile(c, a)
+    os.utime(a, ns=(before.st_atime_ns, before.st_mtime_ns))
+    for dataset in datasets:
+        with pytest.raises(tf.errors.FailedPreconditionError, match="has changed"):
+            list(dataset)
+    assert dataops.count(a) == 4001
+
+
+def test_an_indexed_file_is_not_scanned_again(tmp_path):
+    (path, _), _ = twins(tmp_path)
+    dataops.count(path)
+    before = dataops.stats()["bytes_read"]
+    dataops.count(path)
+    assert dataops.stats()["bytes_read"] - before < 100_000

@@ -13,7 +13,7 @@ import tensorflow_dataops as dataops
 def test_the_index(tmp_path, cache_folder):
     paths, _ = write_shards(tmp_path, [20_000])
     dataops.build_index(paths)
-    (index,) = cache_folder.iterdir()
+    (index,) = cache_folder.glob("*.index")
     assert (index.name, hashlib.sha256(index.read_bytes()).hexdigest()[:16]) == (
         "408890-2c42b7a72d49eda3.index",
         "2e460e913bc5db96",

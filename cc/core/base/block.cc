@@ -1,6 +1,5 @@
 #include "cc/core/base/block.h"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -8,11 +7,14 @@
 #include <mutex>
 #include <new>
 
+#include "cc/core/base/limits.h"
+#include "cc/core/base/process.h"
+
 namespace dataops {
 namespace {
 
 constexpr size_t kSmallestPooled = 64 << 10;
-constexpr size_t kPoolBytes = 80 << 20;
+constexpr size_t kPage = 4096;
 constexpr size_t kHugePage = 2 << 20;
 
 // Four sizes to each doubling, so that similar requests share blocks.
@@ -24,14 +26,10 @@ size_t SizeClass(size_t size) {
 
 class Pool {
  public:
-  // Never destroyed: tensors that view a block may outlive static destructors.
-  static Pool& Get() {
-    static Pool* const pool = new Pool;
-    return *pool;
-  }
+  std::mutex mutex;
 
   char* Take(size_t capacity) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(mutex);
     for (auto entry = idle_.rbegin(); entry != idle_.rend(); ++entry) {
       if (entry->capacity != capacity) continue;
       char* const data = entry->data;
@@ -43,13 +41,14 @@ class Pool {
   }
 
   void Give(char* data, size_t capacity) noexcept {
-    const std::lock_guard lock(mutex_);
+    const uint64_t limit = LimitOf(Memory::kIdleBlocks);
+    const std::lock_guard lock(mutex);
     try {
       idle_.push_back({data, capacity});
     } catch (const std::bad_alloc&) {
       return std::free(data);
     }
-    for (idle_bytes_ += capacity; idle_bytes_ > kPoolBytes; idle_.pop_front()) {
+    for (idle_bytes_ += capacity; idle_bytes_ > limit; idle_.pop_front()) {
       idle_bytes_ -= idle_.front().capacity;
       std::free(idle_.front().data);
     }
@@ -61,23 +60,23 @@ class Pool {
     size_t capacity;
   };
 
-  // A child process must not inherit the mutex from a thread that it does not have.
-  Pool() {
-    const auto unlock = [] { Get().mutex_.unlock(); };
-    pthread_atfork([] { Get().mutex_.lock(); }, unlock, unlock);
-  }
-
-  std::mutex mutex_;
   std::deque<Entry> idle_;  // Oldest first.
   size_t idle_bytes_ = 0;
 };
 
-bool IsPooled(size_t capacity) { return capacity >= kSmallestPooled && capacity <= kPoolBytes; }
+bool IsPooled(size_t capacity) {
+  return capacity >= kSmallestPooled && capacity <= LimitOf(Memory::kIdleBlocks);
+}
 
 char* Allocate(size_t capacity) {
   const bool huge = capacity >= kHugePage;
   void* data = nullptr;
-  if (posix_memalign(&data, huge ? kHugePage : 64, capacity) != 0) throw std::bad_alloc();
+  if (posix_memalign(&data,
+                     huge                          ? kHugePage
+                     : capacity >= kSmallestPooled ? kPage
+                                                   : 64,
+                     capacity) != 0)
+    throw std::bad_alloc();
   if (huge) madvise(data, capacity, MADV_HUGEPAGE);
   return static_cast<char*>(data);
 }
@@ -86,10 +85,12 @@ char* Allocate(size_t capacity) {
 
 Block::Block(size_t size)
     : capacity_(SizeClass(size)),
-      data_(IsPooled(capacity_) ? Pool::Get().Take(capacity_) : nullptr) {
+      data_(IsPooled(capacity_) ? Inherited<Pool>().Take(capacity_) : nullptr) {
   if (data_ == nullptr) data_ = Allocate(capacity_);
 }
 
-Block::~Block() { IsPooled(capacity_) ? Pool::Get().Give(data_, capacity_) : std::free(data_); }
+Block::~Block() {
+  IsPooled(capacity_) ? Inherited<Pool>().Give(data_, capacity_) : std::free(data_);
+}
 
 }  // namespace dataops

@@ -2,6 +2,7 @@
 #ifndef CC_CORE_BASE_CANCEL_H_
 #define CC_CORE_BASE_CANCEL_H_
 
+#include <chrono>
 #include <functional>
 
 #include "cc/core/base/status.h"
@@ -10,6 +11,8 @@ namespace dataops {
 
 // Polled by every long loop.
 using Cancelled = std::function<bool()>;
+
+inline constexpr std::chrono::milliseconds kCancellationPoll(50);  // While waiting.
 
 inline bool NeverCancelled() { return false; }
 inline Status CancelledError() { return Status(Code::kCancelled, "reading was cancelled"); }

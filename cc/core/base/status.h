@@ -2,6 +2,7 @@
 #ifndef CC_CORE_BASE_STATUS_H_
 #define CC_CORE_BASE_STATUS_H_
 
+#include <cstdint>
 #include <new>
 #include <sstream>
 #include <stdexcept>
@@ -16,12 +17,15 @@ enum class Code {
   kCancelled = 1,
   kUnknown = 2,
   kInvalidArgument = 3,
+  kDeadlineExceeded = 4,
   kNotFound = 5,
   kPermissionDenied = 7,
   kResourceExhausted = 8,
   kFailedPrecondition = 9,
   kInternal = 13,
+  kUnavailable = 14,
   kDataLoss = 15,
+  kPending = 100,  // Ours alone: not done yet, so ask again later. It never leaves the core.
 };
 
 class [[nodiscard]] Status {
@@ -30,6 +34,7 @@ class [[nodiscard]] Status {
   Status(Code code, std::string message) : code_(code), message_(std::move(message)) {}
 
   bool ok() const { return code_ == Code::kOk; }
+  bool pending() const { return code_ == Code::kPending; }
   Code code() const { return code_; }
   const std::string& message() const { return message_; }
 
@@ -37,6 +42,17 @@ class [[nodiscard]] Status {
   Code code_ = Code::kOk;
   std::string message_;
 };
+
+inline Status Pending() { return Status(Code::kPending, ""); }
+
+// Whether trying again might help, as after EIO or a timeout.
+inline bool MayPass(const Status& error) {
+  return error.code() == Code::kUnknown || error.code() == Code::kDeadlineExceeded ||
+         error.code() == Code::kResourceExhausted || error.code() == Code::kUnavailable;
+}
+
+// How often a reader reports such an error before it goes on without the records.
+inline constexpr uint64_t kTriesOfARead = 3;
 
 template <typename... Parts>
 std::string Concat(const Parts&... parts) {

@@ -1,89 +1,103 @@
 #include "cc/core/base/workers.h"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <chrono>
+#include <condition_variable>
+
+#include "cc/core/base/stats.h"
+#include "cc/core/base/thread_pool.h"
 
 namespace dataops {
 
-size_t CoreCount() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1u, std::thread::hardware_concurrency());
-}
+struct Workers::Shared : std::enable_shared_from_this<Shared> {
+  Shared(size_t max_helpers, DoTask do_task)
+      : max_helpers(max_helpers), do_task(std::move(do_task)) {}
 
-// Beyond this many, storage is the limit.
-size_t FilesAtOnce() { return std::min<size_t>(CoreCount(), 16); }
+  void Wake() {
+    ThreadPool& pool = ThreadPool::Computing();
+    if (queued || stopping || helpers >= std::min(max_helpers, pool.limit())) return;
+    static_cast<void>(CatchOutOfMemory([&] {
+      queued = pool.Submit([self = shared_from_this()] { self->Help(); });
+      return Status();
+    }));
+  }
+
+  void Help() {
+    const Cancelled stopped = [this] { return stopping.load(); };
+    Lock lock(mutex);
+    queued = false;
+    ++helpers;
+    bool yields = false;
+    while (!yields && !stopping && do_task(lock, stopped)) {
+      changed.notify_all();
+      yields = ThreadPool::Computing().backlogged();  // Readers take turns.
+    }
+    --helpers;
+    if (yields) Wake();
+    if (stopping) changed.notify_all();
+  }
+
+  const size_t max_helpers;
+  const DoTask do_task;
+  std::mutex mutex;
+  std::condition_variable changed;
+  size_t helpers = 0;   // That are at work.
+  bool queued = false;  // Another is on its way.
+  std::atomic<bool> stopping = false;
+};
+
+Workers::Workers(size_t max_helpers, DoTask do_task)
+    : shared_(std::make_shared<Shared>(max_helpers, std::move(do_task))) {}
 
 Workers::~Workers() {
-  {
-    const Lock lock(mutex_);
-    stopping_ = true;
+  if (generation_ != ForkGeneration()) {
+    // Destroying a condition variable would wait for the parent's threads.
+    new (std::nothrow) std::shared_ptr<Shared>(std::move(shared_));
+    return;
   }
-  task_offered_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  Lock lock = Acquire();
+  shared_->stopping = true;
+  shared_->changed.wait(lock, [this] { return shared_->helpers == 0; });
 }
 
-void Workers::Wake() {
-  if (idle_threads_ > 0) {
-    task_offered_.notify_one();
-  } else if (threads_.size() < max_threads_ && !stopping_) {
-    try {
-      threads_.emplace_back(&Workers::RunThread, this);
-      ++idle_threads_;
-    } catch (const std::exception&) {
-      max_threads_ = threads_.size();  // The system has no more; the consumer does the rest.
-    }
-  }
+Status Workers::CheckProcess() const {
+  if (generation_ == ForkGeneration()) return {};
+  return Status(Code::kFailedPrecondition,
+                "this iterator was made before a fork; make a new one in the child process");
+}
+
+Workers::Lock Workers::Acquire() { return Lock(shared_->mutex); }
+
+void Workers::Wake() { shared_->Wake(); }
+
+void Workers::WakeAfter(Operation& operation) {
+  operation.WhenDone([shared = shared_] {
+    const Lock lock(shared->mutex);
+    shared->changed.notify_all();
+    shared->Wake();
+  });
+}
+
+Waker Workers::Locked(std::function<void()> action) {
+  return [shared = shared_, action = std::move(action)] {
+    const Lock lock(shared->mutex);
+    if (!shared->stopping) action();
+  };
 }
 
 Status Workers::Await(Lock& lock, const std::function<bool()>& ready, const Cancelled& cancelled) {
-  constexpr std::chrono::milliseconds kCancellationPoll(50);
   while (!ready()) {
-    if (cancelled()) return CancelledError();
-    if (!do_task_(lock, cancelled)) task_done_.wait_for(lock, kCancellationPoll);
+    if (shared_->do_task(lock, cancelled)) {
+      if (ready()) break;
+    } else if (!ready()) {
+      const Stopwatch waiting(Stat::kWaiting);
+      shared_->changed.wait_for(lock, kCancellationPoll);
+    }
+    lock.unlock();  // Asking may take the GIL.
+    const bool gives_up = cancelled();
+    lock.lock();
+    if (gives_up) return CancelledError();
   }
   return {};
-}
-
-void Workers::RunThread() {
-  const Cancelled stopping = [this] { return stopping_.load(); };
-  Lock lock(mutex_);
-  while (!stopping_) {
-    --idle_threads_;
-    const bool worked = do_task_(lock, stopping);
-    ++idle_threads_;
-    if (worked) {
-      task_done_.notify_one();
-    } else {
-      task_offered_.wait(lock);
-    }
-  }
-}
-
-Status ForEachInParallel(size_t count, size_t threads,
-                         const std::function<Status(size_t, const Cancelled&)>& work,
-                         const Cancelled& cancelled) {
-  size_t next = 0, running = 0;
-  Status first_error;
-  Workers workers(std::max<size_t>(std::min(count, threads), 1) - 1,
-                  [&](Workers::Lock& lock, const Cancelled& stop) {
-                    if (next >= count) return false;
-                    const size_t item = next++;
-                    ++running;
-                    Status status = workers.Unlocked(lock, [&] { return work(item, stop); });
-                    --running;
-                    if (!status.ok() && item < count) {
-                      count = item;
-                      first_error = std::move(status);
-                    }
-                    return true;
-                  });
-  Workers::Lock lock = workers.Acquire();
-  DATAOPS_RETURN_IF_ERROR(
-      workers.Await(lock, [&] { return next >= count && running == 0; }, cancelled));
-  return first_error;
 }
 
 }  // namespace dataops

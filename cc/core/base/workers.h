@@ -1,26 +1,18 @@
-// Threads that work ahead of one consumer.
+// Lets the process's computing threads work ahead of one consumer.
 #ifndef CC_CORE_BASE_WORKERS_H_
 #define CC_CORE_BASE_WORKERS_H_
 
-#include <atomic>
-#include <condition_variable>
 #include <functional>
+#include <memory>
 #include <mutex>
-#include <thread>
-#include <vector>
 
-#include "cc/core/base/cancel.h"
+#include "cc/core/base/operation.h"
+#include "cc/core/base/process.h"
 
 namespace dataops {
 
-// The cores that this process may run on.
-size_t CoreCount();
-
-// How many files are worth working on at once.
-size_t FilesAtOnce();
-
-// A consumer that would have to wait does tasks itself. So no core idles or is oversubscribed, few
-// threads ever need waking, and everything still works with no threads at all.
+// A consumer that would have to wait does tasks itself. So no core idles or is oversubscribed, a
+// busy pool starves nobody, and everything still works with no threads at all.
 class Workers {
  public:
   using Lock = std::unique_lock<std::mutex>;
@@ -28,15 +20,23 @@ class Workers {
   // if there is nothing to do. It must not throw.
   using DoTask = std::function<bool(Lock&, const Cancelled&)>;
 
-  // Threads start when they are first needed. Declare this last, so that it is destroyed first.
-  Workers(size_t max_threads, DoTask do_task)
-      : max_threads_(max_threads), do_task_(std::move(do_task)) {}
+  // Declare this last, so that it is destroyed first.
+  Workers(size_t max_helpers, DoTask do_task);
+  // Waits for the tasks that are running, but for no operation.
   ~Workers();
 
+  // A forked child cannot go on, since locks and operations may belong to threads that it lacks.
+  Status CheckProcess() const;
+
   // Guards whatever the tasks and the consumer share.
-  Lock Acquire() { return Lock(mutex_); }
-  // Tells the threads that there may be a new task. Needs the lock.
+  Lock Acquire();
+  // Tells the pool that there may be a new task. Needs the lock.
   void Wake();
+  // Looks for tasks again when `operation` is done.
+  void WakeAfter(Operation& operation);
+  // Calls `action` with the lock held, or not at all once this object is gone.
+  Waker Locked(std::function<void()> action);
+
   // Runs `work`, which returns a Status, without the lock.
   template <typename Work>
   Status Unlocked(Lock& lock, Work&& work) {
@@ -46,27 +46,16 @@ class Workers {
     lock.lock();
     return status;
   }
+
   // Works or waits until `ready`, which is called with the lock held.
   Status Await(Lock& lock, const std::function<bool()>& ready, const Cancelled& cancelled);
 
  private:
-  void RunThread();
+  struct Shared;
 
-  size_t max_threads_;
-  const DoTask do_task_;
-  std::mutex mutex_;
-  std::condition_variable task_offered_;
-  std::condition_variable task_done_;
-  std::vector<std::thread> threads_;
-  size_t idle_threads_ = 0;
-  std::atomic<bool> stopping_ = false;
+  const uint64_t generation_ = ForkGeneration();
+  std::shared_ptr<Shared> shared_;  // With the pool's queue and with operations.
 };
-
-// Calls `work` for 0 to count - 1 on up to `threads` threads, and returns the first error in that
-// order. Items after a failed one may be left out.
-Status ForEachInParallel(size_t count, size_t threads,
-                         const std::function<Status(size_t, const Cancelled&)>& work,
-                         const Cancelled& cancelled);
 
 }  // namespace dataops
 

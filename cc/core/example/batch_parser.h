@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "cc/core/base/shared_rows.h"
+#include "cc/core/base/stats.h"
 #include "cc/core/base/status.h"
 #include "cc/core/example/decoder.h"
 #include "cc/core/example/errors.h"
@@ -58,6 +59,7 @@ class BatchParser {
   // An invalid record is a kInvalidArgument error, which describes the first such row. Throws
   // std::bad_alloc.
   Status Parse() {
+    const Stopwatch parsing(Stat::kParsing);
     bool all_fixed = layout_.sparse + layout_.ragged() == 0;
     for (size_t c = 0; c < layout_.dense(); ++c) {
       if (column(c).layout != Layout::kFixed) {
@@ -181,6 +183,7 @@ class BatchParser {
     for (size_t row = 0; row < input_.rows; ++row) {
       const std::string problem = Diagnose(schema_, has_default, input_.records[row]);
       if (problem.empty()) continue;
+      Count(Stat::kMismatchedRecords);
       return Error(Code::kInvalidArgument,
                    input_.describe_row ? input_.describe_row(row) : Concat("row ", row), ": ",
                    problem);

@@ -66,14 +66,11 @@ bool StartsMember(Compression compression, std::string_view bytes) {
          (method * 256 + flags) % 31 == 0;
 }
 
-Status DetectCompression(const File& file, std::optional<Compression> declared,
-                         Compression* compression) {
-  char head[kHeadBytes];
-  size_t size = 0;
-  DATAOPS_RETURN_IF_ERROR(file.Read(0, std::min(sizeof head, file.size()), head, &size));
-  const std::optional<Compression> found = Recognize({head, size});
+Status DetectCompression(const std::string& path, std::string_view head,
+                         std::optional<Compression> declared, Compression* compression) {
+  const std::optional<Compression> found = Recognize(head);
   if (declared && found && declared != found) {
-    return Error(Code::kDataLoss, file.path(), ": record 0 at byte 0: the file has ",
+    return Error(Code::kDataLoss, path, ": record 0 at byte 0: the file has ",
                  found == Compression::kNone ? "no" : CompressionName(*found),
                  " compression, but compression_type is \"", CompressionName(*declared), "\"");
   }

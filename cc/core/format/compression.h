@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "cc/core/io/file.h"
+#include "cc/core/base/status.h"
 
 namespace dataops {
 
@@ -21,10 +21,10 @@ Status ParseCompression(std::string_view name, Compression* compression);
 // Whether two or more `bytes` can be the start of a GZIP member or a ZLIB stream.
 bool StartsMember(Compression compression, std::string_view bytes);
 
-// Finds the compression of `file` from its first bytes. If one is `declared` it is used, unless the
-// file is clearly of another.
-Status DetectCompression(const File& file, std::optional<Compression> declared,
-                         Compression* compression);
+// Finds the compression of a file from `head`, its first kHeadBytes. If one is `declared` it is
+// used, unless the file is clearly of another.
+Status DetectCompression(const std::string& path, std::string_view head,
+                         std::optional<Compression> declared, Compression* compression);
 
 }  // namespace dataops
 

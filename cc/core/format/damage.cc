@@ -1,5 +1,7 @@
 #include "cc/core/format/damage.h"
 
+#include "cc/core/base/stats.h"
+
 namespace dataops {
 
 std::string BadPayload(uint32_t computed, uint32_t stored) {
@@ -24,6 +26,7 @@ Status DamageError(const std::string& path, Compression compression, uint64_t sl
 }
 
 Status DamagePolicy::Judge(const std::string& path, uint64_t begin, const Status& error) {
+  Count(Stat::kDamagedRanges);
   if (!skips()) return error;
   if (skipped_.count({path, begin}) > 0) return {};
   if (skipped_.size() >= max_ranges_) {

@@ -73,11 +73,14 @@ uint64_t SnappyBlock(std::string_view head, uint64_t size) {
 // Neither TensorFlow's framing has a signature, nor Hadoop's, which puts the uncompressed size in
 // front of each group of blocks.
 std::optional<ForeignFormat> GuessFromBlockSizes(std::string_view head, uint64_t size) {
-  constexpr uint64_t kLargestHadoopBlock = 64 << 20;
+  constexpr uint64_t kLargestHadoopBlock = 64 << 20, kSmallestFullBlock = 32 << 10;
   if (head.size() < 16) return std::nullopt;
   const uint64_t unpacked = BigEndian32(head), packed = BigEndian32(head.substr(4));
   const uint64_t inner = SnappyBlock(head.substr(4), size - 4);
-  if (SnappyBlock(head, size) > 0 || (inner > 0 && inner <= unpacked)) return {{"Snappy", true}};
+  // A group has several blocks only if one of the writer's buffer size was too small.
+  const bool is_hadoop = inner > 0 && unpacked <= kLargestHadoopBlock &&
+                         (inner == unpacked || (inner >= kSmallestFullBlock && inner < unpacked));
+  if (SnappyBlock(head, size) > 0 || is_hadoop) return {{"Snappy", true}};
   if (packed > 0 && packed + 8 <= size && packed <= 16 + unpacked + unpacked / 255 &&
       unpacked <= std::min(kLargestHadoopBlock, 255 * packed)) {
     return {{"LZ4 or LZO, as Hadoop frames them"}};

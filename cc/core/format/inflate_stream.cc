@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cc/core/base/stats.h"
+
 namespace dataops {
 namespace {
 
@@ -11,12 +13,14 @@ constexpr uint64_t kLongestRewind = 256 << 10;
 
 }  // namespace
 
-InflateStream::InflateStream(FileRef file, Compression compression, size_t input_bytes)
-    : file_(std::move(file)),
+InflateStream::InflateStream(uint64_t file_size, ReadBytes read, Compression compression,
+                             size_t input_bytes)
+    : file_size_(file_size),
+      read_(std::move(read)),
       compression_(compression),
       inflater_(compression),
-      buffer_(std::min<uint64_t>(std::max(input_bytes, 2 * kSignatureBytes), file_->size())),
-      size_(file_->size()),
+      buffer_(std::min<uint64_t>(std::max(input_bytes, 2 * kSignatureBytes), file_size_)),
+      size_(file_size_),
       rewind_budget_(4 * size_ + 4 * kLongestRewind) {}
 
 Status InflateStream::Read(char* out, size_t capacity, Piece* piece) {
@@ -33,17 +37,20 @@ Status InflateStream::Read(char* out, size_t capacity, Piece* piece) {
   return {};
 }
 
+// Only a full buffer is used, so that what a damaged stream gives does not depend on timing.
 Status InflateStream::FillInput() {
-  if (position_ >= buffer_begin_ && buffer_end_ >= std::min(position_ + kSignatureBytes, size_)) {
-    return {};
+  if (buffer_end_ == fill_end_) {
+    if (position_ >= buffer_begin_ && buffer_end_ >= std::min(position_ + kSignatureBytes, size_))
+      return {};
+    buffer_begin_ = buffer_end_ = position_;
+    fill_end_ = std::min<uint64_t>(position_ + buffer_.capacity(), size_);
   }
-  const size_t wanted = std::min<uint64_t>(buffer_.capacity(), size_ - position_);
   size_t read = 0;
-  DATAOPS_RETURN_IF_ERROR(file_->Read(position_, wanted, buffer_.data(), &read));
-  buffer_begin_ = position_;
-  buffer_end_ = position_ + read;
-  if (read < wanted) size_ = buffer_end_;
-  return {};
+  const Status status = read_(buffer_end_, fill_end_ - buffer_end_,
+                              buffer_.data() + (buffer_end_ - buffer_begin_), &read);
+  buffer_end_ += read;
+  if (status.ok() && buffer_end_ < fill_end_) size_ = fill_end_ = buffer_end_;
+  return status;
 }
 
 std::string_view InflateStream::input() const {
@@ -56,9 +63,9 @@ void InflateStream::StartMember(Piece* piece) {
   const bool stray_byte = compression_ == Compression::kGzip && position_ > 0 &&
                           position_ + 1 == size_ && input()[0] != '\x1f';
   if (position_ == size_ || stray_byte) {
-    if (size_ < file_->size()) piece->fault = kShrank;
+    if (size_ < file_size_) piece->fault = kShrank;
     piece->ends_file = true;
-  } else if (position_ > 0 && input()[0] == '\0') {
+  } else if (compression_ == Compression::kGzip && position_ > 0 && input()[0] == '\0') {
     state_ = State::kInPadding;
   } else if (input().size() > 1 && !StartsMember(compression_, input())) {
     Break("has no valid header", piece);
@@ -70,6 +77,7 @@ void InflateStream::StartMember(Piece* piece) {
 }
 
 void InflateStream::Inflate(char* out, size_t capacity, Piece* piece) {
+  const Stopwatch inflating(Stat::kInflating);
   const std::string_view in = input();
   const Inflater::Progress progress = inflater_.Inflate(in.data(), in.size(), out, capacity);
   position_ += progress.consumed;
@@ -80,11 +88,12 @@ void InflateStream::Inflate(char* out, size_t capacity, Piece* piece) {
   } else if (progress.member_ended) {
     state_ = State::kBetweenMembers;
   } else if (progress.consumed == 0 && progress.produced == 0) {
-    Break(size_ < file_->size() ? Concat("is truncated (", kShrank, ")") : "is truncated", piece);
+    Break(size_ < file_size_ ? Concat("is truncated (", kShrank, ")") : "is truncated", piece);
   }
 }
 
-// Tapes and block devices pad a file with zeros. With more behind them, they stand for lost bytes.
+// Tapes and block devices pad a GZIP file with zeros. With more behind them, they stand for lost
+// bytes.
 void InflateStream::PassPadding(Piece* piece) {
   if (input().find_first_not_of('\0') != std::string_view::npos) {
     member_begin_ = position_;

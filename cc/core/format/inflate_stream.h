@@ -6,6 +6,7 @@
 
 #include "cc/core/base/block.h"
 #include "cc/core/format/inflater.h"
+#include "cc/core/io/feed.h"
 
 namespace dataops {
 
@@ -19,10 +20,11 @@ class InflateStream {
     bool ends_file = false;
   };
 
-  InflateStream(FileRef file, Compression compression, size_t input_bytes);
+  InflateStream(uint64_t file_size, ReadBytes read, Compression compression, size_t input_bytes);
 
   // Does a bounded amount of work, so a piece may be empty. A piece never spans two members. After
-  // a fault, reading goes on at whatever next looks like a member.
+  // a fault, reading goes on at whatever next looks like a member. After an error or Pending(), it
+  // may be called again.
   Status Read(char* out, size_t capacity, Piece* piece);
 
  private:
@@ -36,7 +38,8 @@ class InflateStream {
   void Search();
   void Break(const std::string& fault, Piece* piece);
 
-  const FileRef file_;
+  const uint64_t file_size_;
+  const ReadBytes read_;
   const Compression compression_;
   Inflater inflater_;
   State state_ = State::kBetweenMembers;
@@ -45,6 +48,7 @@ class InflateStream {
   uint64_t size_;
   uint64_t buffer_begin_ = 0;
   uint64_t buffer_end_ = 0;
+  uint64_t fill_end_ = 0;  // What buffer_end_ is on its way to.
   uint64_t position_ = 0;
   uint64_t member_begin_ = 0;
   uint64_t rewind_budget_;  // Bytes that searches may still read again. It keeps them linear.

@@ -1,13 +1,22 @@
 #include "cc/core/format/read_ahead.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "cc/core/base/limits.h"
 
 namespace dataops {
+
 namespace {
 
+// These three are for the whole process, and divided among its readers.
+constexpr uint64_t kBlocksInUseBytes = 16 << 20;
+constexpr uint64_t kScanAheadBytes = 24 << 20;
 // Inflated bytes that may wait for their file's turn. Two cores stay busy on files of up to twice
 // this size.
 constexpr uint64_t kInflateAheadBytes = 64 << 20;
+
+constexpr size_t kSmallestSharedBlock = 128 << 10;
 constexpr uint64_t kInflateAheadBlocks = 3;  // For a file that is being read.
 // The record that straddles two pieces is read twice, so a piece should hold many.
 constexpr uint64_t kRecordsPerPiece = 8;
@@ -20,8 +29,8 @@ uint64_t Weight(const Chunk& chunk) {
 
 }  // namespace
 
-ReadAhead::ReadAhead(const FileSystem& files, const ReadOptions& options)
-    : files_(files),
+ReadAhead::ReadAhead(FileSystemRef files, const ReadOptions& options)
+    : files_(std::move(files)),
       options_(options),
       workers_(options.threads, [this](Workers::Lock& lock, const Cancelled&) {
         bool worked = false;
@@ -33,16 +42,33 @@ ReadAhead::ReadAhead(const FileSystem& files, const ReadOptions& options)
         return worked;
       }) {}
 
+size_t ReadAhead::files_ahead() const {
+  constexpr size_t kMost = 256, kToHideOpening = 2;
+  const size_t least = std::min(options_.threads, ThreadLimit()) + kToHideOpening;
+  // Half of them are being opened while the other half is being read.
+  const size_t wanted = pace_->slow() ? 2 * pace_->bytes_ahead() / (typical_file_bytes_ + 1) : 0;
+  const size_t descriptors = OpenFileLimit() / 2 / Allowance::readers();
+  return std::max<size_t>(1, std::min({std::max(wanted, least), kMost, descriptors}));
+}
+
+size_t ReadAhead::block_bytes() const {
+  if (!options_.shares_blocks) return options_.scan.block_bytes;
+  const uint64_t each = std::min(kBlocksInUseBytes / Allowance::readers(), Allowance::share() / 4);
+  return std::min(std::max<uint64_t>(each, kSmallestSharedBlock), options_.scan.block_bytes);
+}
+
 ReadAhead::StreamRef ReadAhead::Add(FileRequest request) {
   auto stream = std::make_shared<Stream>();
   stream->request_ = std::move(request);
   const Workers::Lock lock = workers_.Acquire();
+  if (!allowance_) allowance_.emplace(workers_.Locked([this] { GiveBack(); }));
   return streams_.emplace_back(std::move(stream));
 }
 
 void ReadAhead::Remove(const StreamRef& stream) {
   const Workers::Lock lock = workers_.Acquire();
   streams_.erase(std::find(streams_.begin(), streams_.end(), stream));
+  if (streams_.empty()) allowance_.reset();
 }
 
 ReadAhead::StreamRef ReadAhead::Reposition(const StreamRef& stream, uint64_t offset) {
@@ -56,12 +82,36 @@ ReadAhead::StreamRef ReadAhead::Reposition(const StreamRef& stream, uint64_t off
 Status ReadAhead::Next(Stream& stream, const Cancelled& cancelled, Chunk* chunk) {
   *chunk = {};
   Workers::Lock lock = workers_.Acquire();
-  awaited_ = &stream;
+  wanted_ = &stream;
   const Status waited = workers_.Await(lock, [&] { return IsReady(stream); }, cancelled);
-  awaited_ = nullptr;
-  DATAOPS_RETURN_IF_ERROR(waited);
-  if (stream.state_ == Stream::State::kClosed) return std::exchange(stream.error_, {});
+  wanted_ = nullptr;
+  return waited.ok() ? Take(stream, chunk) : waited;
+}
 
+bool ReadAhead::IsClosed(const Stream& stream) {
+  const Workers::Lock lock = workers_.Acquire();
+  return stream.state_ == Stream::State::kClosed;
+}
+
+Status ReadAhead::NextOfAny(const Cancelled& cancelled, StreamRef* stream, Chunk* chunk) {
+  *chunk = {};
+  Workers::Lock lock = workers_.Acquire();
+  const auto any_is_ready = [&] {
+    for (size_t i = 0; i < active(); ++i) {
+      if (IsReady(*(*stream = streams_[i]))) return true;
+    }
+    return false;
+  };
+  wanted_ = streams_.front().get();
+  const Status waited = workers_.Await(lock, any_is_ready, cancelled);
+  wanted_ = nullptr;
+  return waited.ok() ? Take(**stream, chunk) : waited;
+}
+
+// `stream` is ready.
+Status ReadAhead::Take(Stream& stream, Chunk* chunk) {
+  if (!stream.error_.ok() || stream.state_ == Stream::State::kClosed)
+    return std::exchange(stream.error_, {});
   std::deque<Chunk>& chunks = stream.pieces_.front()->chunks;
   *chunk = std::move(chunks.front());
   chunks.pop_front();
@@ -73,9 +123,9 @@ Status ReadAhead::Next(Stream& stream, const Cancelled& cancelled, Chunk* chunk)
 }
 
 // Puts the piece that continues the delivered slots in front, and tells whether it has a chunk or
-// the stream has closed.
+// the stream has failed or closed.
 bool ReadAhead::IsReady(Stream& stream) {
-  while (stream.state_ == Stream::State::kOpen) {
+  while (stream.state_ == Stream::State::kOpen && stream.error_.ok()) {
     const uint64_t position = stream.delivered_end_;
     if (stream.pieces_.empty()) {
       if (stream.compression_ != Compression::kNone || position >= stream.file_->size()) {
@@ -86,16 +136,15 @@ bool ReadAhead::IsReady(Stream& stream) {
       PlanPiece(stream);
     }
     Piece& piece = *stream.pieces_.front();
-    const bool guessed = piece.range.start == ScanRange::Start::kGuess;
+    const bool guessed = piece.guessed();
     if (!piece.chunks.empty() && (!guessed || piece.chunks.front().begin == position)) return true;
-    if (!piece.done && piece.chunks.empty() && !(guessed && position >= piece.range.limit)) {
-      return false;
-    }
-    if (!guessed && !piece.error.ok()) {
-      stream.error_ = piece.error;
-      stream.state_ = Stream::State::kClosed;
+    if (!piece.error.ok()) {
+      Fail(stream, std::exchange(piece.error, {}),
+           piece.done ? Stream::State::kClosed : Stream::State::kOpen);
       break;
     }
+    if (!piece.done && piece.chunks.empty() && !(guessed && position >= piece.range.limit))
+      return false;
     for (const Chunk& unused : piece.chunks) stream.queued_bytes_ -= Weight(unused);
     const uint64_t limit = piece.range.limit;
     piece.done = true;
@@ -105,43 +154,135 @@ bool ReadAhead::IsReady(Stream& stream) {
       stream.pieces_.front()->range = {position, limit};
     }
   }
-  return stream.state_ == Stream::State::kClosed;
+  return stream.state_ == Stream::State::kClosed || !stream.error_.ok();
+}
+
+void ReadAhead::Fail(Stream& stream, Status error, Stream::State retry_from) {
+  stream.state_ = MayPass(error) ? retry_from : Stream::State::kClosed;
+  stream.error_ = std::move(error);
 }
 
 bool ReadAhead::DoTask(Workers::Lock& lock) {
-  const size_t active = std::min(options_.active_files, streams_.size());
+  if (streams_.empty()) return false;
+  for (const StreamRef& stream : streams_) Open(*stream);
+  FetchAhead();
   // The active streams by urgency, then the ones to come.
-  std::vector<StreamRef> order(streams_.begin(), streams_.end());
-  std::stable_sort(order.begin(), order.begin() + active, [&](const auto& a, const auto& b) {
-    return std::pair(a.get() != awaited_, a->queued_bytes_) <
-           std::pair(b.get() != awaited_, b->queued_bytes_);
+  const size_t active = this->active();
+  std::vector<const StreamRef*> order;
+  for (const StreamRef& stream : streams_) order.push_back(&stream);
+  std::stable_sort(order.begin(), order.begin() + active, [&](const auto* a, const auto* b) {
+    return std::pair(a->get() != wanted_, (*a)->queued_bytes_) <
+           std::pair(b->get() != wanted_, (*b)->queued_bytes_);
   });
   for (size_t i = 0; i < order.size(); ++i) {
-    if (WorkOn(order[i], i < active, lock)) return true;
+    if (WorkOn(*order[i], i < active, lock)) return true;
   }
   return false;
 }
 
+// Takes `stream` as far towards an open file as it can go now.
+void ReadAhead::Open(Stream& stream) {
+  if (stream.state_ == Stream::State::kNew && stream.error_.ok()) {
+    stream.opening_ = std::make_shared<Opening>();
+    RunAside(stream.opening_, [files = files_, pace = pace_, request = stream.request_,
+                               &file = stream.opening_->file] {
+      DATAOPS_RETURN_IF_ERROR(files->OpenAtPace(request.path, *pace, &file));
+      return request.check ? request.check(*file, *pace) : Status();
+    });
+    workers_.WakeAfter(*stream.opening_);
+    stream.state_ = Stream::State::kOpening;
+  }
+  if (stream.state_ != Stream::State::kOpening || !stream.opening_->done()) return;
+  if (!stream.opening_->status().ok())
+    return Fail(stream, stream.opening_->status(), Stream::State::kNew);
+  stream.file_ = stream.opening_->file;
+  stream.feed_ = std::make_shared<Feed>(stream.file_, pace_);
+  if (stream.request_.is_sampled) stream.sampler_ = std::make_shared<Sampler>(stream.file_->size());
+  const uint64_t typical = typical_file_bytes_;
+  typical_file_bytes_ =
+      typical == 0 ? stream.file_->size() : (3 * typical + stream.file_->size()) / 4;
+  stream.state_ = Stream::State::kDetecting;
+}
+
+// Gives the bytes that should be in flight to the streams that need them first.
+void ReadAhead::FetchAhead() {
+  const uint64_t ahead = pace_->slow() ? pace_->bytes_ahead() : 0;
+  uint64_t left = ahead;
+  for (const StreamRef& stream : streams_) {
+    if (!stream->feed_) continue;
+    if (stream->state_ == Stream::State::kOpen && stream->compression_ == Compression::kNone) {
+      stream->feed_->SkipTo(stream->delivered_end_);
+    }
+    left -= std::min(left, stream->feed_->held());
+  }
+  Account();
+  while (left > 0 && !allowance_->Admits(left)) left /= 2;
+  for (size_t i = 0; i < streams_.size() && left > 0; ++i) {
+    Stream& stream = *streams_[i];
+    if (stream.state_ == Stream::State::kOpening && i >= options_.active_files - 1) break;
+    const bool starts_here =
+        stream.state_ == Stream::State::kDetecting && stream.request_.range.begin == 0;
+    if (!(stream.state_ == Stream::State::kOpen || starts_here) || !stream.error_.ok()) continue;
+    // One core inflates only so much, and the files behind this one have cores to feed too.
+    constexpr size_t kInflatedAtOnce = 4;
+    const size_t sharers =
+        std::max(active(), stream.compression_ == Compression::kNone ? 1 : kInflatedAtOnce);
+    if (!stream.feed_->FetchAhead(ahead / sharers, &left)) break;
+  }
+  if (ahead > 0) Account();
+}
+
+void ReadAhead::Account() {
+  uint64_t held = queued_bytes_ = 0;
+  for (const StreamRef& stream : streams_) {
+    held += stream->held();
+    queued_bytes_ += stream->queued_bytes_;
+  }
+  allowance_->Hold(held);
+}
+
+// What is needed last goes first.
+void ReadAhead::GiveBack() {
+  for (size_t i = streams_.size(); i-- > 0;) {
+    Account();
+    if (allowance_->held() <= Allowance::share()) return;
+    Stream& stream = *streams_[i];
+    if (stream.feed_) stream.feed_->DropAhead();
+    const bool is_idle = stream.state_ == Stream::State::kOpen && stream.error_.ok() &&
+                         std::none_of(stream.pieces_.begin(), stream.pieces_.end(),
+                                      [](const auto& piece) { return piece->busy; });
+    if (i < active() || !is_idle || stream.delivered_end_ != stream.request_.range.begin) continue;
+    stream.pieces_.clear();
+    stream.queued_bytes_ = 0;
+    stream.feed_ = std::make_shared<Feed>(stream.file_, pace_);
+    stream.state_ = Stream::State::kDetecting;
+  }
+  if (allowance_) Account();
+}
+
 bool ReadAhead::WorkOn(StreamRef stream, bool active, Workers::Lock& lock) {
-  if (stream->state_ == Stream::State::kNew) {
-    Open(*stream, lock);
+  if (!stream->error_.ok() || IsUnderWay(stream->awaited_)) return false;
+  stream->awaited_ = nullptr;
+  // A file's first bytes come with its first fetch, which waits for its turn.
+  const bool may_fetch = active || !pace_->slow();
+  if (stream->state_ == Stream::State::kDetecting && !stream->busy_ &&
+      (may_fetch || stream->feed_->held() > 0)) {
+    Detect(*stream, lock);
     return true;
   }
   if (stream->state_ != Stream::State::kOpen) return false;
-  const bool plain = stream->compression_ == Compression::kNone;
-  if (!plain &&
-      !(active && stream->queued_bytes_ < kInflateAheadBlocks * options_.scan.block_bytes)) {
-    uint64_t queued = 0;
-    for (const StreamRef& other : streams_) queued += other->queued_bytes_;
-    if (streams_.size() <= options_.active_files || queued >= kInflateAheadBytes) return false;
-  }
+
+  const bool is_due = stream.get() == wanted_ && !stream->pieces_.empty() &&
+                      stream->pieces_.front()->chunks.empty();
+  const bool may_go_ahead = MayScanAhead(*stream, active);
   for (const std::shared_ptr<Piece>& piece : stream->pieces_) {
-    if (piece->busy || piece->done) continue;
+    if (!may_go_ahead && !(is_due && piece == stream->pieces_.front())) return false;
+    if (piece->busy || piece->done || !piece->error.ok()) continue;
     Scan(*stream, piece, lock);
     return true;
   }
-  const size_t depth = std::max<size_t>(2, (2 * options_.threads + 4) / options_.active_files);
-  if (!plain || !active || stream->pieces_.size() >= depth ||
+  if (!may_go_ahead || !active || stream->compression_ != Compression::kNone ||
+      (IsSequential(*stream) && !stream->pieces_.empty()) || stream->pieces_.size() >= depth() ||
       std::max(stream->planned_end_, stream->delivered_end_) >= stream->file_->size()) {
     return false;
   }
@@ -150,57 +291,80 @@ bool ReadAhead::WorkOn(StreamRef stream, bool active, Workers::Lock& lock) {
   return true;
 }
 
-void ReadAhead::Open(Stream& stream, Workers::Lock& lock) {
-  stream.state_ = Stream::State::kOpening;
-  const FileRequest& request = stream.request_;
-  FileRef file;
+// How many pieces of one plain file keep the threads busy.
+size_t ReadAhead::depth() const {
+  return std::max<size_t>(
+      2, (2 * std::min(options_.threads, ThreadLimit() - 1) + 4) / options_.active_files);
+}
+
+bool ReadAhead::MayScanAhead(const Stream& stream, bool active) {
+  const size_t block = block_bytes(), readers = Allowance::readers();
+  const bool plain = stream.compression_ == Compression::kNone;
+  const bool has_room = queued_bytes_ + block <= kScanAheadBytes / readers;
+  bool wanted = false;
+  if (active) {
+    const uint64_t most = plain ? depth() * PieceBytes(stream) : kInflateAheadBlocks * block;
+    wanted = stream.queued_bytes_ < most && (readers == 1 || has_room);
+  } else if (plain) {
+    wanted = stream.queued_bytes_ == 0 && !IsSequential(stream) && has_room;
+  }
+  if (!plain && streams_.size() > options_.active_files)
+    wanted |= queued_bytes_ + block <= kInflateAheadBytes / readers;
+  return wanted && allowance_->Admits(block);
+}
+
+void ReadAhead::Detect(Stream& stream, Workers::Lock& lock) {
+  stream.busy_ = true;
   Compression compression = Compression::kNone;
   Status status = workers_.Unlocked(lock, [&]() -> Status {
-    DATAOPS_RETURN_IF_ERROR(files_.Open(request.path, &file));
-    if (request.expected) {
-      DATAOPS_RETURN_IF_ERROR(CheckAsIndexed(*file, *request.expected));
-    }
-    return DetectCompression(*file, options_.compression, &compression);
+    char head[kHeadBytes];
+    size_t size = 0;
+    DATAOPS_RETURN_IF_ERROR(
+        stream.feed_->Read(0, std::min(sizeof head, stream.file_->size()), head, &size));
+    return DetectCompression(stream.request_.path, {head, size}, options_.compression,
+                             &compression);
   });
-  if (status.ok()) {
-    stream.file_ = std::move(file);
-    stream.compression_ = compression;
-    stream.delivered_end_ = stream.planned_end_ = request.range.begin;
-    status = CatchOutOfMemory([&] {
-      PlanPiece(stream);
-      stream.pieces_.back()->range.start = request.range.start;
-      return Status();
-    });
-  }
-  stream.state_ = status.ok() ? Stream::State::kOpen : Stream::State::kClosed;
-  stream.error_ = std::move(status);
+  stream.busy_ = false;
+  if (status.pending()) return AwaitFeed(stream);
+  if (!status.ok()) return Fail(stream, std::move(status), Stream::State::kDetecting);
+  stream.compression_ = compression;
+  stream.delivered_end_ = stream.planned_end_ = stream.request_.range.begin;
+  PlanPiece(stream);
+  stream.pieces_.back()->range.start = stream.request_.range.start;
+  stream.state_ = Stream::State::kOpen;
+}
+
+uint64_t ReadAhead::PieceBytes(const Stream& stream) const {
+  return std::max<uint64_t>(
+      block_bytes(), std::min(kLongestPiece, kRecordsPerPiece * stream.typical_record_bytes_));
 }
 
 void ReadAhead::PlanPiece(Stream& stream) {
   ScanRange& range = stream.pieces_.emplace_back(std::make_shared<Piece>())->range;
   range.begin = std::max(stream.planned_end_, stream.delivered_end_);
-  if (range.begin > stream.delivered_end_ || stream.pieces_.size() > 1) {
+  if (range.begin > stream.delivered_end_ || stream.pieces_.size() > 1)
     range.start = ScanRange::Start::kGuess;
-  }
   if (stream.compression_ != Compression::kNone) return;
-  const uint64_t for_records =
-      std::min(kLongestPiece, kRecordsPerPiece * stream.typical_record_bytes_);
+  const bool is_long = IsSequential(stream) && range.start != ScanRange::Start::kGuess;
   stream.planned_end_ = range.limit =
-      range.begin + std::max<uint64_t>(options_.scan.block_bytes, for_records);
+      range.begin + std::max(PieceBytes(stream), is_long ? kLongestPiece : 0);
 }
 
 void ReadAhead::Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock& lock) {
   piece->busy = true;
   Chunk chunk;
   bool done = true;
+  const ScanOptions options{options_.scan.max_record_bytes, block_bytes()};
   Status status = workers_.Unlocked(lock, [&]() -> Status {
     if (!piece->scanner) {
-      piece->scanner.emplace(stream.file_, stream.compression_, options_.scan, piece->range);
+      piece->scanner.emplace(stream.file_, ReaderFor(stream, piece->guessed()), stream.compression_,
+                             options, piece->range);
     }
-    DATAOPS_RETURN_IF_ERROR(piece->scanner->Next(&chunk));
-    done = piece->scanner->done();
+    const Status scanned = piece->scanner->Next(&chunk);
+    // What a guess could not read is left to the piece that takes its place.
+    done = piece->scanner->done() || (piece->guessed() && !scanned.ok());
     if (done) piece->scanner.reset();
-    return {};
+    return scanned;
   });
   piece->busy = false;
   if (piece->done) return;  // It was given up meanwhile.
@@ -212,9 +376,33 @@ void ReadAhead::Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock
       stream.queued_bytes_ += Weight(piece->chunks.emplace_back(std::move(chunk)));
       return Status();
     });
+    done |= !status.ok();
   }
-  piece->done = done || !status.ok();
+  piece->done = done;
+  if (piece->guessed()) return;
+  if (status.pending()) return AwaitFeed(stream);
   piece->error = std::move(status);
+}
+
+void ReadAhead::AwaitFeed(Stream& stream) {
+  stream.awaited_ = stream.feed_->awaited();
+  workers_.WakeAfter(*stream.awaited_);
+}
+
+// A guess takes only what is at hand, so the feed has one reader at a time.
+ReadBytes ReadAhead::ReaderFor(const Stream& stream, bool guessed) const {
+  return [&stream, &pace = *pace_, guessed](uint64_t offset, size_t size, char* out, size_t* read) {
+    Status status;
+    if (guessed) {
+      ReadRequest request{offset, size, out};
+      stream.file_->ReadAtHand(&request, 1, pace);
+      if ((*read = request.read) < size) status = Pending();
+    } else {
+      status = stream.feed_->Read(offset, size, out, read);
+    }
+    if (stream.sampler_) stream.sampler_->Offer(offset, {out, *read});
+    return status;
+  };
 }
 
 }  // namespace dataops

@@ -7,10 +7,11 @@
 
 namespace dataops {
 
-ScanBuffer::ScanBuffer(FileRef file, Compression compression, size_t block_bytes)
-    : file_(std::move(file)), block_bytes_(block_bytes) {
+ScanBuffer::ScanBuffer(uint64_t file_size, ReadBytes read, Compression compression,
+                       size_t block_bytes)
+    : file_size_(file_size), read_(std::move(read)), block_bytes_(block_bytes) {
   if (compression != Compression::kNone) {
-    stream_ = std::make_unique<InflateStream>(file_, compression, block_bytes / 2);
+    stream_ = std::make_unique<InflateStream>(file_size, read_, compression, block_bytes / 2);
   }
 }
 
@@ -20,7 +21,7 @@ Status ScanBuffer::Fill(uint64_t keep, uint64_t wanted, uint64_t ahead) {
 }
 
 Status ScanBuffer::FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead) {
-  const uint64_t size = file_->size();
+  const uint64_t size = file_size_;
   if (keep > end_) Restart(std::min(keep, size));
   keep = std::min(keep, end_);
   const uint64_t goal = std::min(size, std::max(wanted, ahead));
@@ -30,8 +31,9 @@ Status ScanBuffer::FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead) {
   }
   const size_t count = std::min<uint64_t>(goal - end_, room());
   size_t read = 0;
-  DATAOPS_RETURN_IF_ERROR(file_->Read(end_, count, block_->data() + (end_ - begin_), &read));
+  const Status status = read_(end_, count, block_->data() + (end_ - begin_), &read);
   end_ += read;
+  DATAOPS_RETURN_IF_ERROR(status);
   if (read < count) fault_ = kShrank;
   ended_ = read < count || end_ == size;
   return {};
@@ -64,7 +66,7 @@ uint32_t ScanBuffer::OverlappingCrc(uint64_t begin, uint64_t end) {
 }
 
 uint64_t ScanBuffer::limit() const {
-  return starved() ? end_ : compressed() ? end_ + 2 * kImpossibleLength : file_->size();
+  return starved() ? end_ : compressed() ? end_ + 2 * kImpossibleLength : file_size_;
 }
 
 void ScanBuffer::Restart(uint64_t offset) {

@@ -14,7 +14,7 @@ namespace dataops {
 
 class ScanBuffer {
  public:
-  ScanBuffer(FileRef file, Compression compression, size_t block_bytes);
+  ScanBuffer(uint64_t file_size, ReadBytes read, Compression compression, size_t block_bytes);
 
   // One step towards holding [keep, wanted). A plain file is read on up to `ahead` if that is
   // convenient. Bytes already read never change, so views of block() stay valid.
@@ -45,7 +45,8 @@ class ScanBuffer {
   void MoveToNewBlock(uint64_t keep, size_t capacity);
   size_t room() const { return block_ ? block_->capacity() - (end_ - begin_) : 0; }
 
-  const FileRef file_;
+  const uint64_t file_size_;
+  const ReadBytes read_;
   const size_t block_bytes_;
   std::unique_ptr<InflateStream> stream_;
   BlockRef block_;  // Holds [begin_, end_).

@@ -12,12 +12,12 @@ constexpr uint64_t kLongestGuessedRecord = 64 << 20;
 
 }  // namespace
 
-Scanner::Scanner(FileRef file, Compression compression, const ScanOptions& options,
+Scanner::Scanner(FileRef file, ReadBytes read, Compression compression, const ScanOptions& options,
                  const ScanRange& range)
     : file_(std::move(file)),
       options_(options),
       range_(range),
-      buffer_(file_, compression, options.block_bytes),
+      buffer_(file_->size(), std::move(read), compression, options.block_bytes),
       position_(range.begin),
       wanted_(range.begin + kHeaderBytes) {}
 
@@ -25,11 +25,14 @@ Status Scanner::Next(Chunk* chunk) {
   chunk->records.clear();
   chunk->damage.reset();
   chunk->block = nullptr;
-  Status status = CatchOutOfMemory([&] { return Advance(chunk); });
-  if (status.ok()) return status;
+  Status status;
+  const Status memory = CatchOutOfMemory([&] {
+    status = Advance(chunk);
+    return Status();
+  });
+  if (memory.ok()) return status;
   done_ = true;
-  if (status.code() != Code::kResourceExhausted) return status;
-  return Error(status.code(), file_->path(), ": at byte ", position_, ": ", status.message());
+  return Error(memory.code(), file_->path(), ": at byte ", position_, ": ", memory.message());
 }
 
 Status Scanner::Advance(Chunk* chunk) {

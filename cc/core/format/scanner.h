@@ -45,12 +45,12 @@ struct Chunk {
 
 class Scanner {
  public:
-  Scanner(FileRef file, Compression compression, const ScanOptions& options,
+  Scanner(FileRef file, ReadBytes read, Compression compression, const ScanOptions& options,
           const ScanRange& range = {});
 
   bool done() const { return done_; }
   // Reads about one block or one record, so that callers can stop in between. The chunk may have no
-  // slots. Damage is not an error; after an error, such as a failed read, the scanner is done.
+  // slots. Damage is not an error; after Pending() or a failed read, the next call tries again.
   Status Next(Chunk* chunk);
 
  private:

@@ -1,121 +1,115 @@
 #include "cc/core/index/catalog.h"
 
-#include <sys/resource.h>
-
-#include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <utility>
 
-#include "cc/core/base/random.h"
+#include "cc/core/index/survey.h"
 
 namespace dataops {
-namespace {
 
-constexpr uint64_t kIndexMemoryBytes = 64 << 20;
-
-std::atomic<size_t> files_kept_open = 0;  // By all catalogs.
-
-size_t OpenFileLimit() {
-  constexpr rlim_t kMost = 512;
-  rlimit limit = {};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return std::min(kMost, limit.rlim_cur / 4);
-}
-
-}  // namespace
-
-Catalog::Catalog(const FileSystem& files, std::shared_ptr<const Manifest> manifest,
+Catalog::Catalog(FileSystemRef files, std::shared_ptr<const Manifest> manifest,
                  IndexOptions options)
-    : files_(files),
-      manifest_(std::move(manifest)),
-      store_(files, std::move(options)),
+    : manifest_(std::move(manifest)),
+      store_(std::make_shared<IndexStore>(std::move(files), std::move(options))),
       entries_(manifest_->files()) {}
 
-Catalog::~Catalog() { files_kept_open -= kept_.size(); }
-
-Status Catalog::Open(size_t file, FileRef* opened) {
+Catalog::OpeningRef Catalog::Open(size_t file) {
   Entry& entry = entries_[file];
-  std::unique_lock lock(mutex_);
-  if ((*opened = entry.file)) return {};
-  const std::optional<uint64_t> checked_stamp = entry.checked_stamp;
-  lock.unlock();
-  DATAOPS_RETURN_IF_ERROR(files_.Open(manifest_->path(file), opened));
-  if (checked_stamp != (*opened)->stamp()) {
-    DATAOPS_RETURN_IF_ERROR(CheckAsIndexed(**opened, manifest_->summary(file).fingerprint));
+  const std::lock_guard lock(mutex_);
+  if (const OpeningRef known = entry.opening; known && (!known->done() || known->status().ok())) {
+    Adopt(file);
+    return known;
   }
-  lock.lock();
-  entry.checked_stamp = (*opened)->stamp();
-  if (!entry.file) Keep(file, *opened);
-  return {};
+  const auto opening = std::make_shared<Opening>();
+  const bool needs_index =
+      !entry.index && manifest_->summary(file).compression == Compression::kNone;
+  RunAside(opening,
+           [&opened = *opening, store = store_, manifest = manifest_, pace = pace_, file,
+            needs_index]() -> Status {
+             const FileSummary& summary = manifest->summary(file);
+             DATAOPS_RETURN_IF_ERROR(
+                 store->files()->OpenAtPace(manifest->path(file), *pace, &opened.file));
+             DATAOPS_RETURN_IF_ERROR(store->Check(*opened.file, *pace, summary.fingerprint));
+             return needs_index ? store->Load(*opened.file, summary, &opened.index) : Status();
+           });
+  entry.is_counted = false;
+  return entry.opening = opening;
 }
 
-// Shuffled batches sweep over the files, so the least recently used one would be needed soonest.
-void Catalog::Keep(size_t file, const FileRef& opened) {
-  if (kept_.empty() || files_kept_open < OpenFileLimit()) {
-    kept_.push_back(file);
-    ++files_kept_open;
-  } else {
-    entries_[std::exchange(kept_[Reduce(Mix(++evictions_), kept_.size())], file)].file = nullptr;
-  }
-  entries_[file].file = opened;
+// Takes over what has been opened, if that is done. Needs the lock.
+void Catalog::Adopt(size_t file) {
+  constexpr size_t kMostCostly = 4;
+  Entry& entry = entries_[file];
+  if (!entry.opening || !entry.opening->done() || !entry.opening->status().ok()) return;
+  if (!entry.index) entry.index = entry.opening->index;
+  if (!entry.opening->file->facts().is_costly_to_keep || std::exchange(entry.is_counted, true))
+    return;
+  costly_.push_back(file);
+  if (costly_.size() <= kMostCostly) return;
+  entries_[costly_.front()].opening = nullptr;
+  costly_.pop_front();
+}
+
+void Catalog::Close(size_t file) {
+  const std::lock_guard lock(mutex_);
+  entries_[file].opening = nullptr;
+  entries_[file].index = nullptr;
 }
 
 Status Catalog::CheckAll(const Cancelled& cancelled) {
-  const auto check = [this](size_t file, const Cancelled&) {
+  const auto check = [store = store_, manifest = manifest_, pace = pace_](size_t file) {
     FileRef opened;
-    DATAOPS_RETURN_IF_ERROR(files_.Open(manifest_->path(file), &opened));
-    return CheckAsIndexed(*opened, manifest_->summary(file).fingerprint);
+    DATAOPS_RETURN_IF_ERROR(store->files()->OpenAtPace(manifest->path(file), *pace, &opened));
+    return store->Check(*opened, *pace, manifest->summary(file).fingerprint);
   };
-  return ForEachInParallel(manifest_->files(), FilesAtOnce(), check, cancelled);
-}
-
-void Catalog::ReadCached(const File& file, std::vector<ReadRequest>* requests) {
-  constexpr size_t kFewestRequests = 4;
-  if (file.descriptor() < 0 || requests->size() < kFewestRequests) return;
-  std::unique_lock lock(mutex_);
-  if (idle_rings_.empty()) idle_rings_.push_back(std::make_unique<ReadRing>());
-  std::unique_ptr<ReadRing> ring = std::move(idle_rings_.back());
-  idle_rings_.pop_back();
-  lock.unlock();
-  ring->ReadCached(file.descriptor(), requests);
-  lock.lock();
-  idle_rings_.push_back(std::move(ring));
+  return ForEachAside(manifest_->files(), check, cancelled);
 }
 
 // Replaces `index`, which is null or has proved invalid.
-Status Catalog::LoadIndex(size_t file, const Cancelled& cancelled,
-                          std::shared_ptr<const Index>* index) {
+Status Catalog::ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* index) {
+  const OpeningRef opening = Open(file);
+  DATAOPS_RETURN_IF_ERROR(opening->Await(cancelled));
   Entry& entry = entries_[file];
   std::unique_lock loading(entry.loading, std::defer_lock);
-  while (
-      !loading.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(50))) {
+  while (!loading.try_lock_until(std::chrono::system_clock::now() + kCancellationPoll)) {
     if (cancelled()) return CancelledError();
   }
   std::unique_lock lock(mutex_);
-  if (entry.index == *index) {
-    const uint64_t room = kIndexMemoryBytes - std::min(kIndexMemoryBytes, index_bytes_);
-    lock.unlock();
-    FileRef opened;
-    DATAOPS_RETURN_IF_ERROR(Open(file, &opened));
-    DATAOPS_RETURN_IF_ERROR(store_.Load(opened, manifest_->summary(file), room,
-                                        /*rebuild=*/*index != nullptr, cancelled, index));
-    lock.lock();
-    index_bytes_ += (*index)->memory_bytes();
-    entry.index = *index;
+  Adopt(file);
+  if (entry.index && entry.index != *index) {
+    *index = entry.index;
+    return {};
   }
-  *index = entry.index;
+  lock.unlock();
+
+  const FileSummary& summary = manifest_->summary(file);
+  const bool was_invalid = *index != nullptr;
+  if (!was_invalid) DATAOPS_RETURN_IF_ERROR(store_->Load(*opening->file, summary, index));
+  if (was_invalid || !*index) {
+    const std::string& path = manifest_->path(file);
+    if (store_->options().may_build) store_->options().warn(Concat("Indexing ", path));
+    std::vector<FileSummary::Row> rows;
+    FileRef indexed;
+    DATAOPS_RETURN_IF_ERROR(Survey(*store_, {path}, SurveyDepth::kBuild, false, cancelled, &rows));
+    DATAOPS_RETURN_IF_ERROR(store_->files()->Open(path, &indexed));
+    DATAOPS_RETURN_IF_ERROR(store_->Load(*indexed, summary, index));
+    if (!*index)
+      return Error(Code::kFailedPrecondition, path, ": the file has changed since it was indexed");
+  }
+  lock.lock();
+  entry.index = *index;
   return {};
 }
 
 Status Catalog::Locate(size_t file, const uint64_t* slots, size_t count, const Cancelled& cancelled,
                        Extent* extents) {
   std::unique_lock lock(mutex_);
-  std::shared_ptr<const Index> index = entries_[file].index;
+  Adopt(file);
+  IndexRef index = entries_[file].index;
   lock.unlock();
-  if (!index) DATAOPS_RETURN_IF_ERROR(LoadIndex(file, cancelled, &index));
+  if (!index) DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, &index));
   if (index->Locate(slots, count, extents).ok()) return {};
-  DATAOPS_RETURN_IF_ERROR(LoadIndex(file, cancelled, &index));
+  DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, &index));
   return index->Locate(slots, count, extents);
 }
 

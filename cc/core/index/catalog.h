@@ -1,34 +1,40 @@
-// Opens the files of a manifest and their indexes on demand, within limits. Thread-safe.
+// Opens the files of a manifest and their indexes on demand. Thread-safe.
 #ifndef CC_CORE_INDEX_CATALOG_H_
 #define CC_CORE_INDEX_CATALOG_H_
 
+#include <deque>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "cc/core/index/index_store.h"
 #include "cc/core/index/manifest.h"
-#include "cc/core/io/read_ring.h"
 
 namespace dataops {
 
 class Catalog {
  public:
-  Catalog(const FileSystem& files, std::shared_ptr<const Manifest> manifest, IndexOptions options);
-  ~Catalog();
+  // It fails if the file is not the one in the manifest.
+  struct Opening : Operation {
+    FileRef file;
+    IndexRef index;  // Of a plain file, if there is one.
+  };
+  using OpeningRef = std::shared_ptr<Opening>;
+
+  Catalog(FileSystemRef files, std::shared_ptr<const Manifest> manifest, IndexOptions options);
 
   const Manifest& manifest() const { return *manifest_; }
-  uint64_t max_record_bytes() const { return store_.options().max_record_bytes; }
+  uint64_t max_record_bytes() const { return store_->options().max_record_bytes; }
+  const PaceRef& pace() const { return pace_; }
 
-  // Fails if the file is not the one in the manifest.
-  Status Open(size_t file, FileRef* opened);
+  // Starts to open the file, unless that is under way or has succeeded.
+  OpeningRef Open(size_t file);
+  // After a failed read, which a new handle may cure.
+  void Close(size_t file);
   // Opens every file afresh.
   Status CheckAll(const Cancelled& cancelled);
 
-  // Does ReadRing::ReadCached where that pays.
-  void ReadCached(const File& file, std::vector<ReadRequest>* requests);
-
+  // These two block if the file is not open yet, or if its index must be built.
   // `slots` count from the start of `file`.
   Status Locate(size_t file, const uint64_t* slots, size_t count, const Cancelled& cancelled,
                 Extent* extents);
@@ -37,24 +43,22 @@ class Catalog {
 
  private:
   struct Entry {
-    FileRef file;
-    std::optional<uint64_t> checked_stamp;
-    std::shared_ptr<const Index> index;
+    OpeningRef opening;
+    bool is_counted = false;  // Among the costly ones.
+    IndexRef index;
     std::timed_mutex loading;  // Keeps two threads from building one index.
   };
 
-  void Keep(size_t file, const FileRef& opened);
-  Status LoadIndex(size_t file, const Cancelled& cancelled, std::shared_ptr<const Index>* index);
+  void Adopt(size_t file);
+  Status ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* index);
 
-  const FileSystem& files_;
   const std::shared_ptr<const Manifest> manifest_;
-  const IndexStore store_;
+  const std::shared_ptr<const IndexStore> store_;
+  const PaceRef pace_ = std::make_shared<Pace>();
+
   std::mutex mutex_;
   std::vector<Entry> entries_;
-  std::vector<size_t> kept_;  // The entries whose file is open.
-  size_t evictions_ = 0;
-  uint64_t index_bytes_ = 0;
-  std::vector<std::unique_ptr<ReadRing>> idle_rings_;
+  std::deque<size_t> costly_;  // Open files that are costly to keep, oldest first.
 };
 
 }  // namespace dataops

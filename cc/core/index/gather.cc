@@ -1,13 +1,14 @@
 #include "cc/core/index/gather.h"
 
 #include <algorithm>
-#include <memory>
 #include <numeric>
 #include <utility>
 
+#include "cc/core/base/stats.h"
 #include "cc/core/format/scanner.h"
 
 namespace dataops {
+
 namespace {
 
 // Reads and checksums alternate, so that these are taken while the bytes are still in the cache.
@@ -18,177 +19,221 @@ bool IsIntact(const char* record, uint64_t size) {
          PayloadChecksum(record) == StoredChecksum(record);
 }
 
-// Works on the slots in ascending order; `rows_` leads back to the caller's.
-class Gatherer {
- public:
-  Gatherer(Catalog& catalog, const std::vector<uint64_t>& slots, const Cancelled& cancelled,
-           Gathered* out)
-      : catalog_(catalog),
-        cancelled_(cancelled),
-        out_(*out),
-        rows_(slots.size()),
-        slots_(slots.size()),
-        extents_(slots.size()) {
-    SortRows(slots);
-    for (size_t i = 0; i < rows_.size(); ++i) slots_[i] = slots[rows_[i]];
-  }
+}  // namespace
 
-  Status Run() {
-    out_ = {};
-    out_.batch.records.resize(rows_.size());
-    std::vector<Part> parts;
-    uint64_t bytes = 0;
-    for (size_t begin = 0; begin < rows_.size();) {
-      const Part part = PartFrom(begin);
-      begin = part.end;
-      const Status located = catalog_.Locate(part.file, &slots_[part.begin], part.end - part.begin,
-                                             cancelled_, &extents_[part.begin]);
-      DATAOPS_RETURN_IF_ERROR(LoseUnlessOk(located, part));
-      if (!located.ok()) continue;
-      parts.push_back(part);
-      for (size_t i = part.begin; i < part.end; ++i) bytes += IsReadable(i) ? Size(i) : 0;
+Gatherer::Gatherer(Catalog& catalog, const std::vector<uint64_t>& slots)
+    : catalog_(catalog), rows_(slots.size()), slots_(slots.size()), extents_(slots.size()) {
+  SortRows(slots);
+  for (size_t i = 0; i < rows_.size(); ++i) slots_[i] = slots[rows_[i]];
+  for (size_t begin = 0; begin < rows_.size(); begin = parts_.back().end)
+    parts_.push_back(PartFrom(begin));
+  out_.batch.records.resize(rows_.size());
+}
+
+// Shuffled slots are spread evenly, so dealing them into buckets leaves little to compare.
+void Gatherer::SortRows(const std::vector<uint64_t>& slots) {
+  std::iota(rows_.begin(), rows_.end(), 0);
+  if (std::is_sorted(slots.begin(), slots.end())) return;
+  int shift = 0;
+  while ((catalog_.manifest().slots() >> shift) > 2 * slots.size()) ++shift;
+  std::vector<size_t> next(2 * slots.size() + 2);
+  for (const uint64_t slot : slots) ++next[(slot >> shift) + 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  for (size_t row = 0; row < slots.size(); ++row) rows_[next[slots[row] >> shift]++] = row;
+  size_t begin = 0;
+  for (const size_t end : next) {
+    if (end > begin + 1) {
+      std::sort(rows_.begin() + begin, rows_.begin() + end,
+                [&](size_t a, size_t b) { return slots[a] < slots[b]; });
     }
-    free_ = out_.batch.blocks.emplace_back(std::make_shared<Block>(bytes))->data();
-    for (const Part& part : parts) DATAOPS_RETURN_IF_ERROR(LoseUnlessOk(Read(part), part));
-    std::stable_sort(out_.losses.begin(), out_.losses.end(),
-                     [](const Loss& a, const Loss& b) { return a.row < b.row; });
-    return {};
+    begin = end;
   }
+}
 
- private:
-  struct Part {
-    size_t file, begin, end;
-  };
+// The slots from `begin` on that lie in one file. They are renumbered from that file's start.
+Gatherer::Part Gatherer::PartFrom(size_t begin) {
+  const Manifest& manifest = catalog_.manifest();
+  const size_t file = manifest.FileOf(slots_[begin]);
+  Part part{file, begin, begin, catalog_.Open(file)};
+  const uint64_t first = manifest.first_slot(file), limit = manifest.first_slot(file + 1);
+  for (; part.end < slots_.size() && slots_[part.end] < limit; ++part.end)
+    slots_[part.end] -= first;
+  return part;
+}
 
-  // Shuffled slots are spread evenly, so dealing them into buckets leaves little to compare.
-  void SortRows(const std::vector<uint64_t>& slots) {
-    std::iota(rows_.begin(), rows_.end(), 0);
-    if (std::is_sorted(slots.begin(), slots.end())) return;
-    int shift = 0;
-    while ((catalog_.manifest().slots() >> shift) > 2 * slots.size()) ++shift;
-    std::vector<size_t> next(2 * slots.size() + 2);
-    for (const uint64_t slot : slots) ++next[(slot >> shift) + 1];
-    std::partial_sum(next.begin(), next.end(), next.begin());
-    for (size_t row = 0; row < slots.size(); ++row) rows_[next[slots[row] >> shift]++] = row;
-    size_t begin = 0;
-    for (const size_t end : next) {
-      if (end > begin + 1) {
-        std::sort(rows_.begin() + begin, rows_.begin() + end,
-                  [&](size_t a, size_t b) { return slots[a] < slots[b]; });
+// What was started last tends to end last, so awaiting that takes the fewest steps.
+Status Gatherer::Step(const Cancelled& cancelled) {
+  if (!is_reading_) {
+    for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) {
+      if (IsUnderWay(awaited_ = part->opening)) return Pending();
+    }
+    is_reading_ = true;
+    DATAOPS_RETURN_IF_ERROR(PlanRuns(cancelled));
+    DATAOPS_RETURN_IF_ERROR(ReadAtHand(cancelled));
+  }
+  for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
+    if (run->rest && IsUnderWay(awaited_ = run->rest)) return Pending();
+  }
+  awaited_ = nullptr;
+  for (size_t run = 0; run < runs_.size(); ++run) {
+    if (runs_[run].rest)
+      DATAOPS_RETURN_IF_ERROR(cancelled() ? CancelledError() : Check(run, cancelled));
+  }
+  Conclude();
+  return {};
+}
+
+bool Gatherer::IsReadable(size_t i) const {
+  return !extents_[i].damaged && Size(i) - kFramingBytes <= catalog_.max_record_bytes();
+}
+
+Status Gatherer::PlanRuns(const Cancelled& cancelled) {
+  // Reading this much more costs less than another wait.
+  constexpr uint64_t kWidestSlowGap = 16 << 10;
+  constexpr uint64_t kPage = 4096;  // A mount splits a read that touches more pages than it likes.
+  const bool slow = catalog_.pace()->slow();
+  for (size_t p = 0; p < parts_.size(); ++p) {
+    Part& part = parts_[p];
+    part.failure = part.opening->status();
+    if (part.failure.ok()) {
+      part.failure = catalog_.Locate(part.file, &slots_[part.begin], part.end - part.begin,
+                                     cancelled, &extents_[part.begin]);
+    }
+    if (part.failure.code() == Code::kCancelled) return part.failure;
+    if (!part.failure.ok()) continue;
+    const uint64_t longest = slow ? part.opening->file->facts().request_bytes - kPage : kRoundBytes;
+    for (size_t i = part.begin; i < part.end; ++i) {
+      if (IsReadable(i)) {
+        AddToRuns(p, i, longest, slow ? kWidestSlowGap : 0);
+      } else {
+        DATAOPS_RETURN_IF_ERROR(Lose(part, i, cancelled));
       }
-      begin = end;
     }
   }
+  uint64_t bytes = 0;
+  for (const ReadRequest& request : requests_) bytes += request.size;
+  char* out = out_.batch.blocks.emplace_back(std::make_shared<Block>(bytes))->data();
+  for (ReadRequest& request : requests_) request.out = std::exchange(out, out + request.size);
+  return {};
+}
 
-  // The slots from `begin` on that lie in one file. They are renumbered from that file's start.
-  Part PartFrom(size_t begin) {
-    const Manifest& manifest = catalog_.manifest();
-    Part part{manifest.FileOf(slots_[begin]), begin, begin};
-    const uint64_t first = manifest.first_slot(part.file);
-    const uint64_t limit = manifest.first_slot(part.file + 1);
-    for (; part.end < slots_.size() && slots_[part.end] < limit; ++part.end) {
-      slots_[part.end] -= first;
+inline void Gatherer::AddToRuns(size_t part, size_t i, uint64_t longest, uint64_t widest_gap) {
+  const Extent& extent = extents_[i];
+  const bool joins = !runs_.empty() && runs_.back().part == part && runs_.back().end == i &&
+                     extent.begin >= extents_[i - 1].end &&
+                     extent.begin - extents_[i - 1].end <= widest_gap &&
+                     extent.end - requests_.back().offset <= longest;
+  if (!joins) {
+    runs_.push_back({part, i, i});
+    requests_.push_back({extent.begin});
+  }
+  ++runs_.back().end;
+  requests_.back().size = extent.end - requests_.back().offset;
+}
+
+Status Gatherer::ReadAtHand(const Cancelled& cancelled) {
+  for (size_t run = 0; run < runs_.size();) {
+    if (cancelled()) return CancelledError();
+    const size_t part = runs_[run].part;
+    const FileRef& file = parts_[part].opening->file;
+    size_t end = run + 1;
+    while (end < runs_.size() && runs_[end].part == part &&
+           requests_[end].out - requests_[run].out + requests_[end].size <= kRoundBytes) {
+      ++end;
     }
-    return part;
+    file->ReadAtHand(&requests_[run], end - run, *catalog_.pace());
+    for (; run < end; ++run) {
+      if (requests_[run].read < requests_[run].size) {
+        runs_[run].rest =
+            StartRead(file, catalog_.pace(), requests_[run], out_.batch.blocks.back());
+      } else {
+        DATAOPS_RETURN_IF_ERROR(Check(run, cancelled));
+      }
+    }
   }
+  return {};
+}
 
-  uint64_t Size(size_t i) const { return extents_[i].end - extents_[i].begin; }
-  bool IsReadable(size_t i) const {
-    return !extents_[i].damaged && Size(i) - kFramingBytes <= catalog_.max_record_bytes();
+inline Status Gatherer::Check(size_t number, const Cancelled& cancelled) {
+  const Run& run = runs_[number];
+  const ReadRequest& request = requests_[number];
+  Part& part = parts_[run.part];
+  const uint64_t end = request.offset + request.read + (run.rest ? run.rest->read : 0);
+  for (size_t i = run.begin; i < run.end; ++i) {
+    const char* const record = request.out + (extents_[i].begin - request.offset);
+    if (extents_[i].end <= end && IsIntact(record, Size(i))) {
+      TerminateInPlace(out_.batch.records[rows_[i]] = Payload(record));
+    } else if (extents_[i].end <= end) {
+      DATAOPS_RETURN_IF_ERROR(Lose(part, i, cancelled));
+    } else if (run.rest->status().ok()) {
+      Report(part, i, kShrank);
+    } else if (part.failure.ok()) {
+      part.failure = run.rest->status();
+      catalog_.Close(part.file);
+    }
   }
+  return {};
+}
 
-  Status LoseUnlessOk(const Status& status, const Part& part) {
-    if (status.ok() || status.code() == Code::kCancelled) return status;
+// The scanner knows the causes. Damage is rare, so this may block.
+Status Gatherer::Lose(Part& part, size_t i, const Cancelled& cancelled) {
+  const FileRef& file = part.opening->file;
+  const uint64_t begin = extents_[i].begin;
+  const auto read = [&file](auto... arguments) { return file->Read(arguments...); };
+  Scanner scanner(file, read, Compression::kNone, {catalog_.max_record_bytes()},
+                  {begin, begin + 1});
+  Chunk chunk;
+  while (part.failure.ok() && chunk.slots() == 0 && !scanner.done()) {
+    if (cancelled()) return CancelledError();
+    part.failure = scanner.Next(&chunk);
+  }
+  if (!part.failure.ok()) return {};
+  if (!chunk.damage) {
+    part.failure = Error(Code::kFailedPrecondition, file->path(),
+                         ": the file has changed since it was indexed: record ", slots_[i],
+                         " at byte ", begin, " is another one now");
+  } else if (chunk.damage->is_foreign) {
+    part.failure = DamageError(file->path(), Compression::kNone, 0, *chunk.damage);
+  } else {
+    Report(part, i, chunk.damage->cause);
+  }
+  return {};
+}
+
+void Gatherer::Report(const Part& part, size_t i, const std::string& cause) {
+  const Damage damage{extents_[i].begin, extents_[i].end, cause};
+  out_.losses.push_back(
+      {rows_[i], part.file, damage.begin,
+       DamageError(part.opening->file->path(), Compression::kNone, slots_[i], damage)});
+}
+
+void Gatherer::Conclude() {
+  for (const Part& part : parts_) {
+    if (part.failure.ok()) continue;
     size_t first_row = rows_.size();
     for (size_t i = part.begin; i < part.end; ++i) {
       if (!out_.batch.records[rows_[i]].data()) first_row = std::min(first_row, rows_[i]);
     }
-    out_.losses.push_back({first_row, part.file, std::nullopt, status});
-    return {};
+    out_.losses.push_back({first_row, part.file, std::nullopt, part.failure});
   }
-
-  Status Read(const Part& part) {
-    FileRef file;
-    DATAOPS_RETURN_IF_ERROR(catalog_.Open(part.file, &file));
-    for (size_t i = part.begin; i < part.end;) {
-      if (cancelled_()) return CancelledError();
-      if (!IsReadable(i)) {
-        DATAOPS_RETURN_IF_ERROR(Lose(file, part.file, i++));
-        continue;
-      }
-      PlanReads(i, part.end);
-      catalog_.ReadCached(*file, &requests_);
-      for (const auto& [offset, size, out, cached] : requests_) {
-        size_t read = 0;
-        DATAOPS_RETURN_IF_ERROR(file->Read(offset + cached, size - cached, out + cached, &read));
-        for (size_t at = 0; at < size; at += Size(i++)) {
-          if (at + Size(i) > cached + read) {
-            Report(*file, part.file, i, kShrank);
-          } else if (IsIntact(out + at, Size(i))) {
-            TerminateInPlace(out_.batch.records[rows_[i]] = Payload(out + at));
-          } else {
-            DATAOPS_RETURN_IF_ERROR(Lose(file, part.file, i));
-          }
-        }
-      }
-    }
-    return {};
-  }
-
-  // For as many readable slots from `i` on as make one round.
-  void PlanReads(size_t i, size_t end) {
-    requests_.clear();
-    for (const char* const first = free_; i < end && IsReadable(i); free_ += Size(i++)) {
-      if (!requests_.empty() && free_ - first + Size(i) > kRoundBytes) return;
-      if (requests_.empty() || extents_[i].begin != extents_[i - 1].end) {
-        requests_.push_back({extents_[i].begin, 0, free_});
-      }
-      requests_.back().size += Size(i);
-    }
-  }
-
-  // The scanner knows the causes.
-  Status Lose(const FileRef& file, size_t number, size_t i) {
-    const uint64_t begin = extents_[i].begin;
-    Scanner scanner(file, Compression::kNone, {catalog_.max_record_bytes()}, {begin, begin + 1});
-    Chunk chunk;
-    while (chunk.slots() == 0 && !scanner.done()) {
-      if (cancelled_()) return CancelledError();
-      DATAOPS_RETURN_IF_ERROR(scanner.Next(&chunk));
-    }
-    if (chunk.damage && chunk.damage->is_foreign) {
-      return DamageError(file->path(), Compression::kNone, 0, *chunk.damage);
-    }
-    if (chunk.damage) {
-      Report(*file, number, i, chunk.damage->cause);
-      return {};
-    }
-    return Error(Code::kFailedPrecondition, file->path(), ": the file has changed since it was ",
-                 "indexed: record ", slots_[i], " at byte ", begin, " is another one now. If it ",
-                 "kept its size, delete its index.");
-  }
-
-  void Report(const File& file, size_t number, size_t i, const std::string& cause) {
-    const Damage damage{extents_[i].begin, extents_[i].end, cause};
-    out_.losses.push_back({rows_[i], number, damage.begin,
-                           DamageError(file.path(), Compression::kNone, slots_[i], damage)});
-  }
-
-  Catalog& catalog_;
-  const Cancelled& cancelled_;
-  Gathered& out_;
-  std::vector<size_t> rows_;
-  std::vector<uint64_t> slots_;
-  std::vector<Extent> extents_;
-  std::vector<ReadRequest> requests_;
-  char* free_ = nullptr;  // In the batch's block.
-};
-
-}  // namespace
+  std::stable_sort(out_.losses.begin(), out_.losses.end(),
+                   [](const Loss& a, const Loss& b) { return a.row < b.row; });
+}
 
 Status Gather(Catalog& catalog, const std::vector<uint64_t>& slots, const Cancelled& cancelled,
               Gathered* gathered) {
-  return Gatherer(catalog, slots, cancelled, gathered).Run();
+  Gatherer gatherer(catalog, slots);
+  Status status;
+  while ((status = gatherer.Step(cancelled)).pending()) {
+    if (gatherer.awaited()->Await(cancelled).code() == Code::kCancelled &&
+        IsUnderWay(gatherer.awaited()))
+      return CancelledError();
+  }
+  *gathered = gatherer.TakeResult();
+  for (const Loss& loss : gathered->losses)
+    Count(Stat::kDamagedRanges, loss.damage_begin.has_value());
+  if (status.ok() && gathered->losses.empty()) Count(Stat::kRecords, slots.size());
+  return status;
 }
 
 }  // namespace dataops

@@ -24,7 +24,58 @@ struct Gathered {
 };
 
 // Reads the manifest's `slots`, in that order, and checks their CRCs. Neighbours share one read.
-// It fails only when cancelled; all else is a Loss.
+// For one thread at a time.
+class Gatherer {
+ public:
+  Gatherer(Catalog& catalog, const std::vector<uint64_t>& slots);
+
+  // Does what needs no waiting, and returns Pending() if that was not all. It fails only when
+  // cancelled, and must then be dropped; all else is a Loss.
+  Status Step(const Cancelled& cancelled);
+  const OperationRef& awaited() const { return awaited_; }
+  Gathered TakeResult() { return std::move(out_); }
+
+ private:
+  // The slots [begin, end), which lie in one file.
+  struct Part {
+    size_t file, begin, end;
+    Catalog::OpeningRef opening;
+    Status failure = {};
+  };
+
+  // The slots [begin, end) of a part, which one read covers.
+  struct Run {
+    size_t part, begin, end;
+    RangeReadRef rest = nullptr;  // For what was not at hand.
+  };
+
+  void SortRows(const std::vector<uint64_t>& slots);
+  Part PartFrom(size_t begin);
+  Status PlanRuns(const Cancelled& cancelled);
+  void AddToRuns(size_t part, size_t i, uint64_t longest, uint64_t widest_gap);
+  Status ReadAtHand(const Cancelled& cancelled);
+  Status Check(size_t run, const Cancelled& cancelled);
+  Status Lose(Part& part, size_t i, const Cancelled& cancelled);
+  void Report(const Part& part, size_t i, const std::string& cause);
+  void Conclude();
+
+  uint64_t Size(size_t i) const { return extents_[i].end - extents_[i].begin; }
+  bool IsReadable(size_t i) const;
+
+  Catalog& catalog_;
+  // It works on the slots in ascending order; `rows_` leads back to the caller's.
+  std::vector<size_t> rows_;
+  std::vector<uint64_t> slots_;
+  std::vector<Extent> extents_;
+  std::vector<Part> parts_;
+  std::vector<Run> runs_;
+  std::vector<ReadRequest> requests_;  // One for each run.
+  bool is_reading_ = false;
+  OperationRef awaited_;
+  Gathered out_;
+};
+
+// The same, for a caller that has nothing else to do.
 Status Gather(Catalog& catalog, const std::vector<uint64_t>& slots, const Cancelled& cancelled,
               Gathered* gathered);
 

@@ -20,6 +20,8 @@ constexpr size_t kPageHeadBytes = 17;  // The first offset, the step and the wid
 constexpr size_t kWidestEntry = 7;
 constexpr size_t kLongestPage = kPageHeadBytes + kPageSlots * kWidestEntry + kCrcBytes;
 
+std::atomic<uint64_t> bytes_in_memory = 0;  // Of all indexes.
+
 Status Invalid() { return Status(Code::kDataLoss, "the index is cut, corrupt or foreign"); }
 
 uint64_t PageCount(uint64_t slots) { return (slots + kPageSlots - 1) / kPageSlots; }
@@ -73,8 +75,7 @@ Status ReadIndexHeader(const File& index, IndexHeader* header) {
   return FileSummary::FromRow(row.data(), &header->summary);
 }
 
-IndexWriter::IndexWriter(const Fingerprint& fingerprint, Compression compression)
-    : summary_{fingerprint, compression}, bytes_(kIndexHeaderBytes, '\0') {}
+IndexWriter::IndexWriter() : bytes_(kIndexHeaderBytes, '\0') {}
 
 void IndexWriter::EndPage() {
   const uint64_t first = summary_.stream_bytes;
@@ -90,19 +91,26 @@ void IndexWriter::EndPage() {
   char entries[kPageSlots * sizeof(uint64_t)];
   for (size_t i = 0; i < filled_; ++i) std::memcpy(entries + i * width, &ends_[i], 8);
 
-  const size_t begin = bytes_.size();
   Append(&bytes_, first);
   Append(&bytes_, step);
   Append<uint8_t>(&bytes_, width);
   bytes_.append(entries, filled_ * width);
-  Append(&bytes_, PageCrc(summary_.fingerprint, summary_.slots / kPageSlots, &bytes_[begin],
-                          bytes_.size() - begin));
+  bytes_.append(kCrcBytes, '\0');  // It depends on the fingerprint, which comes last.
   Append<uint64_t>(&table_, bytes_.size());
   summary_.slots += std::exchange(filled_, 0);
 }
 
-std::string IndexWriter::Finish(uint64_t context) && {
+std::string IndexWriter::Finish(const Fingerprint& fingerprint, Compression compression,
+                                uint64_t context) && {
   if (filled_ > 0) EndPage();
+  summary_.fingerprint = fingerprint;
+  summary_.compression = compression;
+  for (uint64_t page = 0, begin = kIndexHeaderBytes; page < PageCount(summary_.slots); ++page) {
+    const uint64_t end = Load<uint64_t>(&table_[page * sizeof end]) - kCrcBytes;
+    const uint32_t crc = PageCrc(fingerprint, page, &bytes_[begin], end - begin);
+    std::memcpy(&bytes_[end], &crc, kCrcBytes);
+    begin = end + kCrcBytes;
+  }
   bytes_ += table_;
   Append(&bytes_,
          PageCrc(summary_.fingerprint, PageCount(summary_.slots), table_.data(), table_.size()));
@@ -141,7 +149,10 @@ Status Index::Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Ind
   }
   if (offsets.back() != pages_end) return Invalid();
 
-  if (pages_end <= memory_bytes) {
+  if ((bytes_in_memory += pages_end) > memory_bytes) {
+    bytes_in_memory -= pages_end;
+  } else {
+    index->charged_bytes_ = pages_end;
     index->pages_.resize(pages_end);
     DATAOPS_RETURN_IF_ERROR(file->ReadExactly(0, pages_end, index->pages_.data()));
     for (uint64_t page = 0; page < pages; ++page) {
@@ -151,6 +162,8 @@ Status Index::Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Ind
   *loaded = std::move(index);
   return {};
 }
+
+Index::~Index() { bytes_in_memory -= charged_bytes_; }
 
 size_t Index::SlotsIn(uint64_t page) const {
   return std::min<uint64_t>(kPageSlots, header_.summary.slots - page * kPageSlots);

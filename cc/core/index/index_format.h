@@ -49,14 +49,14 @@ class IndexWriter {
  public:
   static constexpr size_t kPageSlots = 256;
 
-  IndexWriter(const Fingerprint& fingerprint, Compression compression);
+  IndexWriter();
 
   // Adds the slot that follows the previous one and ends at `end`.
   void Add(uint64_t end, bool damaged) {
     ends_[filled_++] = 2 * end + damaged;
     if (filled_ == kPageSlots) EndPage();
   }
-  std::string Finish(uint64_t context) &&;
+  std::string Finish(const Fingerprint& fingerprint, Compression compression, uint64_t context) &&;
 
  private:
   void EndPage();
@@ -73,12 +73,13 @@ class Index {
  public:
   using Opener = std::function<Status(FileRef*)>;
 
-  // An index of up to `memory_bytes` is read and checked now. Of a larger one, each page is read
-  // and checked when it is needed.
+  // The index is read and checked now, if that keeps all indexes in memory within `memory_bytes`.
+  // Otherwise each page is read and checked when it is needed.
   static Status Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Index>* index);
 
+  ~Index();
+
   const IndexHeader& header() const { return header_; }
-  uint64_t memory_bytes() const { return pages_.size(); }
 
   // Every slot must be below the summary's count. Ascending slots share page reads.
   Status Locate(const uint64_t* slots, size_t count, Extent* extents) const;
@@ -90,6 +91,7 @@ class Index {
 
   Opener open_;
   uint64_t stamp_ = 0;
+  uint64_t charged_bytes_ = 0;
   IndexHeader header_;
   std::vector<uint64_t> page_offsets_;  // Where each page starts, then where the last one ends.
   std::string pages_;                   // The index up to the end of its pages, or nothing.

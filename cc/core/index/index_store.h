@@ -1,13 +1,14 @@
-// Finds, builds and keeps the indexes of data files.
+// Finds and keeps the indexes of data files.
+//
+// An index has two names. One is made of its file's stamp, and says that it was built from that
+// very file. The other is made of the fingerprint, and lets it serve copies where samples are
+// trusted.
 #ifndef CC_CORE_INDEX_INDEX_STORE_H_
 #define CC_CORE_INDEX_INDEX_STORE_H_
 
-#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "cc/core/base/workers.h"
 #include "cc/core/format/damage.h"
 #include "cc/core/format/framing.h"
 #include "cc/core/index/index_format.h"
@@ -17,44 +18,41 @@ namespace dataops {
 struct IndexOptions {
   std::string folder;  // Empty: the user's cache folder.
   uint64_t max_record_bytes = kDefaultMaxRecordBytes;
-  bool may_build = true;
+  bool may_build = true;  // If not, samples are trusted.
   Warn warn = [](const std::string&) {};
 };
 
-// How far Survey goes. Graphs and the Python shims use these numbers.
-enum class SurveyDepth {
-  kLookUp = 0,  // Reads index headers only. A file with no index gets a row of its size, then -1s.
-  kBuild = 1,   // Builds the indexes that are missing.
-  kCheck = 2,   // Like kLookUp, but an index counts only if all of it is intact.
-};
+using IndexRef = std::shared_ptr<const Index>;
 
-// Thread-safe.
+// Thread-safe, and cheap to copy. Its calls block.
 class IndexStore {
  public:
-  IndexStore(const FileSystem& files, IndexOptions options);
+  IndexStore(FileSystemRef files, IndexOptions options);
 
+  const FileSystemRef& files() const { return files_; }
   const IndexOptions& options() const { return options_; }
 
-  // Summarises each of `paths`, in parallel. If `strict`, damage is an error.
-  Status Survey(const std::vector<std::string>& paths, SurveyDepth depth, bool strict,
-                const Cancelled& cancelled, std::vector<FileSummary::Row>* rows) const;
-
-  // The index of `file`, which must agree with `summary`. It is built if it is missing or invalid,
-  // or if `rebuild` is set.
-  Status Load(const FileRef& file, const FileSummary& summary, uint64_t memory_bytes, bool rebuild,
-              const Cancelled& cancelled, std::shared_ptr<const Index>* index) const;
+  // Leaves `summary` unset if no index may be used for `file`. If `whole`, an index counts only if
+  // all of it is intact.
+  Status Find(const File& file, const Pace& pace, bool whole,
+              std::optional<FileSummary>* summary) const;
+  // Fails if `file` is not the one with this fingerprint.
+  Status Check(const File& file, const Pace& pace, const Fingerprint& indexed) const;
+  // The index that numbers the slots of `file` as `summary` does, or null if one must be built.
+  Status Load(const File& file, const FileSummary& summary, IndexRef* index) const;
+  // If it cannot be written, it stays in memory.
+  Status Keep(const File& file, const Fingerprint& fingerprint, Compression compression,
+              IndexWriter writer, FileSummary* summary) const;
 
  private:
-  Status SurveyOne(const std::string& path, SurveyDepth depth, bool strict, size_t threads,
-                   const Cancelled& cancelled, FileSummary::Row* row) const;
-  std::optional<FileSummary> Find(const File& file, const Fingerprint& fingerprint,
-                                  bool whole) const;
-  Status Build(const File& file, const Fingerprint& fingerprint, size_t threads,
-               const Cancelled& cancelled, FileSummary* summary) const;
-  Index::Opener OpenerOf(const Fingerprint& fingerprint) const;
+  std::string PathByStamp(const File& file) const;
+  std::string PathBySamples(const Fingerprint& fingerprint) const;
+  Index::Opener OpenerOf(std::string path) const;
+  std::optional<FileSummary> SummaryAt(const std::string& path, const File& file, bool whole) const;
+  bool Suits(const IndexHeader& header, const File& file) const;
   uint64_t Context(const File& file) const;
 
-  const FileSystem& files_;
+  FileSystemRef files_;
   IndexOptions options_;
 };
 

@@ -7,16 +7,43 @@
 
 namespace dataops {
 
-Status TakeFingerprint(const File& file, uint64_t size, Fingerprint* fingerprint) {
-  constexpr uint64_t kSamples = 8, kSampleBytes = 8 << 10, kLanes = 4;
-  std::string bytes(std::min(size, kSamples * kSampleBytes), '\0');
-  if (bytes.size() == size) {
-    DATAOPS_RETURN_IF_ERROR(file.ReadExactly(0, size, bytes.data()));
-  } else {
-    for (uint64_t i = 0; i < kSamples; ++i) {
-      const uint64_t offset = Scale(size - kSampleBytes, i, kSamples - 1);
-      DATAOPS_RETURN_IF_ERROR(file.ReadExactly(offset, kSampleBytes, &bytes[i * kSampleBytes]));
-    }
+namespace {
+
+constexpr uint64_t kSamples = 8, kSampleBytes = 8 << 10, kLanes = 4;
+
+}  // namespace
+
+Sampler::Sampler(uint64_t size)
+    : size_(size),
+      sample_bytes_(size > kSamples * kSampleBytes ? kSampleBytes : size),
+      samples_(sample_bytes_ < size ? kSamples : 1),
+      bytes_(samples_.size() * sample_bytes_, '\0') {
+  for (size_t i = 0; i < samples_.size(); ++i)
+    samples_[i].offset = Scale(size - sample_bytes_, i, kSamples - 1);
+}
+
+void Sampler::Offer(uint64_t offset, std::string_view bytes) {
+  for (size_t i = 0; i < samples_.size(); ++i) {
+    Sample& sample = samples_[i];
+    const uint64_t first = std::max(offset, sample.offset);
+    const uint64_t last = std::min(offset + bytes.size(), sample.offset + sample_bytes_);
+    if (first >= last) continue;
+    const size_t begin = first - sample.offset, end = last - sample.offset;
+    const std::lock_guard lock(mutex_);
+    bytes.copy(&bytes_[i * sample_bytes_ + begin], end - begin, first - offset);
+    if (begin <= sample.known_front) sample.known_front = std::max(sample.known_front, end);
+    if (end + sample.known_back >= sample_bytes_)
+      sample.known_back = std::max(sample.known_back, sample_bytes_ - begin);
+  }
+}
+
+Status Sampler::Finish(const File& file, Fingerprint* fingerprint) {
+  const std::lock_guard lock(mutex_);
+  std::string bytes = bytes_;
+  for (size_t i = 0; i < samples_.size(); ++i) {
+    if (samples_[i].known_front + samples_[i].known_back >= sample_bytes_) continue;
+    DATAOPS_RETURN_IF_ERROR(
+        file.ReadExactly(samples_[i].offset, sample_bytes_, &bytes[i * sample_bytes_]));
   }
   bytes.append(-bytes.size() % (8 * kLanes), '\0');
   // Independent lanes hide the latency of Mix.
@@ -26,9 +53,13 @@ Status TakeFingerprint(const File& file, uint64_t size, Fingerprint* fingerprint
       lanes[lane] = Mix((lanes[lane] + kGoldenRatio) ^ Load<uint64_t>(&bytes[i + 8 * lane]));
     }
   }
-  *fingerprint = {size, size};
+  *fingerprint = {size_, size_};
   for (const uint64_t lane : lanes) fingerprint->hash = HashPair(fingerprint->hash, lane);
   return {};
+}
+
+Status TakeFingerprint(const File& file, uint64_t size, Fingerprint* fingerprint) {
+  return Sampler(size).Finish(file, fingerprint);
 }
 
 Status CheckFingerprint(const File& file, const Fingerprint& expected, Growth growth,

@@ -20,6 +20,29 @@ struct Fingerprint {
 // The fingerprint of the first `size` bytes of `file`.
 Status TakeFingerprint(const File& file, uint64_t size, Fingerprint* fingerprint);
 
+// Takes the same fingerprint from the bytes that a scan reads anyway. Thread-safe.
+class Sampler {
+ public:
+  explicit Sampler(uint64_t size);
+
+  void Offer(uint64_t offset, std::string_view bytes);
+  // Reads the samples that were not offered.
+  Status Finish(const File& file, Fingerprint* fingerprint);
+
+ private:
+  struct Sample {
+    uint64_t offset = 0;
+    size_t known_front = 0;  // Reads come in any order, but are seldom shorter than a sample.
+    size_t known_back = 0;
+  };
+
+  const uint64_t size_;
+  const size_t sample_bytes_;
+  std::mutex mutex_;
+  std::vector<Sample> samples_;
+  std::string bytes_;  // Of all samples.
+};
+
 enum class Growth { kRefused, kAllowed };
 
 // Fails with kFailedPrecondition if `file` is not what it was when `occasion`, such as "it was

@@ -14,7 +14,7 @@ namespace dataops {
 class MemoryFile : public File {
  public:
   MemoryFile(std::string path, std::shared_ptr<const std::string> bytes, uint64_t stamp = 0)
-      : File(std::move(path), bytes->size(), stamp), bytes_(std::move(bytes)) {}
+      : File(std::move(path), {bytes->size(), stamp, stamp}), bytes_(std::move(bytes)) {}
 
  protected:
   Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {

@@ -1,6 +1,5 @@
 #include "cc/core/io/read_ring.h"
 
-#include <fcntl.h>
 #include <linux/io_uring.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -8,6 +7,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
+
+#include "cc/core/base/limits.h"
+#include "cc/core/base/process.h"
 
 namespace dataops {
 namespace {
@@ -21,7 +24,40 @@ T* Map(int ring, size_t bytes, off_t part) {
   return memory == MAP_FAILED ? nullptr : static_cast<T*>(memory);
 }
 
-}  // namespace
+// For one thread at a time.
+class ReadRing {
+ public:
+  ReadRing();
+  ~ReadRing();
+  ReadRing(const ReadRing&) = delete;
+  ReadRing& operator=(const ReadRing&) = delete;
+
+  // Returns whether the ring is worth using again.
+  bool ReadCached(int descriptor, ReadRequest* requests, size_t count);
+
+ private:
+  bool Submit(int descriptor, ReadRequest* requests, unsigned count);
+  unsigned* Field(unsigned offset) const { return reinterpret_cast<unsigned*>(queues_ + offset); }
+
+  const std::unique_ptr<io_uring_params> layout_;
+  int ring_ = -1;
+  size_t queues_bytes_ = 0;
+  char* queues_ = nullptr;
+  io_uring_sqe* entries_ = nullptr;
+  bool usable_ = false;
+};
+
+struct Rings {
+  // Some sandboxes kill a process that so much as asks for a ring.
+  Rings() {
+    const char* const setting = std::getenv("DATAOPS_IO_URING");
+    allowed = setting == nullptr || std::string_view(setting) != "0";
+  }
+
+  std::atomic<bool> allowed;
+  std::mutex mutex;
+  std::vector<std::unique_ptr<ReadRing>> idle;
+};
 
 ReadRing::ReadRing() : layout_(new io_uring_params{}) {
   ring_ = syscall(SYS_io_uring_setup, kEntries, layout_.get());
@@ -41,16 +77,13 @@ ReadRing::~ReadRing() {
   if (ring_ >= 0) close(ring_);
 }
 
-void ReadRing::ReadCached(int descriptor, std::vector<ReadRequest>* requests) {
-  // Saves a clock reading for each record. Checking the fingerprint has set the access time.
-  if (usable_) fcntl(descriptor, F_SETFL, O_NOATIME);
-  for (size_t first = 0; usable_ && first < requests->size(); first += kEntries) {
-    usable_ = Submit(descriptor, &(*requests)[first],
-                     std::min<size_t>(kEntries, requests->size() - first));
+bool ReadRing::ReadCached(int descriptor, ReadRequest* requests, size_t count) {
+  for (size_t first = 0; usable_ && first < count; first += kEntries) {
+    usable_ = Submit(descriptor, requests + first, std::min<size_t>(kEntries, count - first));
   }
+  return usable_;
 }
 
-// Returns whether the ring is worth using again.
 bool ReadRing::Submit(int descriptor, ReadRequest* requests, unsigned count) {
   unsigned* const submitted = Field(layout_->sq_off.tail);
   for (unsigned i = 0; i < count; ++i) {
@@ -81,6 +114,24 @@ bool ReadRing::Submit(int descriptor, ReadRequest* requests, unsigned count) {
     __atomic_store_n(seen, *seen + 1, __ATOMIC_RELEASE);
   }
   return supported;
+}
+
+}  // namespace
+
+bool ReadCachedTogether(int descriptor, ReadRequest* requests, size_t count) {
+  constexpr size_t kFewestRequests = 4;
+  if (count < kFewestRequests) return false;
+  Rings& rings = PerProcess<Rings>();
+  if (!rings.allowed) return false;
+  std::unique_lock lock(rings.mutex);
+  if (rings.idle.empty()) rings.idle.push_back(std::make_unique<ReadRing>());
+  std::unique_ptr<ReadRing> ring = std::move(rings.idle.back());
+  rings.idle.pop_back();
+  lock.unlock();
+  if (!ring->ReadCached(descriptor, requests, count)) return rings.allowed = false;
+  lock.lock();
+  if (rings.idle.size() < ThreadLimit()) rings.idle.push_back(std::move(ring));
+  return true;
 }
 
 }  // namespace dataops

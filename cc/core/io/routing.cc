@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cctype>
 
+#include "cc/core/io/local_files.h"
+
 namespace dataops {
 
 namespace {
@@ -29,22 +31,21 @@ class Router final : public FileSystem {
                  "; names are taken literally here, so expand the glob with tf.io.gfile.glob");
   }
 
-  Status Publish(const std::string& folder, const std::string& name,
-                 std::string_view bytes) const override {
-    DATAOPS_RETURN_IF_ERROR(CheckPath(folder));
-    return Of(folder).Publish(folder, name, bytes);
+  Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
+    for (const std::string& path : paths) DATAOPS_RETURN_IF_ERROR(CheckPath(path));
+    return Of(paths.front()).Publish(paths, bytes);
   }
 
   static const FileSystem& Of(const std::string& path) {
     const FileSystem* const host = host_files;
-    return host != nullptr && HasScheme(path) ? *host : PosixFileSystem();
+    return host != nullptr && HasScheme(path) ? *host : LocalFileSystem();
   }
 };
 
 }  // namespace
 
-const FileSystem& AnyFileSystem() {
-  static const FileSystem* const router = new Router;
+const FileSystemRef& AnyFileSystem() {
+  static const auto* const router = new FileSystemRef(new Router);
   return *router;
 }
 

@@ -7,7 +7,7 @@
 namespace dataops {
 
 // Opens any path: local ones itself, and those with a scheme through the host's file system.
-const FileSystem& AnyFileSystem();
+const FileSystemRef& AnyFileSystem();
 
 // TensorFlow's plugin calls this when it is loaded. `files` must live for ever.
 void SetHostFileSystem(const FileSystem* files);

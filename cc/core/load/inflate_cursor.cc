@@ -13,7 +13,10 @@ Status InflateCursor::Read(uint64_t first, uint64_t count, const Cancelled& canc
     gathered->losses.back().row = batch.records.size();
     batch.records.resize(batch.records.size() + rows);
   };
-  *gathered = {};
+  batch.records.resize(slot_ - std::min(slot_, first));
+  while (!gathered->losses.empty() && gathered->losses.back().row >= batch.records.size()) {
+    gathered->losses.pop_back();
+  }
   while (slot_ < first + count) {
     const bool wanted = slot_ >= first;
     const uint64_t goal = (wanted ? first + count : first) - slot_;
@@ -35,8 +38,16 @@ Status InflateCursor::Read(uint64_t first, uint64_t count, const Cancelled& canc
     } else if (!ended_) {
       if (cancelled()) return CancelledError();
       const Status status = Refill();
-      if (!status.ok()) latest_loss_ = {0, file_, std::nullopt, status};
-      ended_ = !status.ok() || scanner_->done();
+      if (status.pending()) return status;
+      ended_ = scanner_ && scanner_->done();
+      if (status.ok()) continue;
+      const Loss failure{batch.records.size(), file_, std::nullopt, status};
+      if (!ended_) {
+        gathered->losses.push_back(failure);
+        batch.records.resize(count);
+        return {};
+      }
+      latest_loss_ = failure;
     } else {
       if (!latest_loss_) {
         latest_loss_ = {0, file_, std::nullopt,
@@ -56,12 +67,24 @@ Status InflateCursor::Refill() {
     ScanOptions options{catalog_.max_record_bytes()};
     // A window may hold thousands of small files, each with a block of its own.
     options.block_bytes = std::min<uint64_t>(summary.stream_bytes + 4096, options.block_bytes);
-    FileRef file;
-    DATAOPS_RETURN_IF_ERROR(catalog_.Open(file_, &file));
-    scanner_.emplace(std::move(file), summary.compression, options);
+    if (!opening_) opening_ = catalog_.Open(file_);
+    if (IsUnderWay(awaited_ = opening_)) return Pending();
+    const Catalog::OpeningRef opened = std::exchange(opening_, nullptr);
+    DATAOPS_RETURN_IF_ERROR(opened->status());
+    feed_ = std::make_unique<Feed>(opened->file, catalog_.pace());
+    const auto read = [&feed = *feed_](auto... arguments) { return feed.Read(arguments...); };
+    scanner_.emplace(opened->file, read, summary.compression, options);
+  }
+  if (catalog_.pace()->slow()) {
+    // One core inflates only so much, and a window reads several files at once.
+    constexpr uint64_t kCursors = 8;
+    uint64_t ahead = catalog_.pace()->bytes_ahead() / kCursors;
+    feed_->FetchAhead(ahead, &ahead);
   }
   taken_ = 0;
-  return scanner_->Next(&chunk_);
+  const Status status = scanner_->Next(&chunk_);
+  awaited_ = feed_->awaited();
+  return status;
 }
 
 }  // namespace dataops

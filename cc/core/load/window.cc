@@ -19,6 +19,18 @@ size_t LastNotAbove(const std::vector<uint64_t>& sorted, uint64_t value) {
   return found;
 }
 
+// A failed read covers its rows on either side of a damaged one.
+const Loss& LossOf(const std::vector<Loss>& losses, uint64_t row) {
+  auto found =
+      std::upper_bound(losses.begin(), losses.end(), row,
+                       [](uint64_t wanted, const Loss& other) { return wanted < other.row; }) -
+      1;
+  if (found->row == row) return *found;
+  const auto failure =
+      std::find_if(losses.begin(), found, [](const Loss& loss) { return !loss.damage_begin; });
+  return *failure;
+}
+
 }  // namespace
 
 Window::Window(WindowPlan plan) : plan_(std::move(plan)), parts_(plan_.segments.size()) {
@@ -28,50 +40,38 @@ Window::Window(WindowPlan plan) : plan_(std::move(plan)), parts_(plan_.segments.
   }
 }
 
-std::optional<size_t> Window::Claim() {
-  for (; first_unread_ < parts_.size(); ++first_unread_) {
-    if (parts_[first_unread_].state != Part::State::kUnread) continue;
-    parts_[first_unread_].state = Part::State::kReading;
-    return first_unread_;
-  }
-  return std::nullopt;
-}
-
-void Window::Deliver(size_t part, const Status& status, Gathered gathered) {
-  if (status.code() == Code::kCancelled) {
-    parts_[part].state = Part::State::kUnread;
-    first_unread_ = std::min(first_unread_, part);
-    return;
-  }
-  parts_[part] = {Part::State::kRead, std::move(gathered), status};
-  ++parts_read_;
-}
-
 Status Window::Draw(const Manifest& manifest, const Slice& slice, Gathered* gathered,
-                    std::vector<uint64_t>* slots) const {
+                    std::vector<uint64_t>* slots, size_t* missing) const {
   std::vector<uint64_t> rows(slice.size);
   std::iota(rows.begin(), rows.end(),
-            (plan_.shuffle_key ? slice.own_place : slice.place) - plan_.first_place);
+            (plan_.has_own_places ? slice.own_place : slice.place) - plan_.first_place);
   if (plan_.shuffle_key) Permutation(plan_.size, *plan_.shuffle_key).Apply(&rows);
 
   std::vector<std::string_view>& records = gathered->batch.records;
   std::vector<size_t> parts(rows.size());
+  std::optional<size_t> unread;
   slots->resize(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     const size_t part = parts[i] = LastNotAbove(first_rows_, rows[i]);
+    if (!IsRead(part)) {
+      unread = std::max(unread.value_or(0), part);  // Parts are read in order.
+      continue;
+    }
     if (!parts_[part].failure.ok()) return parts_[part].failure;
     rows[i] -= first_rows_[part];
     const Segment& segment = plan_.segments[part];
     (*slots)[i] = manifest.first_slot(segment.file) + segment.first + rows[i];
     __builtin_prefetch(&parts_[part].gathered.batch.records[rows[i]]);
   }
+  if (unread) {
+    *missing = *unread;
+    return Pending();
+  }
   std::set<const Loss*> reported;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Gathered& source = parts_[parts[i]].gathered;
     if (records.emplace_back(source.batch.records[rows[i]]).data() != nullptr) continue;
-    const Loss& loss =
-        std::upper_bound(source.losses.begin(), source.losses.end(), rows[i],
-                         [](uint64_t row, const Loss& other) { return row < other.row; })[-1];
+    const Loss& loss = LossOf(source.losses, rows[i]);
     if (reported.insert(&loss).second) gathered->losses.emplace_back(loss).row = i;
   }
   // A view would keep the whole window alive.

@@ -2,10 +2,12 @@
 #ifndef CC_CORE_LOAD_WINDOW_H_
 #define CC_CORE_LOAD_WINDOW_H_
 
-#include <cstdint>
+#include <atomic>
+#include <memory>
+#include <optional>
 #include <vector>
 
-#include "cc/core/index/gather.h"
+#include "cc/core/load/inflate_cursor.h"
 #include "cc/core/load/window_plan.h"
 
 namespace dataops {
@@ -14,32 +16,32 @@ class Window {
  public:
   // One segment's records. Different parts may be filled at the same time.
   struct Part {
-    enum class State { kUnread, kReading, kRead };
+    enum class State { kUnread, kWaiting, kBusy, kRead };
 
-    State state = State::kUnread;
+    std::atomic<State> state = State::kUnread;
+    uint64_t bytes = 0;  // An estimate.
+    // One of these two reads it.
+    std::unique_ptr<Gatherer> gatherer;
+    std::unique_ptr<InflateCursor> cursor;
     Gathered gathered;
-    Status failure;
+    Status failure;  // Of all of it.
   };
 
   explicit Window(WindowPlan plan);
 
   const WindowPlan& plan() const { return plan_; }
-  bool complete() const { return parts_read_ == parts_.size(); }
+  std::vector<Part>& parts() { return parts_; }
+  bool IsRead(size_t part) const { return parts_[part].state == Part::State::kRead; }
 
-  // These two need the caller's lock. Claim gives the number of a part to read, if there is one.
-  std::optional<size_t> Claim();
-  void Deliver(size_t part, const Status& status, Gathered gathered);
-
-  // Copies a batch out of a complete window, and gives each row's slot in the manifest.
+  // Copies a batch out, and gives each row's slot in the manifest. If it needs a part that is not
+  // read yet, it returns Pending() and sets `missing`.
   Status Draw(const Manifest& manifest, const Slice& slice, Gathered* gathered,
-              std::vector<uint64_t>* slots) const;
+              std::vector<uint64_t>* slots, size_t* missing) const;
 
  private:
   const WindowPlan plan_;
   std::vector<uint64_t> first_rows_;  // Of each part.
   std::vector<Part> parts_;
-  size_t first_unread_ = 0;
-  size_t parts_read_ = 0;
 };
 
 }  // namespace dataops

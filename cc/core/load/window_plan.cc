@@ -62,7 +62,6 @@ const WindowPlanner::Run& WindowPlanner::RunAt(uint64_t place) const {
                           [](uint64_t wanted, const Run& run) { return wanted < run.place; })[-1];
 }
 
-// An estimate, from the file's average.
 uint64_t WindowPlanner::BytesOf(size_t file, uint64_t records) const {
   const FileSummary& summary = manifest_.summary(file);
   return Scale(summary.stream_bytes, records, summary.slots);
@@ -129,7 +128,38 @@ WindowPlan WindowPlanner::PlanAround(uint64_t batch) {
   if (shuffled_) {
     const ScheduleOptions& options = schedule_.options();
     plan.first_place = first * options.replicas_each * options.batch_size;
+    plan.has_own_places = true;
     plan.shuffle_key = HashPair(HashPair(HashPair(seed_, epoch), options.pipeline), first);
+  }
+  return plan;
+}
+
+WindowPlan WindowPlanner::PlanFrom(uint64_t first_batch, uint64_t end_batch, uint64_t bytes) const {
+  constexpr size_t kMostSegments = 64;
+  const Slice first = schedule_.SliceOf(first_batch);
+  WindowPlan plan;
+  plan.first_batch = plan.end_batch = first_batch;
+  plan.first_place = first.own_place;
+  plan.has_own_places = true;
+  for (uint64_t planned = 0;
+       plan.end_batch < end_batch && planned < bytes && plan.segments.size() < kMostSegments;
+       ++plan.end_batch) {
+    const Slice slice = schedule_.SliceOf(plan.end_batch);
+    if (slice.step.epoch != first.step.epoch) break;
+    for (uint64_t place = slice.place, end = place + slice.size; place < end;) {
+      const size_t file = manifest_.FileOf(place);
+      const Segment segment{file, place - manifest_.first_slot(file),
+                            std::min(end, manifest_.first_slot(file + 1)) - place};
+      Segment* const last = plan.segments.empty() ? nullptr : &plan.segments.back();
+      if (last != nullptr && last->file == file && last->first + last->count == segment.first) {
+        last->count += segment.count;
+      } else {
+        plan.segments.push_back(segment);
+      }
+      place += segment.count;
+      planned += BytesOf(file, segment.count) + 1;
+    }
+    plan.size += slice.size;
   }
   return plan;
 }

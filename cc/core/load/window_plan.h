@@ -36,9 +36,9 @@ struct WindowPlan {
   uint64_t first_batch = 0;
   uint64_t end_batch = 0;
   std::vector<Segment> segments;
-  uint64_t size = 0;  // Of all segments.
-  // The place of its first record: an own place if shuffled, and otherwise a place in the epoch.
-  uint64_t first_place = 0;
+  uint64_t size = 0;            // Of all segments.
+  uint64_t first_place = 0;     // Of its first record.
+  bool has_own_places = false;  // Whether that counts only this pipeline's places.
   std::optional<uint64_t> shuffle_key;
 
   bool Covers(uint64_t batch) const { return batch >= first_batch && batch < end_batch; }
@@ -54,6 +54,12 @@ class WindowPlanner {
   uint64_t spans() const { return spans_; }
 
   WindowPlan PlanAround(uint64_t batch);
+  // For plain files in order: the records of `first_batch`, and of as many batches before
+  // `end_batch` as make about `bytes`. No order depends on this one.
+  WindowPlan PlanFrom(uint64_t first_batch, uint64_t end_batch, uint64_t bytes) const;
+
+  // An estimate, from the file's average.
+  uint64_t BytesOf(size_t file, uint64_t records) const;
 
  private:
   struct Run {
@@ -67,7 +73,6 @@ class WindowPlanner {
 
   void LayOut(uint64_t epoch);
   const Run& RunAt(uint64_t place) const;
-  uint64_t BytesOf(size_t file, uint64_t records) const;
   uint64_t BytesIn(const std::vector<Places>& lanes) const;
   std::vector<Places> LanesOf(uint64_t origin, uint64_t first_step, uint64_t end_step) const;
 

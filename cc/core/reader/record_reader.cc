@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "cc/core/base/stats.h"
+
 namespace dataops {
 namespace {
 
@@ -15,21 +17,24 @@ ReadOptions ReadOptionsFor(const ReaderOptions& options) {
   const size_t shared = std::max(kSmallestBlock, kBlockBytes / options.files_in_turn);
   return {options.compression,
           {options.index.max_record_bytes, options.block_bytes > 0 ? options.block_bytes : shared},
+          /*shares_blocks=*/options.block_bytes == 0,
           options.files_in_turn,
-          std::clamp<size_t>(CoreCount() - 1, 1, kMostThreads)};
+          kMostThreads};
 }
 
 }  // namespace
 
-RecordReader::RecordReader(const FileSystem& files, ReaderOptions options)
-    : files_(files),
+RecordReader::RecordReader(FileSystemRef files, ReaderOptions options)
+    : files_(std::move(files)),
       options_(std::move(options)),
-      read_options_(ReadOptionsFor(options_)),
-      read_ahead_(files, read_options_) {}
+      read_ahead_(files_, ReadOptionsFor(options_)) {}
 
 Status RecordReader::Read(const Caller& caller, size_t size, RecordBatch* batch) {
-  size_t done = batch->records.size();
-  return CatchOutOfMemory([&] { return Advance(caller, size, batch, &done); });
+  const size_t before = batch->records.size();
+  size_t done = before;
+  const Status status = CatchOutOfMemory([&] { return Advance(caller, size, batch, &done); });
+  Count(Stat::kRecords, done - before);
+  return status;
 }
 
 Status RecordReader::Skip(const Caller& caller, size_t count, size_t* skipped) {
@@ -99,8 +104,10 @@ Status RecordReader::FindTurn(const Caller& caller, Source** source) {
 
 Status RecordReader::AskForNames(const Caller& caller) {
   constexpr size_t kMostAhead = 64;
-  const size_t ahead = std::min(options_.files_in_turn, kMostAhead) + read_options_.threads;
-  const size_t wanted = options_.files_in_turn + read_options_.threads;
+  DATAOPS_RETURN_IF_ERROR(read_ahead_.CheckProcess());
+  const size_t files_ahead = read_ahead_.files_ahead();
+  const size_t ahead = std::min(options_.files_in_turn, kMostAhead) + files_ahead;
+  const size_t wanted = options_.files_in_turn + files_ahead;
   while (!names_ended_ && (upcoming_.empty() || (options_.names_are_ready && sources_ < wanted &&
                                                  upcoming_.size() < ahead))) {
     if (caller.cancelled()) return CancelledError();
@@ -134,6 +141,7 @@ void RecordReader::Take(Source& source, size_t count, RecordBatch* batch) {
 }
 
 Status RecordReader::PassDamage(Source& source) {
+  source.is_intact = false;
   const Damage damage = *std::exchange(source.chunk.damage, std::nullopt);
   const Status error = DamageError(PathOf(source), source.stream->compression(), source.slots++,
                                    damage, StartOf(source));
@@ -142,19 +150,18 @@ Status RecordReader::PassDamage(Source& source) {
 
 Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {
   if (cancelled()) return CancelledError();
+  DATAOPS_RETURN_IF_ERROR(read_ahead_.CheckProcess());
   Chunk chunk;
   const Status status = read_ahead_.Next(*source.stream, cancelled, &chunk);
   if (status.code() == Code::kCancelled) return status;
-  if (chunk.slots() == 0) {
-    Close(source);
-    if (!status.ok() || !options_.names_may_be_endless ||
-        ++files_without_records_ <= kMostFilesWithoutRecords) {
-      return status;
-    }
-    files_without_records_ = 0;
-    return Error(Code::kFailedPrecondition, kMostFilesWithoutRecords, " files in a row held no ",
-                 "record, and the dataset of file names may be endless");
+  if (!status.ok()) {
+    if (!MayPass(status) || ++source.failures >= options_.tries ||
+        read_ahead_.IsClosed(*source.stream))
+      Close(source);
+    return status;
   }
+  if (chunk.slots() == 0) return End(source);
+  source.failures = 0;
   source.file = source.stream->file();
   source.chunk = std::move(chunk);
   source.held_in = 0;
@@ -165,6 +172,28 @@ Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {
     --source.to_replay;
   }
   return {};
+}
+
+// `source` has the turn, and no more slots.
+Status RecordReader::End(Source& source) {
+  const FileList& list = *options_.list;
+  // Samples can miss a change, and the length of the dataset has been promised.
+  if (list.manifest && source.is_intact &&
+      list.manifest->summary(source.name.number).damaged == 0 &&
+      source.slots != list.SlotsToRead(source.name.number)) {
+    const Status error =
+        Error(Code::kFailedPrecondition, PathOf(source),
+              ": the file has changed since it was indexed: it gave ", source.slots,
+              " records instead of ", list.SlotsToRead(source.name.number));
+    Close(source);
+    return error;
+  }
+  Close(source);
+  if (!options_.names_may_be_endless || ++files_without_records_ <= kMostFilesWithoutRecords)
+    return {};
+  files_without_records_ = 0;
+  return Error(Code::kFailedPrecondition, kMostFilesWithoutRecords, " files in a row held no ",
+               "record, and the dataset of file names may be endless");
 }
 
 // Skips what it can without reading, which may be nothing.
@@ -180,10 +209,13 @@ Status RecordReader::Seek(Source& source, size_t count, const Cancelled& cancell
       source.file && count < kShortestSeekBytes / (summary.stream_bytes / summary.slots);
   if (count < left && (near || summary.compression != Compression::kNone)) return {};
 
+  DATAOPS_RETURN_IF_ERROR(read_ahead_.CheckProcess());
   if (!catalog_) catalog_.emplace(files_, list.manifest, options_.index);
   // If this fails, reading the file reports why.
-  FileRef opened;
-  if (!catalog_->Open(file, &opened).ok()) return {};
+  const Catalog::OpeningRef opening = catalog_->Open(file);
+  if (const Status opened = opening->Await(cancelled); !opened.ok()) {
+    return opened.code() == Code::kCancelled ? opened : Status();
+  }
   if (count >= left) {
     Close(source);
     *skipped = left;
@@ -193,7 +225,7 @@ Status RecordReader::Seek(Source& source, size_t count, const Cancelled& cancell
   Extent extent;
   DATAOPS_RETURN_IF_ERROR(catalog_->Locate(file, &slot, 1, cancelled, &extent));
   source.stream = read_ahead_.Reposition(source.stream, extent.begin);
-  source.file = std::move(opened);
+  source.file = opening->file;
   source.chunk = {};
   source.chunk.end = extent.begin;
   source.taken = 0;
@@ -220,10 +252,22 @@ uint64_t RecordReader::StartOf(const Source& source) const {
 
 // Without `offset`, from where the user said.
 void RecordReader::Open(Source& source, std::optional<uint64_t> offset) {
-  FileRequest request{PathOf(source), {offset.value_or(StartOf(source))}, std::nullopt};
+  FileRequest request{PathOf(source), {offset.value_or(StartOf(source))}};
   if (!offset && request.range.begin > 0) request.range.start = ScanRange::Start::kUserOffset;
   if (options_.list->manifest) {
-    request.expected = options_.list->manifest->summary(source.name.number).fingerprint;
+    const Fingerprint& indexed = options_.list->manifest->summary(source.name.number).fingerprint;
+    *source.fingerprint = indexed;
+    request.check = [store = IndexStore(files_, options_.index), indexed](const File& file,
+                                                                          const Pace& pace) {
+      return store.Check(file, pace, indexed);
+    };
+  } else if (is_being_saved_ && !*source.fingerprint) {
+    request.check = [fingerprint = source.fingerprint](const File& file, const Pace&) {
+      Fingerprint taken;
+      DATAOPS_RETURN_IF_ERROR(TakeFingerprint(file, file.size(), &taken));
+      *fingerprint = taken;
+      return Status();
+    };
   }
   source.stream = read_ahead_.Add(std::move(request));
 }

@@ -43,7 +43,8 @@ struct ReaderOptions {
   size_t block_bytes = 0;  // 0: chosen to suit files_in_turn.
   IndexOptions index;      // Its max_record_bytes also holds without an index.
   DamagePolicy policy;
-  bool names_are_ready = true;  // They may be asked for before they are needed.
+  uint64_t tries = kTriesOfARead;  // Of a read whose error may pass, before the file is given up.
+  bool names_are_ready = true;     // They may be asked for before they are needed.
   bool names_may_be_endless = false;
 };
 
@@ -56,10 +57,10 @@ class RecordReader {
     Cancelled cancelled;
   };
 
-  RecordReader(const FileSystem& files, ReaderOptions options);
+  RecordReader(FileSystemRef files, ReaderOptions options);
 
   // Appends until `batch` has `size` records or the files end. After an error, what was appended
-  // stays, and the next call goes on past the cause.
+  // stays, and the next call tries again or goes on past the cause.
   Status Read(const Caller& caller, size_t size, RecordBatch* batch);
   // Passes over up to `count` records. It seeks where the index allows.
   Status Skip(const Caller& caller, size_t count, size_t* skipped);
@@ -80,7 +81,11 @@ class RecordReader {
     uint64_t held_in = 0;    // The call whose batch holds the chunk's block.
     uint64_t slots = 0;      // Passed since reading began.
     uint64_t to_replay = 0;  // Slots that were passed before a checkpoint and come again.
-    std::optional<Fingerprint> fingerprint;
+    uint64_t failures = 0;   // Of reads, since the last one that succeeded.
+    bool is_intact = true;   // As far as is known.
+    // Once it is known. Opening takes it, if checkpoints are being saved.
+    std::shared_ptr<std::optional<Fingerprint>> fingerprint =
+        std::make_shared<std::optional<Fingerprint>>();
   };
   using SourceRef = std::unique_ptr<Source>;
 
@@ -91,6 +96,7 @@ class RecordReader {
   Status PassDamage(Source& source);
   Status Fetch(Source& source, const Cancelled& cancelled);
   Status Seek(Source& source, size_t count, const Cancelled& cancelled, size_t* skipped);
+  Status End(Source& source);
   void Close(Source& source);
 
   const std::string& PathOf(const Source& source) const;
@@ -99,15 +105,15 @@ class RecordReader {
   Status SaveSource(Source* source, FieldWriter* fields);
   Status RestoreSource(FieldReader* fields, SourceRef* source);
 
-  const FileSystem& files_;
+  const FileSystemRef files_;
   ReaderOptions options_;
-  const ReadOptions read_options_;
   std::optional<Catalog> catalog_;
   std::vector<SourceRef> turns_;  // A null one takes the next file when its turn comes.
   size_t turn_ = 0;
   std::deque<SourceRef> upcoming_;
   size_t sources_ = 0;  // In turns_ and upcoming_.
   bool names_ended_ = false;
+  bool is_being_saved_ = false;
   uint64_t calls_ = 0;
   uint64_t files_without_records_ = 0;  // In a row.
   ReadAhead read_ahead_;

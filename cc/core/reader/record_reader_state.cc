@@ -17,6 +17,7 @@ uint64_t DigestOf(const FileList& list) { return list.manifest ? list.manifest->
 }  // namespace
 
 Status RecordReader::Save(FieldWriter* fields) {
+  is_being_saved_ = true;
   fields->Number(options_.files_in_turn);
   fields->Number(options_.list->paths.size());
   fields->Number(DigestOf(*options_.list));
@@ -45,10 +46,11 @@ Status RecordReader::SaveSource(Source* source, FieldWriter* fields) {
   fields->Text(source->name.path);
   if (source->slots == 0) return {};
 
-  if (!source->fingerprint) {
+  std::optional<Fingerprint>& fingerprint = *source->fingerprint;
+  if (!fingerprint) {
     Fingerprint taken;
     DATAOPS_RETURN_IF_ERROR(TakeFingerprint(*source->file, source->file->size(), &taken));
-    source->fingerprint = taken;
+    fingerprint = taken;
   }
   const Chunk& chunk = source->chunk;
   uint64_t offset = chunk.damage ? chunk.damage->begin : chunk.end;
@@ -57,8 +59,8 @@ Status RecordReader::SaveSource(Source* source, FieldWriter* fields) {
   }
   fields->Number(source->slots);
   fields->Number(offset);
-  fields->Number(source->fingerprint->size);
-  fields->Number(source->fingerprint->hash);
+  fields->Number(fingerprint->size);
+  fields->Number(fingerprint->hash);
   return {};
 }
 
@@ -110,14 +112,18 @@ Status RecordReader::RestoreSource(FieldReader* fields, SourceRef* restored) {
 
   source.slots = fields->Number();
   source.chunk.end = fields->Number();
-  source.fingerprint = Fingerprint{fields->Number(), fields->Number()};
+  source.is_intact = false;
+  *source.fingerprint = Fingerprint{fields->Number(), fields->Number()};
   if (!fields->Expect(source.chunk.end < kImpossibleLength)) return {};
   FileRef file;
   Compression compression = Compression::kNone;
-  DATAOPS_RETURN_IF_ERROR(files_.Open(PathOf(source), &file));
+  DATAOPS_RETURN_IF_ERROR(files_->Open(PathOf(source), &file));
   DATAOPS_RETURN_IF_ERROR(
-      CheckFingerprint(*file, *source.fingerprint, Growth::kAllowed, "the checkpoint was saved"));
-  DATAOPS_RETURN_IF_ERROR(DetectCompression(*file, options_.compression, &compression));
+      CheckFingerprint(*file, **source.fingerprint, Growth::kAllowed, "the checkpoint was saved"));
+  std::string head(std::min(kHeadBytes, file->size()), '\0');
+  DATAOPS_RETURN_IF_ERROR(file->ReadExactly(0, head.size(), head.data()));
+  DATAOPS_RETURN_IF_ERROR(
+      DetectCompression(file->path(), head, options_.compression, &compression));
   // Offsets after damage in a compressed file can be reached only through that damage.
   const bool replays = compression != Compression::kNone;
   source.to_replay = replays ? source.slots : 0;

@@ -29,14 +29,15 @@ class RecordShuffler {
   using ListFiles = std::function<Status(std::vector<std::string>*)>;  // Called once an epoch.
   using Copy = void (*)(std::string_view, String*);
 
-  RecordShuffler(const FileSystem& files, const ShufflerOptions& options, ListFiles list, Copy copy)
-      : files_(files), options_(options), list_(std::move(list)), copy_(copy) {}
+  RecordShuffler(FileSystemRef files, const ShufflerOptions& options, ListFiles list, Copy copy)
+      : files_(std::move(files)), options_(options), list_(std::move(list)), copy_(copy) {}
 
-  // Every error but cancellation repeats for ever: going on would break "each record once".
+  // After a failed read, the next call tries again. Any other error but cancellation repeats for
+  // ever: going on would break "each record once".
   Status Next(size_t count, const Cancelled& cancelled, String* out) {
     DATAOPS_RETURN_IF_ERROR(failure_);
     const Status status = CatchOutOfMemory([&] { return Draw(count, cancelled); });
-    if (status.code() != Code::kCancelled) failure_ = status;
+    if (status.code() != Code::kCancelled && !IsRetried(status)) failure_ = status;
     DATAOPS_RETURN_IF_ERROR(status);
     std::move(drawn_.begin(), drawn_.end(), out);
     drawn_.clear();
@@ -45,6 +46,11 @@ class RecordShuffler {
 
  private:
   static constexpr size_t kRecordsPerRead = 64;
+
+  // Running out of memory may have cost a record.
+  static bool IsRetried(const Status& error) {
+    return MayPass(error) && error.code() != Code::kResourceExhausted;
+  }
 
   Status Draw(size_t count, const Cancelled& cancelled) {
     while (drawn_.size() < count) {
@@ -73,6 +79,7 @@ class RecordShuffler {
     ReaderOptions options;
     options.compression = options_.compression;
     options.files_in_turn = options_.files_in_turn;
+    options.tries = UINT64_MAX;
     reader_.emplace(files_, std::move(options));
     return {};
   }
@@ -80,7 +87,7 @@ class RecordShuffler {
   // Moves one record into the buffer, or ends the epoch's reading.
   Status Admit(const Cancelled& cancelled) {
     if (admitted_ == read_.records.size()) {
-      DATAOPS_RETURN_IF_ERROR(read_error_);
+      DATAOPS_RETURN_IF_ERROR(std::exchange(read_error_, {}));
       const auto next_file = [this](std::optional<FileName>* name) {
         if (next_path_ < paths_.size()) *name = {FileName::kUnlisted, paths_[next_path_++]};
         return Status();
@@ -96,14 +103,14 @@ class RecordShuffler {
       epoch_is_empty_ = false;
       return {};
     }
-    DATAOPS_RETURN_IF_ERROR(read_error_);
+    DATAOPS_RETURN_IF_ERROR(std::exchange(read_error_, {}));
     reader_.reset();
     if (!epoch_is_empty_) return {};
     return Error(Code::kInvalidArgument, "the ", paths_.size(), " file(s) that match file_pattern ",
                  "are all empty, so there is no record to repeat");
   }
 
-  const FileSystem& files_;
+  const FileSystemRef files_;
   const ShufflerOptions options_;
   const ListFiles list_;
   const Copy copy_;

@@ -16,12 +16,20 @@ Status NamingPath(const std::string& path, const absl::Status& status) {
   return status.ok() ? Status() : Error(FromTf(status).code(), path, ": ", status.message());
 }
 
+FileFacts FactsOf(const std::string& path, const tf::FileStatistics& found) {
+  FileFacts facts;
+  facts.size = found.length;
+  facts.damage_stamp = HashPair(found.length, found.mtime_nsec);
+  facts.stamp = HashPair(facts.damage_stamp, HashText(path));
+  facts.is_costly_to_keep = true;  // Google's client keeps 64 MiB for each handle.
+  return facts;
+}
+
 class EnvFile final : public File {
  public:
   EnvFile(const std::string& path, const tf::FileStatistics& facts,
           std::unique_ptr<tf::RandomAccessFile> file)
-      : File(path, facts.length, HashPair(facts.length, facts.mtime_nsec)),
-        file_(std::move(file)) {}
+      : File(path, FactsOf(path, facts)), file_(std::move(file)) {}
 
  private:
   Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
@@ -47,14 +55,16 @@ class EnvFileSystem final : public FileSystem {
     return {};
   }
 
-  Status Publish(const std::string& folder, const std::string& name,
-                 std::string_view bytes) const override {
-    const std::string aside = folder + "/" + TemporaryName(name);
-    absl::Status status = env_.RecursivelyCreateDir(folder);
-    if (status.ok()) status = tf::WriteStringToFile(&env_, aside, bytes);
-    if (status.ok()) status = env_.RenameFile(aside, folder + "/" + name);
-    if (!status.ok()) env_.DeleteFile(aside).IgnoreError();
-    return NamingPath(folder, status);
+  Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
+    for (const std::string& path : paths) {
+      const std::string folder = path.substr(0, path.rfind('/')), aside = TemporaryPath(path);
+      absl::Status status = env_.RecursivelyCreateDir(folder);
+      if (status.ok()) status = tf::WriteStringToFile(&env_, aside, bytes);
+      if (status.ok()) status = env_.RenameFile(aside, path);
+      if (!status.ok()) env_.DeleteFile(aside).IgnoreError();
+      DATAOPS_RETURN_IF_ERROR(NamingPath(folder, status));
+    }
+    return {};
   }
 
   tf::Env& env_ = *tf::Env::Default();

@@ -59,13 +59,14 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
                                bool* end_of_sequence) override {
     const std::lock_guard lock(mutex_);
+    TF_RETURN_IF_ERROR(ToTf(loader_->CheckProcess()));
     if (!std::exchange(begun_, true)) watch_.Started();
     std::any product;
     while (!product.has_value()) {
       TF_RETURN_IF_ERROR(RequestUnits(ctx));
       *end_of_sequence = !loader_->HasRequests();
       if (*end_of_sequence) {
-        loader_ = NewLoader();  // Lets go of threads, files and windows.
+        loader_ = NewLoader();  // Lets go of files, windows and its share of memory.
         return absl::OkStatus();
       }
       TF_RETURN_IF_ERROR(ToTf(loader_->Next(CancelledBy(ctx), &product)));
@@ -156,7 +157,7 @@ std::unique_ptr<IteratorBase> LoadDataset::MakeIteratorInternal(const std::strin
 }
 
 Status LoadDataset::Finish(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
-                           std::any* product) const {
+                           std::any* product, uint64_t* bytes) const {
   std::vector<Tensor> columns;
   if (settings_.parser) {
     RecordLender lender(batch);
@@ -171,6 +172,11 @@ Status LoadDataset::Finish(const RecordBatch& batch, const LoaderOptions::Descri
     for (const std::string_view value : lent) TerminateInPlace(value);
   } else {
     DATAOPS_RETURN_IF_ERROR(FromTf(ToVector(batch, &columns.emplace_back())));
+  }
+  for (const Tensor& column : columns) {
+    *bytes +=
+        column.NumElements() *
+        (column.dtype() == tf::DT_STRING ? sizeof(tstring) : tf::DataTypeSize(column.dtype()));
   }
   *product = std::move(columns);
   return {};

@@ -31,7 +31,7 @@ class LoadDataset final : public PluginDataset {
   // Whether no sharding has come between the range of all units and this dataset.
   bool HasAllUnits() const;
   Status Finish(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
-                std::any* product) const;
+                std::any* product, uint64_t* bytes) const;
 
   const LoadSettings settings_;
 };

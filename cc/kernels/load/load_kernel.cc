@@ -36,7 +36,7 @@ absl::Status ReadLoaderOptions(tf::OpKernelContext* ctx, LoaderOptions* options)
   constexpr int64_t kMostThreads = 32, kMostByDefault = 16;
   int64_t threads = 0;
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "num_threads", &threads));
-  if (threads <= 0) threads = std::clamp<int64_t>(CoreCount(), 2, kMostByDefault);
+  if (threads <= 0) threads = kMostByDefault;
   options->threads = std::min(threads, kMostThreads) - 1;
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "build_index", &options->index.may_build));
   TF_RETURN_IF_ERROR(ReadIndexOptions(ctx, &options->index));

@@ -1,11 +1,11 @@
 #include "cc/kernels/strings/record_tensors.h"
 
+#include "cc/core/base/limits.h"
 #include "cc/kernels/strings/tstring_store.h"
 
 namespace dataops {
 namespace {
 
-constexpr size_t kLendableBytes = 128 << 20;
 // So that a few batches of any size can be on their way.
 constexpr size_t kLendableBatches = 4;
 
@@ -18,7 +18,7 @@ void RecordLender::Assign(std::string_view bytes, tstring* out) {
     size_t held = 0, used = 0;
     for (const BlockRef& block : batch_.blocks) held += block->capacity();
     for (const std::string_view record : batch_.records) used += record.size();
-    if (Loan::Fits(held, kLendableBytes + kLendableBatches * used)) {
+    if (Loan::Fits(held, LimitOf(Memory::kLent) + kLendableBatches * used)) {
       loan_ = Loan::Open(batch_.blocks, held);
     }
   }

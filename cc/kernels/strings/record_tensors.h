@@ -9,8 +9,9 @@
 
 namespace dataops {
 
-// A view keeps all blocks of its batch alive. Once the process has lent a fixed amount, as happens
-// behind a large shuffle buffer or a cache, records are copied instead. For one thread at a time.
+// A view keeps all blocks of its batch alive. Once the process has lent what its limit allows, as
+// happens behind a large shuffle buffer or a cache, records are copied instead. For one thread at a
+// time.
 class RecordLender {
  public:
   explicit RecordLender(const RecordBatch& batch) : batch_(batch) {}

@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "cc/core/base/limits.h"
 #include "cc/kernels/strings/record_tensors.h"
 #include "cc/kernels/strings/tstring_store.h"
 #include "tensorflow/core/framework/allocation_description.pb.h"
@@ -12,7 +13,7 @@ namespace {
 constexpr size_t kSlabBytes = 128 << 10;
 // One record that is kept, as behind a filter and a cache, keeps its whole slab. So packing stops
 // early, which also leaves most of what can be lent to batches.
-constexpr size_t kLendableBytes = 32 << 20;
+size_t LendableBytes() { return LimitOf(Memory::kLent) / 4; }
 
 class PackedBuffer final : public tf::TensorBuffer {
  public:
@@ -59,7 +60,7 @@ absl::Status ScalarPacker::Append(const RecordBatch& batch, std::vector<Tensor>*
 }
 
 bool ScalarPacker::TakeSlab() {
-  if (!Loan::Fits(kSlabBytes, kLendableBytes)) return false;
+  if (!Loan::Fits(kSlabBytes, LendableBytes())) return false;
   const auto take = [this] {
     const auto block = std::make_shared<Block>(kSlabBytes);
     slab_ = Loan::Open({block}, kSlabBytes);

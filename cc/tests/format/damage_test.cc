@@ -98,6 +98,10 @@ TEST_P(DamageTest, ZeroedRanges) {
   for (size_t begin = 0; begin < file_.size(); ++begin) {
     for (const size_t length : {1, 4, 12, 16, 33, 90}) {
       const size_t zeros = std::min(length, file_.size() - begin);
+      // Zeros from the end of a GZIP member to the end of the file are padding.
+      const bool pads = begin + zeros == file_.size() && begin <= first_member_.size() &&
+                        file_.find_first_not_of('\0', begin) == first_member_.size();
+      if (pads && GetParam() == Compression::kGzip) continue;
       ASSERT_NO_FATAL_FAILURE(
           Check(std::string(file_).replace(begin, zeros, zeros, '\0'), begin, begin + zeros));
     }

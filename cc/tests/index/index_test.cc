@@ -19,9 +19,9 @@ std::vector<Extent> RandomExtents(size_t count, uint64_t longest) {
 }
 
 std::string Encode(const std::vector<Extent>& extents) {
-  IndexWriter writer({1000, 7}, Compression::kGzip);
+  IndexWriter writer;
   for (const Extent& extent : extents) writer.Add(extent.end, extent.damaged);
-  return std::move(writer).Finish(0);
+  return std::move(writer).Finish({1000, 7}, Compression::kGzip, 0);
 }
 
 Status Decode(const std::string& bytes, uint64_t memory_bytes, std::vector<Extent>* extents) {

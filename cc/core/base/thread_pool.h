@@ -1,0 +1,45 @@
+// The threads of the process. They start when they are needed, and end when they are not.
+#ifndef CC_CORE_BASE_THREAD_POOL_H_
+#define CC_CORE_BASE_THREAD_POOL_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+
+namespace dataops {
+
+class ThreadPool {
+ public:
+  // For work that keeps a core busy. Callers work too, so it has one thread less than the limit.
+  static ThreadPool& Computing();
+  // For calls that block on storage. These threads do little but sleep.
+  static ThreadPool& Waiting();
+
+  size_t limit() const { return limit_(); }
+  // Whether a task waits for a thread to become free.
+  bool backlogged() const { return backlogged_.load(std::memory_order_relaxed); }
+
+  // Fails if there is no thread to run `task`, which must not throw.
+  bool Submit(const std::function<void()>& task) noexcept;
+
+ protected:
+  ThreadPool(const char* name, size_t (*limit)()) : name_(name), limit_(limit) {}
+
+ private:
+  void RunThread();
+
+  const char* const name_;
+  size_t (*const limit_)();
+  std::mutex mutex_;
+  std::condition_variable offered_;
+  std::deque<std::function<void()>> tasks_;
+  size_t threads_ = 0;
+  size_t idle_ = 0;
+  std::atomic<bool> backlogged_ = false;
+};
+
+}  // namespace dataops
+
+#endif  // CC_CORE_BASE_THREAD_POOL_H_

@@ -1,0 +1,56 @@
+#include "cc/core/io/descriptor.h"
+
+#include <unistd.h>
+
+#include <mutex>
+#include <vector>
+
+#include "cc/core/base/limits.h"
+#include "cc/core/base/process.h"
+#include "cc/core/base/random.h"
+
+namespace dataops {
+
+Descriptor::~Descriptor() { close(number_); }
+
+struct KeptDescriptor::Table {
+  std::mutex mutex;
+  std::vector<KeptDescriptor*> kept;
+  Random random{0};
+};
+
+KeptDescriptor::~KeptDescriptor() {
+  DescriptorRef closing;  // After the lock is gone, since closing may wait.
+  Table& table = Inherited<Table>();
+  const std::lock_guard lock(table.mutex);
+  if (descriptor_) closing = Leave(table);
+}
+
+DescriptorRef KeptDescriptor::Get() const {
+  const std::lock_guard lock(Inherited<Table>().mutex);
+  return descriptor_;
+}
+
+void KeptDescriptor::Keep(DescriptorRef descriptor) {
+  const size_t limit = OpenFileLimit();
+  std::vector<DescriptorRef> closing;
+  Table& table = Inherited<Table>();
+  const std::lock_guard lock(table.mutex);
+  if (descriptor_) return;
+  // Shuffled batches sweep over the files, so the least recently used one would be needed soonest.
+  while (table.kept.size() >= limit) {
+    closing.push_back(table.kept[table.random.Below(table.kept.size())]->Leave(table));
+  }
+  place_ = table.kept.size();
+  table.kept.push_back(this);
+  descriptor_ = std::move(descriptor);
+}
+
+DescriptorRef KeptDescriptor::Leave(Table& table) {
+  table.kept[place_] = table.kept.back();
+  table.kept[place_]->place_ = place_;
+  table.kept.pop_back();
+  return std::move(descriptor_);
+}
+
+}  // namespace dataops

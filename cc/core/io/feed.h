@@ -1,0 +1,57 @@
+// Gives a file's bytes to one reader that mostly goes forwards, and fetches them ahead of it.
+#ifndef CC_CORE_IO_FEED_H_
+#define CC_CORE_IO_FEED_H_
+
+#include <deque>
+#include <functional>
+#include <mutex>
+
+#include "cc/core/io/file.h"
+
+namespace dataops {
+
+// Like File::Read, but it may return Pending() after it has read a part.
+using ReadBytes = std::function<Status(uint64_t offset, size_t size, char* out, size_t* read)>;
+
+// Bytes that are at hand go straight to the reader. Others pass through blocks of the feed's own:
+// that copy brings them into the cache for their checksums, and lets reads ignore where records
+// end. Only one thread may be in Read, while any may call the rest.
+class Feed {
+ public:
+  static constexpr size_t kSmallestFetch = 128 << 10;
+
+  Feed(FileRef file, PaceRef pace) : file_(std::move(file)), pace_(std::move(pace)) {}
+
+  // A ReadBytes. It reports a failed fetch once, and then fetches again.
+  Status Read(uint64_t offset, size_t size, char* out, size_t* read);
+  // What Read returned Pending() for.
+  OperationRef awaited() const;
+
+  // Starts fetches until it holds about `most` bytes, and takes them out of `budget`. Returns false
+  // if that was too small.
+  bool FetchAhead(uint64_t most, uint64_t* budget);
+  // The bytes before `offset` are not wanted.
+  void SkipTo(uint64_t offset);
+  // Drops what it has fetched but does not await.
+  void DropAhead();
+  uint64_t held() const { return held_; }
+
+ private:
+  using Fetches = std::deque<RangeReadRef>;
+
+  Fetches::iterator Fetch(Fetches::iterator before, uint64_t offset, size_t size);
+  Fetches::iterator FirstEndingAfter(uint64_t offset);
+  void Drop(Fetches::iterator begin, Fetches::iterator end);
+
+  const FileRef file_;
+  const PaceRef pace_;
+  mutable std::mutex mutex_;
+  Fetches fetches_;        // By offset.
+  uint64_t position_ = 0;  // Of the reader.
+  RangeReadRef awaited_;
+  std::atomic<uint64_t> held_ = 0;
+};
+
+}  // namespace dataops
+
+#endif  // CC_CORE_IO_FEED_H_

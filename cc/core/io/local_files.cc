@@ -1,0 +1,229 @@
+#include "cc/core/io/local_files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+#include "cc/core/base/random.h"
+#include "cc/core/base/stats.h"
+#include "cc/core/io/descriptor.h"
+#include "cc/core/io/read_ring.h"
+
+namespace dataops {
+
+namespace {
+
+Code CodeOf(int error) {
+  switch (error) {
+    case ENOENT:
+      return Code::kNotFound;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return Code::kPermissionDenied;
+    case EISDIR:
+    case ENOTDIR:
+    case ELOOP:
+      return Code::kFailedPrecondition;
+    case ENAMETOOLONG:
+      return Code::kInvalidArgument;
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+    case ENOSPC:
+      return Code::kResourceExhausted;
+    default:
+      return Code::kUnknown;
+  }
+}
+
+Status PathError(const std::string& path, int error) {
+  return Error(CodeOf(error), path, ": ", std::generic_category().message(error));
+}
+
+Status OpenRegular(const std::string& path, DescriptorRef* descriptor, struct stat* facts) {
+  // Without O_NONBLOCK, opening a named pipe waits for a writer.
+  int number = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  // Somebody holds a lease, as file servers do, and has now been asked to give it up.
+  while (number < 0 && (errno == EWOULDBLOCK || errno == EINTR)) {
+    number = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  }
+  if (number < 0) return PathError(path.empty() ? "\"\"" : path, errno);
+  *descriptor = std::make_shared<Descriptor>(number);
+  if (fstat(number, facts) != 0) return PathError(path, errno);
+  if (S_ISDIR(facts->st_mode)) return PathError(path, EISDIR);
+  if (!S_ISREG(facts->st_mode))
+    return Error(Code::kFailedPrecondition, path, ": not a regular file");
+  // This clears O_NONBLOCK. O_NOATIME, which only the owner may set, saves a clock reading a read.
+  if (fcntl(number, F_SETFL, O_NOATIME) != 0) fcntl(number, F_SETFL, 0);
+  return {};
+}
+
+uint64_t HashTime(uint64_t hash, const timespec& time) {
+  return HashPair(HashPair(hash, time.tv_sec), time.tv_nsec);
+}
+
+FileFacts FactsOf(const std::string& path, const struct stat& found) {
+  using namespace std::chrono;
+  FileFacts facts;
+  facts.size = found.st_size;
+  // The change time notices a write whose modification time was set back.
+  facts.damage_stamp = HashTime(found.st_ino, found.st_ctim);
+  // Some mounts number their inodes anew each time, so the name counts too.
+  facts.stamp = HashPair(HashTime(facts.damage_stamp, found.st_mtim),
+                         HashText(std::string_view(path).substr(path.rfind('/') + 1)));
+  const milliseconds tick(found.st_ctim.tv_nsec == 0 ? 2000 : 11);
+  const auto now = system_clock::now();
+  if (std::abs(found.st_ctim.tv_sec - system_clock::to_time_t(now)) < 10) {
+    const auto changed =
+        system_clock::from_time_t(found.st_ctim.tv_sec) + nanoseconds(found.st_ctim.tv_nsec);
+    facts.settles_at = std::min<system_clock::time_point>(changed, now) + tick;
+  }
+  return facts;
+}
+
+ssize_t ReadCached(int descriptor, uint64_t offset, size_t size, char* out) {
+  const iovec place = {out, size};
+  return preadv2(descriptor, &place, 1, offset, RWF_NOWAIT);
+}
+
+// Disks' file systems can refuse a read that would wait. Network mounts and tmpfs cannot.
+bool TellsWhatIsCached(int descriptor, uint64_t size) {
+  char byte;
+  return ReadCached(descriptor, size, 1, &byte) >= 0 || errno == EAGAIN;
+}
+
+class LocalFile final : public File {
+ public:
+  LocalFile(const std::string& path, DescriptorRef descriptor, const struct stat& found)
+      : File(path, FactsOf(path, found)),
+        tells_what_is_cached_(TellsWhatIsCached(descriptor->number(), found.st_size)),
+        inode_(found.st_ino),
+        modified_(HashTime(0, found.st_mtim)) {
+    std::error_code ignored;
+    absolute_path_ = std::filesystem::absolute(path, ignored);
+    kept_.Keep(std::move(descriptor));
+  }
+
+  void ReadAtHand(ReadRequest* requests, size_t count, Pace& pace) const override {
+    if (!tells_what_is_cached_) return File::ReadAtHand(requests, count, pace);
+    DescriptorRef descriptor = kept_.Get();
+    if (!descriptor && (pace.slow() || !Reopen(&descriptor).ok())) return;
+    if (!TakeCached(*descriptor, requests, count)) return pace.ObserveWait();
+    pace.ObserveAtHand();
+  }
+
+ private:
+  // Returns whether that was all.
+  static bool TakeCached(const Descriptor& descriptor, ReadRequest* requests, size_t count) {
+    const Stopwatch reading(Stat::kReading);
+    const bool tried = ReadCachedTogether(descriptor.number(), requests, count);
+    uint64_t bytes = 0, complete = 0;
+    for (ReadRequest* each = requests; each < requests + count; ++each) {
+      if (!tried) {
+        each->read = std::max<ssize_t>(
+            ReadCached(descriptor.number(), each->offset, each->size, each->out), 0);
+      }
+      bytes += each->read;
+      complete += each->read == each->size;
+    }
+    Count(Stat::kRequests, complete);
+    Count(Stat::kBytesRead, bytes);
+    return complete == count;
+  }
+
+  // A fast disk answers within the time of a copy, so the time would not show that it was asked.
+  Status ReadAside(RangeRead& read) const override {
+    const DescriptorRef descriptor = tells_what_is_cached_ ? kept_.Get() : nullptr;
+    if (!descriptor) return File::ReadAside(read);
+    const auto start = std::chrono::steady_clock::now();
+    ReadRequest cached{read.offset, read.size, read.out};
+    const bool all = TakeCached(*descriptor, &cached, 1);
+    const Status status = Read(read.offset + cached.read, read.size - cached.read,
+                               read.out + cached.read, &read.read);
+    read.read += cached.read;
+    all ? read.pace->ObserveAtHand()
+        : read.pace->ObserveWait(std::chrono::steady_clock::now() - start);
+    return status;
+  }
+
+  Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
+    DescriptorRef descriptor = kept_.Get();
+    if (!descriptor) DATAOPS_RETURN_IF_ERROR(Reopen(&descriptor));
+    ssize_t result;
+    do {
+      result = pread(descriptor->number(), out, size, offset);
+    } while (result < 0 && errno == EINTR);
+    if (result >= 0) {
+      *read = result;
+      return {};
+    }
+    return Status(CodeOf(errno), std::generic_category().message(errno));
+  }
+
+  Status Reopen(DescriptorRef* descriptor) const {
+    struct stat found = {};
+    DATAOPS_RETURN_IF_ERROR(OpenRegular(absolute_path_, descriptor, &found));
+    const bool grew = found.st_ino == inode_ && static_cast<uint64_t>(found.st_size) > size();
+    if (!grew && (found.st_ino != inode_ || HashTime(0, found.st_mtim) != modified_)) {
+      return Status(Code::kFailedPrecondition, "the file has changed since it was opened");
+    }
+    kept_.Keep(*descriptor);
+    return {};
+  }
+
+  const bool tells_what_is_cached_;
+  const uint64_t inode_;
+  const uint64_t modified_;
+  std::string absolute_path_;
+  mutable KeptDescriptor kept_;
+};
+
+class LocalFiles final : public FileSystem {
+  Status Open(const std::string& path, FileRef* file) const override {
+    DescriptorRef descriptor;
+    struct stat found = {};
+    DATAOPS_RETURN_IF_ERROR(OpenRegular(path, &descriptor, &found));
+    *file = std::make_shared<LocalFile>(path, std::move(descriptor), found);
+    return {};
+  }
+
+  Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
+    for (const std::string& path : paths) {
+      const std::string folder = std::filesystem::path(path).parent_path();
+      std::error_code error;
+      std::filesystem::create_directories(folder, error);
+      if (error) return PathError(folder, error.value());
+      const std::string aside = TemporaryPath(path);
+      const bool linked = &path != &paths[0] && link(paths[0].c_str(), aside.c_str()) == 0;
+      const bool placed =
+          (linked || Write(aside, bytes)) && rename(aside.c_str(), path.c_str()) == 0;
+      const int cause = errno;
+      unlink(aside.c_str());  // Renaming leaves it if both names are one file already.
+      if (!placed) return PathError(folder, cause);
+    }
+    return {};
+  }
+
+  static bool Write(const std::string& path, std::string_view bytes) {
+    std::ofstream out(path, std::ios::binary);
+    out.write(bytes.data(), bytes.size());
+    out.close();
+    return out.good();
+  }
+};
+
+}  // namespace
+
+const FileSystem& LocalFileSystem() {
+  static const LocalFiles* const files = new LocalFiles;
+  return *files;
+}
+
+}  // namespace dataops

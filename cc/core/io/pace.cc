@@ -1,0 +1,43 @@
+#include "cc/core/io/pace.h"
+
+#include <algorithm>
+
+#include "cc/core/base/allowance.h"
+
+namespace dataops {
+
+void Pace::Observe(Duration took, uint64_t bytes) {
+  using namespace std::chrono_literals;
+  // A copy takes less than a nanosecond a byte. A short delay may be another thread's turn on the
+  // core, so it takes several to count.
+  const Duration delay = took - Duration(bytes);
+  if (delay > 5ms) return ObserveWait(took);
+  Add(delay > 300us ? kSlowScore / 2 - 1 : -1);
+}
+
+void Pace::ObserveAtHand() { Add(-1); }
+
+void Pace::ObserveWait(Duration took) {
+  Add(kSlowScore + 4);
+  const int64_t latency = latency_ns_;
+  if (took > Duration())
+    latency_ns_ = latency == 0 ? took.count() : latency + (took.count() - latency) / 8;
+}
+
+void Pace::Add(int points) {
+  constexpr int kHighestScore = 64;
+  const int score = score_.load(std::memory_order_relaxed);
+  const int next = std::clamp(score + points, 0, kHighestScore);
+  if (next != score) score_.store(next, std::memory_order_relaxed);
+}
+
+uint64_t Pace::bytes_ahead() const {
+  // Several times what a reader consumes, which leaves room for opening files and for stragglers.
+  constexpr uint64_t kBytesPerNanosecond = 6;
+  constexpr uint64_t kLeast = 16 << 20, kMost = 256 << 20;
+  // Readers that run side by side keep storage busy together.
+  return std::min({std::clamp(latency_ns_ * kBytesPerNanosecond, kLeast, kMost),
+                   2 * kMost / Allowance::readers(), Allowance::share() * 3 / 4});
+}
+
+}  // namespace dataops

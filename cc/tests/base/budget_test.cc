@@ -1,0 +1,66 @@
+// The sharing of memory, and the defaults that come from the machine.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <future>
+
+#include "cc/core/base/allowance.h"
+#include "cc/core/base/limits.h"
+
+namespace dataops {
+
+namespace {
+
+TEST(AllowanceTest, AnIdleReaderGivesBackWhatANewOneNeeds) {
+  std::promise<void> asked;
+  Allowance idle([&] { asked.set_value(); });
+  const uint64_t all = LimitOf(Memory::kReadAhead);
+  ASSERT_TRUE(idle.Admits(all));
+  EXPECT_FALSE(idle.Admits(all + 1));
+  idle.Hold(all);
+
+  Allowance busy([] {});
+  EXPECT_FALSE(busy.Admits(1));
+  EXPECT_FALSE(busy.Admits(1));  // It asks once.
+  asked.get_future().wait();
+  idle.Hold(Allowance::share());
+  EXPECT_TRUE(busy.Admits(all / 2));
+  EXPECT_FALSE(busy.Admits(all / 2 + 1));
+}
+
+class ControlGroupTest : public testing::Test {
+ protected:
+  void TearDown() override { std::filesystem::remove_all(root_); }
+
+  void Write(const std::string& path, const std::string& text) {
+    std::filesystem::create_directories(std::filesystem::path(root_ + path).parent_path());
+    std::ofstream(root_ + path) << text;
+  }
+
+  const std::string root_ = Concat(testing::TempDir(), "/dataops-groups-", getpid());
+};
+
+TEST_F(ControlGroupTest, TheTightestGroupAboveTheProcessCounts) {
+  Write("/proc/self/cgroup", "0::/pod/job\n");
+  Write("/sys/fs/cgroup/pod/job/cpu.max", "max 100000\n");
+  Write("/sys/fs/cgroup/pod/job/memory.max", "4000\n");
+  Write("/sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+  Write("/sys/fs/cgroup/pod/memory.max", "9000\n");
+  Write("/sys/fs/cgroup/memory.max", "max\n");
+  EXPECT_EQ(ControlGroupLimits(root_).threads, 3u);
+  EXPECT_EQ(ControlGroupLimits(root_).memory_bytes, 4000u);
+}
+
+TEST_F(ControlGroupTest, TheFirstVersionIsReadToo) {
+  Write("/proc/self/cgroup", "4:memory:/docker/a\n3:cpu,cpuacct:/docker/a\n");
+  Write("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "400000\n");
+  Write("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  Write("/sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  EXPECT_EQ(ControlGroupLimits(root_).threads, 4u);
+  EXPECT_EQ(ControlGroupLimits(root_).memory_bytes, 0u);
+}
+
+}  // namespace
+
+}  // namespace dataops
