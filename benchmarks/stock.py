@@ -9,6 +9,7 @@ from benchmarks.measure import CORES, Run, consume
 
 
 def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """An autotuned pipeline often waits at its end for the tuner to wake, up to as long as it ran."""
     options = tf.data.Options()
     options.autotune.enabled = False
     return dataset.with_options(options)
@@ -47,7 +48,9 @@ def for_slow_storage(files: Sequence[str], batch: int) -> dict[str, Run]:
 
         names = tf.data.Dataset.from_tensor_slices(list(files))
         return consume(
-            names.interleave(batches, at_once, num_parallel_calls=at_once, deterministic=False)
+            untuned(
+                names.interleave(batches, at_once, num_parallel_calls=at_once, deterministic=False)
+            )
         )
 
     return {

@@ -28,7 +28,7 @@ READERS: dict[str, Reader] = {
 
 def against_stock(reader: Reader, files: Sequence[str], rounds: int) -> Result:
     rivals = stock.for_slow_storage(files, CLICKS.batch)
-    return compare(Contest(consume(reader(files)), rivals), rounds)
+    return compare(Contest(consume(stock.untuned(reader(files))), rivals), rounds)
 
 
 def first_batch(reader: Reader, files: Sequence[str], rounds: int) -> Result:
@@ -87,7 +87,7 @@ def _parallel_read(files: Sequence[str], threads: int) -> int:
 
 def _cold(reader: Reader, data: Path, rounds: int) -> Result:
     files = LARGE_FILES.files(data)
-    size, ours = sum(map(os.path.getsize, files)), consume(reader(files))
+    size, ours = sum(map(os.path.getsize, files)), consume(stock.untuned(reader(files)))
     os.sync()  # Only pages that are on the disk can be dropped.
 
     def from_disk(run: Run) -> float:

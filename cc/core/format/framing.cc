@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cc/core/base/block.h"
 #include "cc/core/base/crc_instructions.h"
 
 namespace dataops {
@@ -49,7 +50,9 @@ DATAOPS_CRC_TARGET __attribute__((flatten)) const char* TakeSideBySide(
     if (wrong != 0) return first;
 #pragma GCC unroll 3
     for (const char* const record : records) {
-      payloads->emplace_back(record + kHeaderBytes, PayloadLength(record));
+      const std::string_view payload = Payload(record);
+      payloads->push_back(payload);
+      TerminateInPlace(payload);
     }
     first = next;
   }

@@ -41,7 +41,7 @@ const char* FindHeader(const char* begin, const char* end);
 
 // Appends the payloads of the intact records of up to `longest` bytes that follow each other from
 // `record`, start before `limit` and end by `end`. Returns where it stopped, which may be early: it
-// is a shortcut for short records.
+// is a shortcut for short records. A NUL takes the place of each one's checksum.
 const char* TakeShortRecords(const char* record, const char* limit, const char* end,
                              uint64_t longest, std::vector<std::string_view>* payloads);
 

@@ -70,7 +70,9 @@ void Scanner::GuessStart() {
   }
 }
 
+// Some of TensorFlow's kernels read a string up to its NUL, which takes the place of the checksum.
 void Scanner::TakeRecords(Chunk* chunk) {
+  const bool is_suspect = position_ < suspect_end_;
   chunk->begin = position_;
   uint64_t position = position_;
   const uint64_t end = buffer_.end();
@@ -86,28 +88,29 @@ void Scanner::TakeRecords(Chunk* chunk) {
                                                 options_.block_bytes / 64));
     }
     chunk->records.emplace_back(record + kHeaderBytes, length);
+    position += length + kFramingBytes;
+    if (is_suspect) continue;
+    TerminateInPlace(chunk->records.back());
+    const char* const next = buffer_.At(position);
     const char* const stop =
-        TakeShortRecords(record + length + kFramingBytes, buffer_.At(std::min(range_.limit, end)),
-                         buffer_.At(end), options_.max_record_bytes, &chunk->records);
-    position += stop - record;
+        TakeShortRecords(next, buffer_.At(std::min(range_.limit, end)), buffer_.At(end),
+                         options_.max_record_bytes, &chunk->records);
+    position += stop - next;
   }
   chunk->end = position_ = position;
-  if (!chunk->records.empty()) Terminate(chunk);
+  if (chunk->records.empty()) return;
+  chunk->block = buffer_.block();
+  if (is_suspect) TerminateInACopy(chunk);
 }
 
-// Some of TensorFlow's kernels read a string up to its NUL, which takes the place of the checksum.
-void Scanner::Terminate(Chunk* chunk) const {
-  chunk->block = buffer_.block();
-  // These bytes are part of running checksums, so they must stay as they are.
-  if (chunk->begin < suspect_end_) {
-    const char* const original = buffer_.At(chunk->begin);
-    chunk->block = std::make_shared<Block>(chunk->end - chunk->begin);
-    std::memcpy(chunk->block->data(), original, chunk->end - chunk->begin);
-    for (std::string_view& record : chunk->records) {
-      record = {chunk->block->data() + (record.data() - original), record.size()};
-    }
+// Suspect bytes are part of running checksums, so they must stay as they are.
+void Scanner::TerminateInACopy(Chunk* chunk) const {
+  const char* const original = buffer_.At(chunk->begin);
+  chunk->block = std::make_shared<Block>(chunk->end - chunk->begin);
+  std::memcpy(chunk->block->data(), original, chunk->end - chunk->begin);
+  for (std::string_view& record : chunk->records) {
+    TerminateInPlace(record = {chunk->block->data() + (record.data() - original), record.size()});
   }
-  for (const std::string_view record : chunk->records) TerminateInPlace(record);
 }
 
 // A wrong back-reference can put a copy of an earlier record, checksums and all, in another's

@@ -57,7 +57,7 @@ class Scanner {
   Status Advance(Chunk* chunk);
   void GuessStart();
   void TakeRecords(Chunk* chunk);
-  void Terminate(Chunk* chunk) const;
+  void TerminateInACopy(Chunk* chunk) const;
   bool DropRepeats(Chunk* chunk);
   void ExamineObstacle(Chunk* chunk);
   Status PassGap();

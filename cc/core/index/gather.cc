@@ -141,7 +141,9 @@ Status Gatherer::ReadAtHand(const Cancelled& cancelled) {
            requests_[end].out - requests_[run].out + requests_[end].size <= kRoundBytes) {
       ++end;
     }
-    file->ReadAtHand(&requests_[run], end - run, *catalog_.pace());
+    // Asking makes a disk start to read, which helps scattered reads but breaks up a sequence.
+    if (end - run > 1 || !catalog_.pace()->slow())
+      file->ReadAtHand(&requests_[run], end - run, *catalog_.pace());
     for (; run < end; ++run) {
       if (requests_[run].read < requests_[run].size) {
         runs_[run].rest =

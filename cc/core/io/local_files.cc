@@ -13,6 +13,7 @@
 #include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
 #include "cc/core/io/descriptor.h"
+#include "cc/core/io/read_chains.h"
 #include "cc/core/io/read_ring.h"
 
 namespace dataops {
@@ -119,6 +120,14 @@ class LocalFile final : public File {
     pace.ObserveAtHand();
   }
 
+  // The kernel reads a disk in larger pages, at a third of the cost, if it is asked in order. Where
+  // one such stream is slow, as on a network disk, it is better to ask for more at once.
+  void Start(const RangeReadRef& read) const override {
+    constexpr double kSlowestStream = 2.5;  // Nanoseconds a byte.
+    tells_what_is_cached_&& nanoseconds_a_byte_ < kSlowestStream ? chains_.Start(read)
+                                                                 : File::Start(read);
+  }
+
  private:
   // Returns whether that was all.
   static bool TakeCached(const Descriptor& descriptor, ReadRequest* requests, size_t count) {
@@ -148,8 +157,10 @@ class LocalFile final : public File {
     const Status status = Read(read.offset + cached.read, read.size - cached.read,
                                read.out + cached.read, &read.read);
     read.read += cached.read;
-    all ? read.pace->ObserveAtHand()
-        : read.pace->ObserveWait(std::chrono::steady_clock::now() - start);
+    const Pace::Duration took = std::chrono::steady_clock::now() - start;
+    all ? read.pace->ObserveAtHand() : read.pace->ObserveWait(took);
+    const double each = 1.0 * took.count() / std::max(read.size, facts().request_bytes);
+    nanoseconds_a_byte_ = nanoseconds_a_byte_ + (each - nanoseconds_a_byte_) / 32;
     return status;
   }
 
@@ -183,6 +194,9 @@ class LocalFile final : public File {
   const uint64_t modified_;
   std::string absolute_path_;
   mutable KeptDescriptor kept_;
+  mutable std::atomic<double> nanoseconds_a_byte_ = 0;  // Of recent reads that were started.
+  const ReadChains chains_{
+      [](RangeRead& read) { return static_cast<const LocalFile&>(*read.file).ReadAside(read); }};
 };
 
 class LocalFiles final : public FileSystem {

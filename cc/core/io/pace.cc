@@ -19,9 +19,13 @@ void Pace::ObserveAtHand() { Add(-1); }
 
 void Pace::ObserveWait(Duration took) {
   Add(kSlowScore + 4);
-  const int64_t latency = latency_ns_;
-  if (took > Duration())
-    latency_ns_ = latency == 0 ? took.count() : latency + (took.count() - latency) / 8;
+  if (took == Duration()) return;
+  // Reads in flight delay each other, so a longer wait is weak evidence once the first are back:
+  // following it would only put more reads into the queue.
+  constexpr int64_t kFirstWaits = 8;
+  const int64_t latency = latency_ns_, change = took.count() - latency, waits = ++waits_;
+  latency_ns_ =
+      latency + (waits <= kFirstWaits ? change / waits : std::min(change / 8, latency / 512));
 }
 
 void Pace::Add(int points) {
@@ -33,7 +37,7 @@ void Pace::Add(int points) {
 
 uint64_t Pace::bytes_ahead() const {
   // Several times what a reader consumes, which leaves room for opening files and for stragglers.
-  constexpr uint64_t kBytesPerNanosecond = 6;
+  constexpr uint64_t kBytesPerNanosecond = 4;
   constexpr uint64_t kLeast = 16 << 20, kMost = 256 << 20;
   // Readers that run side by side keep storage busy together.
   return std::min({std::clamp(latency_ns_ * kBytesPerNanosecond, kLeast, kMost),

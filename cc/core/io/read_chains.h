@@ -1,0 +1,47 @@
+// Runs the reads of one file that adjoin each other in order, and others at the same time.
+#ifndef CC_CORE_IO_READ_CHAINS_H_
+#define CC_CORE_IO_READ_CHAINS_H_
+
+#include <deque>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "cc/core/io/file.h"
+
+namespace dataops {
+
+// For storage that reads ahead by itself once it sees a sequence, and is slower without.
+// Thread-safe.
+class ReadChains {
+ public:
+  // Does one read on a waiting thread.
+  using Perform = Status (*)(RangeRead&);
+
+  explicit ReadChains(Perform perform) : shared_(std::make_shared<Shared>(perform)) {}
+
+  void Start(const RangeReadRef& read) const;
+
+ private:
+  struct Chain {
+    std::deque<std::weak_ptr<RangeRead>> reads;
+    uint64_t end = 0;
+  };
+
+  struct Shared {
+    explicit Shared(Perform perform) : perform(perform) {}
+
+    const Perform perform;
+    std::mutex mutex;
+    std::list<Chain> chains;
+  };
+
+  static bool Submit(const std::shared_ptr<Shared>& shared, std::list<Chain>::iterator chain);
+  static void Run(const std::shared_ptr<Shared>& shared, std::list<Chain>::iterator chain);
+
+  const std::shared_ptr<Shared> shared_;  // With the threads.
+};
+
+}  // namespace dataops
+
+#endif  // CC_CORE_IO_READ_CHAINS_H_
