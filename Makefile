@@ -20,7 +20,7 @@ build/config.mk: configure.sh pyproject.toml setup.py build_support/toolchain.py
     build_support/write_config.py $(if $(wildcard $(BIN)/python),,missing-venv)
 	./configure.sh
 
-.PHONY: missing-venv build demo bench test test-core test-python sanitize fuzz cross lint format \
+.PHONY: missing-venv build demo bench test test-core test-python test-s3 sanitize fuzz cross lint format \
   wheel check-install test-tensorflow bazel-test clean help
 
 build: libraries ## Build the libraries in place
@@ -29,7 +29,7 @@ demo: build ## Run the demo; FILES='data/*.tfrecord' runs it on your files
 	@set -f; $(BIN)/python examples/demo.py $(FILES)
 
 bench: build ## Compare with stock TensorFlow; ARGS=--help lists the options
-	$(BIN)/python -m benchmarks $(ARGS)
+	build_support/on_loopback.sh $(BIN)/python -m benchmarks $(ARGS)
 
 test: build test-core ## Run the C++ and the Python tests
 	@$(MAKE) test-python
@@ -38,6 +38,13 @@ test-core: run-core-tests-core ## Run the C++ tests
 
 test-python: build ## Run the Python tests; ARGS goes to pytest
 	build_support/on_loopback.sh $(BIN)/python -m pytest $(ARGS)
+
+SEAWEEDFS := build/seaweedfs/bin/weed
+$(SEAWEEDFS):
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/seaweedfs --channel conda-forge seaweedfs
+
+test-s3: build $(SEAWEEDFS) ## Test against SeaweedFS, a real S3 server; needs micromamba
+	WEED=$(CURDIR)/$(SEAWEEDFS) build_support/on_loopback.sh $(BIN)/python -m pytest tests/buckets/test_real_s3.py
 
 sanitize: run-core-tests-asan run-core-tests-tsan ## C++ tests under ASan+UBSan, and TSan
 
@@ -89,4 +96,4 @@ clean: ## Remove everything built; keep .venv
 	rm -rf build dist bazel-* *.egg-info */*.so tensorflow_dataops/_built_with.json
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile

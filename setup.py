@@ -47,8 +47,15 @@ def tensorflow_requirement() -> str:
 
 
 setup(
-    # Typer 0.29 imports pydantic, which doubles the time that the command takes to start.
-    install_requires=[tensorflow_requirement(), "protobuf>=4.22", "rich>=13", "typer>=0.16,<0.27"],
+    install_requires=[
+        tensorflow_requirement(),
+        "boto3>=1.34; python_version >= '3.11'",  # Finds AWS's credentials for obstore.
+        "obstore>=0.12,<0.13; python_version >= '3.11'",
+        "protobuf>=4.22",
+        "rich>=13",
+        # Typer 0.29 imports pydantic, which doubles the time that the command takes to start.
+        "typer>=0.16,<0.27",
+    ],
     ext_modules=[] if os.environ.get("DATAOPS_SKIP_LIBRARIES") else [BINDINGS],
     cmdclass={"build_ext": BuildLibraries},
 )

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import tensorflow_dataops as dataops
-from benchmarks import against, cases, chart, storage_cases
+from benchmarks import against, bucket_cases, cases, chart, storage_cases
 from benchmarks.measure import CORES, Case, Result, Unavailable
 
 
@@ -52,7 +52,7 @@ def main() -> None:
     print("| Case | Result | Target | Figures |\n|---|---|---|---|")
     headlines = {}
     with ExitStack() as stack:
-        usual = [*cases.cases(), *storage_cases.cases()]
+        usual = [*cases.cases(), *storage_cases.cases(), *bucket_cases.cases()]
         for case in _against(arguments.against, data, stack) if arguments.against else usual:
             if re.search(arguments.only, case.name):
                 ratio = _report(case, data, arguments.rounds)

@@ -1,5 +1,6 @@
 """Peak memory and threads of one pipeline, measured in a process of its own."""
 
+import os
 import re
 import subprocess
 import sys
@@ -12,7 +13,9 @@ import tensorflow as tf
 
 import tensorflow_dataops as dataops
 from benchmarks.measure import Run, consume
+from benchmarks.stock import interleaved
 
+LIBRARY_VARIABLE = "BENCHMARK_LIBRARY"  # Names a file system that the process must load.
 LARGE_BATCH = 111_000  # 100 MB of clicks.
 
 
@@ -30,6 +33,7 @@ _PIPELINES: dict[str, Callable[[Any, Sequence[str]], tf.data.Dataset]] = {
     "shuffle": lambda api, files: api.TFRecordDataset(files).shuffle(100_000).batch(256),
     "filter": lambda api, files: _rare(api.TFRecordDataset(files)),
     "unbatch, filter": lambda api, files: _rare(api.TFRecordDataset(files).batch(256).unbatch()),
+    "16 files": lambda _, files: interleaved(files, 256, min(len(files), 16), 256),
     "256 readers": _many_readers,
     "large batches": lambda api, files: api.load(files, LARGE_BATCH, epochs=2),
     "nothing": lambda api, files: api.load(files, 1).take(1),
@@ -58,6 +62,8 @@ def _status(name: str) -> int:
 
 
 def _main(pipeline: str, side: str, *files: str) -> None:
+    if library := os.environ.get(LIBRARY_VARIABLE):
+        tf.load_library(library)
     threads = 0
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(pipeline_run(pipeline, files, stock=side == "stock"))

@@ -9,7 +9,7 @@ from benchmarks.measure import CORES, Run, consume
 
 
 def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """An autotuned pipeline often waits at its end for the tuner to wake, up to as long as it ran."""
+    """An autotuned pipeline often waits at its end for the tuner to wake, as long as it ran."""
     options = tf.data.Options()
     options.autotune.enabled = False
     return dataset.with_options(options)
@@ -39,22 +39,25 @@ def pipelines(
     return runs if shuffle else {**runs, "interleave": consume(interleaved)}
 
 
-def for_slow_storage(files: Sequence[str], batch: int) -> dict[str, Run]:
-    """Parallel interleaves over 16 and 64 files, with small and large reads."""
+def interleaved(files: Sequence[str], batch: int, at_once: int, kilobytes: int) -> tf.data.Dataset:
+    def batches(name: tf.Tensor) -> tf.data.Dataset:
+        return tf.data.TFRecordDataset(name, buffer_size=kilobytes * 1024).batch(batch)
 
-    def interleaved(at_once: int, buffer_size: int) -> Run:
-        def batches(name: tf.Tensor) -> tf.data.Dataset:
-            return tf.data.TFRecordDataset(name, buffer_size=buffer_size).batch(batch)
+    names = tf.data.Dataset.from_tensor_slices(list(files))
+    return untuned(
+        names.interleave(batches, at_once, num_parallel_calls=at_once, deterministic=False)
+    )
 
-        names = tf.data.Dataset.from_tensor_slices(list(files))
-        return consume(
-            untuned(
-                names.interleave(batches, at_once, num_parallel_calls=at_once, deterministic=False)
-            )
-        )
 
+def for_slow_storage(
+    files: Sequence[str],
+    batch: int,
+    at_once: Sequence[int] = (16, 64),
+    kilobytes: Sequence[int] = (256, 1024, 8192),
+) -> dict[str, Run]:
+    """Parallel interleaves over so many files at once, with reads of so many KiB."""
     return {
-        f"{at_once} files, {kilobytes} KiB reads": interleaved(at_once, kilobytes * 1024)
-        for at_once in sorted({min(len(files), 16), min(len(files), 64)})
-        for kilobytes in (256, 1024, 8192)
+        f"{count} files, {size} KiB reads": consume(interleaved(files, batch, count, size))
+        for count in sorted({min(len(files), each) for each in at_once})
+        for size in kilobytes
     }

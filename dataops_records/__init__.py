@@ -1,4 +1,4 @@
-"""Counts, indexes and reads local TFRecord files, without importing TensorFlow."""
+"""Counts, indexes and reads TFRecord files, without importing TensorFlow."""
 
 from dataops_records._errors import DataLossError
 from dataops_records._indexing import build_index, count

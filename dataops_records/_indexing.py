@@ -1,18 +1,24 @@
 """Indexes files and counts their records."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 from dataops_records import _native
+from dataops_records._buckets.addresses import is_remote
+from dataops_records._buckets.serving import serve_if_needed
 from dataops_records._errors import logger, skips_damage
+from dataops_records._index_folder import Claim, leave_summaries, read_summaries, stamps_of
 from dataops_records._paths import Files, PathLike, as_text, expand, index_folder
 from dataops_records._process import configure
 from dataops_records._progress import progress_bar
 
 MAX_RECORD_BYTES = 2**31
 _BYTES_BETWEEN_UPDATES = 256 * 2**20
+# How long to wait for another worker's indexing.
+_LEAST_PATIENCE_SECONDS, _SLOWEST_BYTES_A_SECOND, _POLL_SECONDS = 5, 20e6, 0.1
 
 
 class Summary(NamedTuple):
@@ -64,7 +70,16 @@ class Indexer:
             check: Whether to read all of each index, and not just its header.
             announce: Whether to log what is being indexed, for callers who did not ask for it.
         """
-        summaries = self.survey(paths, Depth.CHECK if check else Depth.LOOK_UP)
+        serve_if_needed(paths)
+        depth = Depth.CHECK if check else Depth.LOOK_UP
+        is_remote_folder = is_remote(self.folder)
+        stamps = stamps_of(paths) if is_remote_folder else []
+        known = read_summaries(self.folder) if is_remote_folder else {}
+        rows = [None if check else known.get(stamp) for stamp in stamps] or [None] * len(paths)
+        looked_up = iter(
+            self.survey([p for p, row in zip(paths, rows, strict=True) if not row], depth)
+        )
+        summaries = [Summary(*row) if row else next(looked_up) for row in rows]
         if missing := [number for number, summary in enumerate(summaries) if summary.slots < 0]:
             size = sum(summaries[number].size for number in missing)
             if announce and self.may_build:
@@ -72,26 +87,66 @@ class Indexer:
                 others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
                 logger.warning("Indexing %s%s (%.1f MB), once", first, others, size / 1e6)
             with progress_bar("Indexing", size) as advance:
-                for group in _groups(missing, summaries):
-                    built = self.survey([paths[number] for number in group], Depth.BUILD)
-                    for number, summary in zip(group, built, strict=True):
-                        summaries[number] = summary
-                        advance(summary.size)
+                for number, summary in self._build(paths, summaries, depth):
+                    summaries[number] = summary
+                    advance(summary.size)
+        if is_remote_folder and self.may_build:  # Otherwise they may rest on samples.
+            found = zip(stamps, summaries, strict=True)
+            if new := {
+                stamp: row for stamp, row in found if stamp not in known and not row.damaged
+            }:
+                leave_summaries(self.folder, new)
         for path, summary in zip(paths, summaries, strict=True):
             if summary.damaged:
                 message = "%s has %d damaged range(s); `dataops verify` lists them"
                 logger.warning(message, as_text(path), summary.damaged)
         return Manifest(list(paths), summaries)
 
+    def _build(
+        self, paths: Sequence[bytes], summaries: Sequence[Summary], depth: Depth
+    ) -> Iterator[tuple[int, Summary]]:
+        """Gives the missing summaries by number. Workers with one `index_dir` divide the groups."""
+        is_shared = bool(self.folder) and self.may_build
+        groups = []
+        for group in _groups(summaries):
+            if missing := [number for number in group if summaries[number].slots < 0]:
+                stamps = stamps_of([paths[number] for number in group]) if is_shared else []
+                size = sum(summaries[number].size for number in missing)
+                patience = _LEAST_PATIENCE_SECONDS + size / _SLOWEST_BYTES_A_SECOND
+                groups.append((missing, Claim(self.folder if is_shared else b"", stamps), patience))
 
-def _groups(missing: Sequence[int], summaries: Sequence[Summary]) -> Iterator[list[int]]:
+        refused_at: dict[Claim, float] = {}
+        for missing, claim, patience in groups:  # It grows by the groups that others are at.
+            # Whoever holds a claim for too long has probably been killed.
+            if not claim.take():
+                if claim in refused_at:
+                    time.sleep(_POLL_SECONDS)
+                if time.monotonic() - refused_at.setdefault(claim, time.monotonic()) < patience:
+                    groups.append((missing, claim, patience))
+                    continue
+            try:
+                if is_shared:
+                    found = zip(
+                        missing, self.survey([paths[n] for n in missing], depth), strict=True
+                    )
+                    done = {number: summary for number, summary in found if summary.slots >= 0}
+                    yield from done.items()
+                    missing = [number for number in missing if number not in done]
+                yield from zip(
+                    missing, self.survey([paths[n] for n in missing], Depth.BUILD), strict=True
+                )
+            finally:
+                claim.release()
+
+
+def _groups(summaries: Sequence[Summary]) -> Iterator[list[int]]:
     """Enough files at a time to keep the cores busy, and few enough to move the progress bar."""
-    cores = configure()["threads"]
+    files_at_once = min(configure()["threads"], 16)
     group, size = [], 0
-    for number in missing:
+    for number, summary in enumerate(summaries):
         group.append(number)
-        size += summaries[number].size
-        if size >= _BYTES_BETWEEN_UPDATES and len(group) % cores == 0:
+        size += summary.size
+        if size >= _BYTES_BETWEEN_UPDATES and len(group) >= files_at_once:
             yield group
             group, size = [], 0
     if group:

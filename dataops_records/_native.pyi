@@ -55,8 +55,8 @@ class Scan:
     def compression(self) -> str:
         """Empty, GZIP or ZLIB. Valid after the first `next`."""
 
-def measure(paths: Sequence[bytes]) -> tuple[list[int], bool]:
-    """Each file's size, or 0 if it cannot be opened, and whether storage is slow."""
+def measure(paths: Sequence[bytes]) -> tuple[list[tuple[int, int]], bool]:
+    """Each file's size and stamp, or zeros if it cannot be opened, and whether storage is slow."""
 
 def frame(payloads: Sequence[bytes]) -> bytes:
     """`payloads` as the bytes of a plain TFRecord file."""
@@ -79,6 +79,28 @@ class Catalog:
     ) -> None: ...
     def read(self, slots: Sequence[int]) -> list[bytes]: ...
     def damaged_slots(self) -> list[int]: ...
+
+class RemoteCall:
+    """A request of the core for a bucket. The first answer counts."""
+
+    @property
+    def kind(self) -> int: ...
+    @property
+    def path(self) -> bytes: ...
+    @property
+    def text(self) -> bytes: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def is_wanted(self) -> bool: ...
+    def answer(self, data: bytes) -> None: ...
+    def fail(self, code: int, message: str) -> None: ...
+
+def set_serving(is_serving: bool) -> None: ...
+def take_remote_call() -> RemoteCall | None:
+    """Waits for one. None means that serving has ended."""
 
 class Schedule:
     """How `load` cuts positions into steps."""

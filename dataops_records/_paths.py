@@ -6,9 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from dataops_records import _trees
+from dataops_records._buckets.addresses import is_remote, is_web, without_secrets
+from dataops_records._buckets.errors import BucketError, Code
+from dataops_records._buckets.serving import serve_if_needed
+from dataops_records._buckets.tree import BucketTree
 from dataops_records._errors import logger
 from dataops_records._patterns import has_wildcard, is_hidden, match
-from dataops_records._trees import Tree, root_of, tree_of
+from dataops_records._trees import Tree, other_tree, root_of
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Files = PathLike | Iterable[PathLike]
@@ -34,14 +39,30 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
         FileNotFoundError: If an entry names no file.
     """
     entries = [files] if isinstance(files, str | bytes | os.PathLike) else files
-    names = [_local_form(os.fsencode(entry)) for entry in entries]
+    names = [os.fsencode(entry) for entry in entries]
     if isinstance(files, set | frozenset):  # Its own order differs between processes.
         names.sort()
+    names = [without_secrets(_local_form(name)) for name in names]
+    serve_if_needed(names)
+    buckets = BucketTree()
+    buckets.expect(name for name in names if is_remote(name) and not has_wildcard(name))
+
+    def files_of(name: bytes) -> list[bytes]:
+        if is_remote(name):
+            try:
+                return _files_of(name, buckets, warn)
+            except BucketError as error:
+                if error.status_code == Code.NOT_FOUND:
+                    raise FileNotFoundError(str(error)) from None
+                if error.status_code != Code.UNIMPLEMENTED or _trees.host_tree is None:
+                    raise
+        return _files_of(name, other_tree(name), warn)
+
     if len(names) > 1 and any(map(root_of, names)):
         with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
-            found = list(pool.map(lambda name: _files_of(name, warn), names))
+            found = list(pool.map(files_of, names))
     else:
-        found = [_files_of(name, warn) for name in names]
+        found = list(map(files_of, names))
     paths = [path for each in found for path in each]
     if len(paths) > 1 or paths != names:  # Whoever names one shard means that one.
         _warn_of_missing_shards(paths, warn)
@@ -50,7 +71,11 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
 
 def index_folder(index_dir: PathLike | None) -> bytes:
     """`index_dir` as the core takes it: empty for the user's cache folder."""
-    return b"" if index_dir is None else _local_form(os.fsencode(index_dir)) or b"."
+    folder = b"" if index_dir is None else _local_form(os.fsencode(index_dir)) or b"."
+    if is_web(folder):
+        raise ValueError("index_dir must be a local folder or one in a bucket, not a web address")
+    serve_if_needed([folder])
+    return folder
 
 
 def absolute(path: bytes) -> bytes:
@@ -66,8 +91,7 @@ def _local_form(path: bytes) -> bytes:
     return re.sub(rb"^file://(localhost(?=/))?", b"", path)
 
 
-def _files_of(name: bytes, warn: Warn) -> list[bytes]:
-    tree = tree_of(name)
+def _files_of(name: bytes, tree: Tree, warn: Warn) -> list[bytes]:
     could_be_name = b"*" not in name or not root_of(name)
     if could_be_name and (is_folder := tree.is_folder(name)) is not None:
         matches = {name: is_folder}

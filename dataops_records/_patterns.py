@@ -21,6 +21,8 @@ def is_hidden(name: bytes) -> bool:
 def match(pattern: bytes, tree: Tree) -> dict[bytes, bool]:
     """Whether each match is a folder, sorted by path."""
     root = root_of(pattern) or pattern[: len(pattern) - len(pattern.lstrip(b"/"))]
+    if root_of(pattern):  # Each question about a folder on the way would be a request.
+        root = max(root, re.split(rb"[*?[]", pattern)[0].rpartition(b"/")[0] + b"/", key=len)
     parts = [part for part in pattern[len(root) :].split(b"/") if part]
     found = _below(root, parts, tree, set())
     return dict(sorted(each for each in found if each[1] or not pattern.endswith(b"/")))

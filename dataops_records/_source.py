@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, SupportsIndex, overload
 
 from dataops_records import _native
+from dataops_records._buckets.serving import serve_if_needed
 from dataops_records._errors import DataLossError, skips_damage
 from dataops_records._indexing import Indexer
 from dataops_records._paths import Files, PathLike, absolute, expand, index_folder
@@ -16,7 +17,7 @@ _ITERATION_BYTES = 2**20
 
 
 class RecordSource:
-    """The records of uncompressed local TFRecord files, as a read-only sequence of bytes.
+    """The records of uncompressed TFRecord files, as a read-only sequence of bytes.
 
     It can be pickled, shared by threads and used after a fork. Every read checks the CRCs.
 
@@ -47,6 +48,7 @@ class RecordSource:
         # A fork may copy a catalog while another thread holds its lock.
         pid = os.getpid()
         if (catalog := self._catalogs.get(pid)) is None:
+            serve_if_needed([*self._paths, self._folder])
             catalog = _native.Catalog(self._paths, self._summaries, self._folder)
             self._catalogs = {pid: catalog}
         return catalog

@@ -50,5 +50,11 @@ def root_of(path: bytes) -> bytes:
 host_tree: Callable[[], Tree] | None = None
 
 
-def tree_of(path: bytes) -> Tree:
-    return host_tree() if host_tree and root_of(path) else LocalTree()
+def other_tree(path: bytes) -> Tree:
+    """For a path that no bucket client takes."""
+    if not root_of(path):
+        return LocalTree()
+    if host_tree is None:
+        name = os.fsdecode(path)
+        raise FileNotFoundError(f"{name}: only TensorFlow can open this; use tensorflow_dataops")
+    return host_tree()

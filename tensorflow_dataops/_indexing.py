@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import dataops_records
 from dataops_records import _paths, _trees
+from dataops_records._buckets.serving import serve
 from dataops_records._indexing import Manifest
 from dataops_records._paths import Files, PathLike
 from tensorflow_dataops import _tf_private
@@ -27,7 +28,9 @@ class _GFileTree:
         except tf.errors.NotFoundError:
             return {}
         # Google's client marks folders, and each question to it would be a request.
-        marked = folder.startswith(b"gs://") or any(name.endswith(b"/") for name in names)
+        marked = folder.partition(b":")[0].endswith(b"gs") or any(
+            name.endswith(b"/") for name in names
+        )
         return {
             name.rstrip(b"/"): name.endswith(b"/")
             if marked
@@ -41,6 +44,7 @@ class _GFileTree:
 
 
 _trees.host_tree = _GFileTree
+serve()  # A saved graph may name a bucket, and no Python of ours runs before it is read.
 
 # For the errors that Python itself raised. The core's carry their own number.
 _CODES: dict[type, int] = {

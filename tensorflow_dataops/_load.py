@@ -1,5 +1,6 @@
 """Batches with an exact length, a true shuffle and instant resume."""
 
+import functools
 import itertools
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from dataops_records import _native
+from dataops_records._buckets.addresses import is_remote
+from dataops_records._errors import logger
 from dataops_records._indexing import Indexer
 from dataops_records._paths import Files, PathLike, index_folder
 from tensorflow_dataops import _tf_private
@@ -53,6 +56,14 @@ def _shuffle_number(shuffle: Any) -> int:
             'uncompressed files on fast storage, and "window" for compressed or remote ones.'
         )
     return _SHUFFLES.index(shuffle)
+
+
+@functools.cache
+def _warn_of_a_request_a_record() -> None:
+    logger.warning(
+        'In a bucket, shuffle="global" makes a request for each record, which is slow and may cost '
+        'money. shuffle="window" reads large pieces.'
+    )
 
 
 def _share(shard: Any) -> dict[str, int]:
@@ -184,6 +195,8 @@ def load(
     )
     with tensorflow_errors():
         manifest = indexer.manifest(expand(files), announce=True)
+    if shuffle == "global" and any(map(is_remote, manifest.paths)):
+        _warn_of_a_request_a_record()
     schedule = _native.plan_load(*manifest, shuffle=reading["shuffle"], **cutting)
     arguments = {
         "filenames": tf.constant(manifest.paths, tf.string),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from dataops_records._buckets.addresses import without_secrets
 from dataops_records._indexing import Indexer
 from dataops_records._paths import PathLike, index_folder
 from tensorflow_dataops import _tf_private
@@ -20,7 +21,11 @@ def _names_tensor(filenames: Any) -> tf.Tensor:
     def encode(name: Any) -> Any:
         if isinstance(name, np.ndarray):
             return tf.nest.map_structure(encode, name.tolist())
-        return os.fsencode(name) if isinstance(name, str | os.PathLike) else name
+        return (
+            without_secrets(os.fsencode(name))
+            if isinstance(name, str | bytes | os.PathLike)
+            else name
+        )
 
     names = tf.convert_to_tensor(tf.nest.map_structure(encode, filenames), dtype_hint=tf.string)
     if names.dtype != tf.string:

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from dataops_records._buckets.addresses import without_secrets
 from tensorflow_dataops._interrupts import answer_ctrl_c
 from tensorflow_dataops._mix_sharding import has_unseeded_order, refuse_partly_sharded
 from tensorflow_dataops._plugin import kernels
@@ -52,7 +53,7 @@ def RecordInput(
     """The next `batch_size` records of an endless shuffled stream."""
     answer_ctrl_c()
     return kernels.data_ops_record_input(
-        file_pattern=file_pattern,
+        file_pattern=without_secrets(tf.compat.as_bytes(file_pattern)),
         file_random_seed=file_random_seed,
         file_shuffle_shift_ratio=file_shuffle_shift_ratio,
         file_buffer_size=file_buffer_size,

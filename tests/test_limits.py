@@ -63,8 +63,10 @@ def test_idle_and_busy_readers_keep_within_open_files(tmp_path):
     dataops.configure(open_files=8)
     idle = [iter(dataops.TFRecordDataset(paths, num_parallel_reads=30)) for _ in range(3)]
     heads = [[next(each).numpy() for _ in range(30)] for each in idle]
-    assert sorted(flat(elements(dataops.load(paths, 100, shuffle="global")))) == sorted(records)
     assert 0 < open_in(tmp_path) <= 8
+    busy = iter(dataops.load(paths, 100, shuffle="global"))
+    assert sorted(flat(elements(busy))) == sorted(records)
+    assert open_in(tmp_path) <= 8
     assert sorted(heads[0] + elements(idle[0])) == sorted(records)
 
 
@@ -124,7 +126,7 @@ print([os.path.realpath(f"/proc/self/fd/{number}") for number in os.listdir("/pr
 
 def test_io_uring_can_be_turned_off(tmp_path):
     paths, _ = write_shards(tmp_path, [100])
-    assert "io_uring" not in run_python("-c", RINGS, *paths, env={"DATAOPS_IO_URING": "0"})
+    assert "[io_uring]" not in run_python("-c", RINGS, *paths, env={"DATAOPS_IO_URING": "0"})
 
 
 def change_of_stats(action):

@@ -8,7 +8,7 @@
 
 #include "cc/core/base/random.h"
 #include "cc/core/index/gather.h"
-#include "cc/tests/fake_files->h"
+#include "cc/tests/fake_files.h"
 
 namespace dataops {
 namespace {

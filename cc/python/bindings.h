@@ -22,6 +22,7 @@ inline py::list ListOfBytes(const std::vector<std::string_view>& records) {
 }
 
 void BindProcess(py::module_& module);
+void BindRemote(py::module_& module);
 void BindScanning(py::module_& module);
 void BindIndexing(py::module_& module);
 void BindOrders(py::module_& module);

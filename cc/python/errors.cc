@@ -69,6 +69,12 @@ void RaiseIfError(const Status& status) {
   throw py::error_already_set();
 }
 
+void WithoutGil(const std::function<void()>& work) {
+  PyThreadState* const state = PyEval_SaveThread();
+  work();
+  TakeGil(state);
+}
+
 void RunWithoutGil(const std::function<Status(const Cancelled&)>& work) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kSignalPoll(100);

@@ -18,6 +18,9 @@ py::str DecodeMessage(const std::string& message);
 
 void RaiseIfError(const Status& status);
 
+// `work` must not throw.
+void WithoutGil(const std::function<void()>& work);
+
 // Runs `work` without the GIL and raises its error. A signal such as Ctrl-C cancels it.
 void RunWithoutGil(const std::function<Status(const Cancelled&)>& work);
 

@@ -5,6 +5,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("crc32c_implementation", &dataops::Crc32cImplementation);
   module.def("inflate_implementation", &dataops::InflateImplementation);
   dataops::BindProcess(module);
+  dataops::BindRemote(module);
   dataops::BindScanning(module);
   dataops::BindIndexing(module);
   dataops::BindOrders(module);

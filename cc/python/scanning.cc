@@ -75,17 +75,19 @@ std::vector<size_t> Sizes(const Chunk& chunk) {
   return sizes;
 }
 
-// The size of each file, which is 0 if it cannot be opened, and whether storage is slow.
-std::pair<std::vector<uint64_t>, bool> Measure(const std::vector<std::string>& paths) {
-  const auto sizes = std::make_shared<std::vector<uint64_t>>(paths.size());
+using SizesAndStamps = std::vector<std::pair<uint64_t, uint64_t>>;
+
+std::pair<SizesAndStamps, bool> Measure(const std::vector<std::string>& paths) {
+  const auto found = std::make_shared<SizesAndStamps>(paths.size());
   const auto pace = std::make_shared<Pace>();
-  const auto measure = [paths, sizes, pace](size_t i) {
+  const auto measure = [paths, found, pace](size_t i) {
     FileRef file;
-    if (AnyFileSystem()->OpenAtPace(paths[i], *pace, &file).ok()) (*sizes)[i] = file->size();
+    if (AnyFileSystem()->OpenAtPace(paths[i], *pace, &file).ok())
+      (*found)[i] = {file->size(), file->stamp()};
     return Status();
   };
   RunWithoutGil([&](const Cancelled& stop) { return ForEachAside(paths.size(), measure, stop); });
-  return {*sizes, pace->slow()};
+  return {*found, pace->slow()};
 }
 
 py::bytes Frame(const std::vector<std::string_view>& payloads) {

@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Sequence
 
+from dataops_records._buckets.addresses import is_remote
 from dataops_records._errors import DataLossError, logger
 from dataops_records._indexing import Depth, Indexer, intact_records
 from dataops_records._paths import index_folder
+from dataops_records._trees import root_of
 from dataops_records.cli import dali
 from dataops_records.cli.output import (
     UsageError,
@@ -93,11 +95,15 @@ def index(
     if export_dali and index_dir is None:
         raise UsageError("--dali needs --index-dir, the folder to write the .idx files to")
     folder = index_folder(index_dir)
+    if export_dali and root_of(folder):
+        raise UsageError("--dali needs a local --index-dir")
     targets = dali.targets_of(paths, folder) if export_dali else {}
     reports, warnings = _survey(paths, index_dir, Depth.CHECK)
     if warnings:
         # Indexes in memory end with this process, so the job is not done.
         raise OSError(f"{warnings[0].partition(', so ')[0]}; choose another --index-dir")
+    if is_remote(folder):  # This leaves their summaries there, for readers to get at once.
+        Indexer(folder).manifest([report.path for report in reports if report.ok])
     if export_dali:
         reports = dali.export(reports, targets, folder)
     complain_of(reports)

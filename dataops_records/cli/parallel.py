@@ -38,7 +38,8 @@ def for_each_file(
     description: str, paths: Sequence[bytes], work: Callable[[Job], Result]
 ) -> list[Result]:
     """The result of `work` for each file, in order."""
-    sizes, storage_is_slow = _native.measure(paths)
+    measured, storage_is_slow = _native.measure(paths)
+    sizes = [size for size, _ in measured]
     spare_threads = max(0, cores() // max(1, len(paths)) - 1)
     with progress_bar(description, sum(sizes)) as advance:
 

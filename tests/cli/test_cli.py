@@ -176,7 +176,7 @@ def test_index_rebuilds_a_corrupt_index():
         "Indexed 100 records in 1 file\n",
         "",
     )
-    (index,) = Path("indexes").iterdir()
+    (index,) = Path("indexes").glob("by-stamp/*")
     intact = index.read_bytes()
     flip(index, len(intact) - 9)
     assert dataops("index", "a", "--index-dir", "indexes").code == 0
@@ -210,7 +210,10 @@ def test_dali_export_refuses_what_the_format_cannot_express():
     assert result.code == 1
     assert "packed: no DALI index for a compressed file" in result.err
     assert "damaged: no DALI index for a damaged file" in result.err
-    assert [name for name in os.listdir("idx") if not name.endswith(".index")] == ["good.idx"]
+    assert {name for name in os.listdir("idx") if not name.endswith(".index")} == {
+        "by-stamp",
+        "good.idx",
+    }
 
 
 def test_dali_export_spares_its_input():

@@ -83,6 +83,11 @@ void Operation::Finish(Status status) {
 
 Status Operation::Await(const Cancelled& cancelled) {
   if (done()) return status_;
+  const Stopwatch waiting(Stat::kWaiting);
+  return Block(cancelled);
+}
+
+Status Operation::Block(const Cancelled& cancelled) {
   struct Bell {
     std::mutex mutex;
     std::condition_variable rung;
@@ -92,7 +97,6 @@ Status Operation::Await(const Cancelled& cancelled) {
     const std::lock_guard lock(bell->mutex);
     bell->rung.notify_one();
   });
-  const Stopwatch waiting(Stat::kWaiting);
   while (!cancelled()) {
     std::unique_lock lock(bell->mutex);
     if (bell->rung.wait_for(lock, kCancellationPoll, [this] { return done(); })) return status_;

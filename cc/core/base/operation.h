@@ -33,6 +33,8 @@ class Operation {
 
   // Blocks until it is done, and returns its status.
   Status Await(const Cancelled& cancelled);
+  // The same inside a read, whose time is not a consumer's waiting.
+  Status Block(const Cancelled& cancelled = NeverCancelled);
 
  private:
   std::atomic<bool> done_ = false;

@@ -29,8 +29,11 @@ Catalog::OpeningRef Catalog::Open(size_t file) {
              const FileSummary& summary = manifest->summary(file);
              DATAOPS_RETURN_IF_ERROR(
                  store->files()->OpenAtPace(manifest->path(file), *pace, &opened.file));
-             DATAOPS_RETURN_IF_ERROR(store->Check(*opened.file, *pace, summary.fingerprint));
-             return needs_index ? store->Load(*opened.file, summary, &opened.index) : Status();
+             if (needs_index)
+               DATAOPS_RETURN_IF_ERROR(store->Load(*opened.file, summary, &opened.index));
+             // An index that was found by the file's stamp says all that a check would.
+             const bool is_known = opened.index && pace->slow() && store->options().may_build;
+             return !is_known ? store->Check(*opened.file, *pace, summary.fingerprint) : Status();
            });
   entry.is_counted = false;
   return entry.opening = opening;

@@ -128,7 +128,16 @@ Index::Opener IndexStore::OpenerOf(std::string path) const {
     const auto found = unwritten.indexes.find(path);
     const FileRef kept = found == unwritten.indexes.end() ? nullptr : found->second;
     lock.unlock();
-    return (*index = kept) ? Status() : files->Open(path, index);
+    if ((*index = kept)) return Status();
+    DATAOPS_RETURN_IF_ERROR(files->Open(path, index));
+    // In a bucket, one request for all of it takes no longer than one for its header.
+    constexpr uint64_t kSmallIndex = 1 << 20;
+    const File& stored = **index;
+    if (stored.facts().latency == Pace::Duration() || stored.size() > kSmallIndex) return Status();
+    const auto bytes = std::make_shared<std::string>(stored.size(), '\0');
+    DATAOPS_RETURN_IF_ERROR(stored.ReadExactly(0, bytes->size(), bytes->data()));
+    *index = std::make_shared<MemoryFile>(path, bytes, stored.stamp());
+    return Status();
   };
 }
 

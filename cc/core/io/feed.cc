@@ -48,7 +48,8 @@ Status Feed::Read(uint64_t offset, size_t size, char* out, size_t* read) {
     *read += count;
   }
   position_ = offset + size;
-  if (position_ >= file_->size()) Drop(fetches_.begin(), fetches_.end());
+  // A file's first bytes are read twice: once to tell its compression.
+  if (offset > 0 && position_ >= file_->size()) Drop(fetches_.begin(), fetches_.end());
   return {};
 }
 

@@ -72,7 +72,8 @@ RangeReadRef StartRead(FileRef file, PaceRef pace, const ReadRequest& request, B
 Status FileSystem::OpenAtPace(const std::string& path, Pace& pace, FileRef* file) const {
   const Stopwatch reading(Stat::kReading);
   const Status status = Open(path, file);
-  pace.Observe(reading.elapsed(), 0);
+  const Pace::Duration latency = status.ok() ? (*file)->facts().latency : Pace::Duration();
+  latency > Pace::Duration() ? pace.Expect(latency) : pace.Observe(reading.elapsed(), 0);
   return status;
 }
 

@@ -48,6 +48,7 @@ struct FileFacts {
   // Until then, the file system's clock is too coarse for a write to change the stamp.
   std::chrono::system_clock::time_point settles_at = {};
   size_t request_bytes = 1 << 20;  // The best size for a read that waits.
+  Pace::Duration latency = {};     // To be expected, if no byte is ever at hand.
   bool is_costly_to_keep = false;  // While open, it holds something that no budget counts.
 };
 
@@ -69,7 +70,7 @@ class File {
 
   // These two block, so they are for waiting threads and rare cases.
   // Reads fewer than `size` bytes only at the end of the file. Errors name the path and offset.
-  Status Read(uint64_t offset, size_t size, char* out, size_t* read) const;
+  virtual Status Read(uint64_t offset, size_t size, char* out, size_t* read) const;
   // Fails with kDataLoss if the file no longer has these bytes.
   Status ReadExactly(uint64_t offset, size_t size, char* out) const;
 

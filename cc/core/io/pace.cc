@@ -15,6 +15,8 @@ void Pace::Observe(Duration took, uint64_t bytes) {
   Add(delay > 300us ? kSlowScore / 2 - 1 : -1);
 }
 
+void Pace::Expect(Duration latency) { ObserveWait(waits_ == 0 ? latency : Duration()); }
+
 void Pace::ObserveAtHand() { Add(-1); }
 
 void Pace::ObserveWait(Duration took) {

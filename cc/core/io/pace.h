@@ -16,6 +16,8 @@ class Pace {
 
   // For a call that may have waited. Only its duration tells.
   void Observe(Duration took, uint64_t bytes);
+  // For storage that is known to be slow, until reads tell how slow.
+  void Expect(Duration latency);
   void ObserveAtHand();
   void ObserveWait(Duration took = {});
 

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "cc/core/io/local_files.h"
+#include "cc/core/io/remote_files.h"
 
 namespace dataops {
 
@@ -22,23 +23,43 @@ bool HasScheme(const std::string& path) {
          std::all_of(path.begin(), path.begin() + end, allowed);
 }
 
+// The shims take signatures and passwords out of the addresses that they see.
+Status CheckAddress(const std::string& path) {
+  if (path.rfind("http", 0) != 0 || !IsRemote(path)) return CheckPath(path);
+  const size_t host = path.find("//") + 2;
+  if (path.find('?') == path.npos && path.find('@') >= path.find('/', host)) return CheckPath(path);
+  return Status(Code::kInvalidArgument,
+                "an address with a query or a password must be given as a Python string, so that "
+                "these stay out of graphs and checkpoints");
+}
+
 class Router final : public FileSystem {
   Status Open(const std::string& path, FileRef* file) const override {
-    DATAOPS_RETURN_IF_ERROR(CheckPath(path));
-    const Status status = Of(path).Open(path, file);
+    DATAOPS_RETURN_IF_ERROR(CheckAddress(path));
+    const Status status =
+        Route(path, [&](const FileSystem& files) { return files.Open(path, file); });
     if (status.code() != Code::kNotFound || path.find('*') == std::string::npos) return status;
     return Error(status.code(), status.message(),
                  "; names are taken literally here, so expand the glob with tf.io.gfile.glob");
   }
 
   Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
-    for (const std::string& path : paths) DATAOPS_RETURN_IF_ERROR(CheckPath(path));
-    return Of(paths.front()).Publish(paths, bytes);
+    for (const std::string& path : paths) DATAOPS_RETURN_IF_ERROR(CheckAddress(path));
+    return Route(paths.front(),
+                 [&](const FileSystem& files) { return files.Publish(paths, bytes); });
   }
 
-  static const FileSystem& Of(const std::string& path) {
+  static Status Route(const std::string& path,
+                      const std::function<Status(const FileSystem&)>& call) {
+    if (!HasScheme(path)) return call(LocalFileSystem());
     const FileSystem* const host = host_files;
-    return host != nullptr && HasScheme(path) ? *host : LocalFileSystem();
+    if (IsRemote(path)) {
+      const Status status = call(RemoteFileSystem());
+      if (status.code() != Code::kUnimplemented || host == nullptr) return status;
+    }
+    if (host != nullptr) return call(*host);
+    return Error(Code::kUnimplemented, path,
+                 ": only TensorFlow can open this scheme; import tensorflow_dataops");
   }
 };
 

@@ -4,8 +4,10 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "cc/core/base/random.h"
 #include "cc/core/io/routing.h"
+#include "cc/kernels/common/stretched_file.h"
 #include "cc/kernels/common/support.h"
 #include "tensorflow/core/platform/env.h"
 
@@ -21,24 +23,18 @@ FileFacts FactsOf(const std::string& path, const tf::FileStatistics& found) {
   facts.size = found.length;
   facts.damage_stamp = HashPair(found.length, found.mtime_nsec);
   facts.stamp = HashPair(facts.damage_stamp, HashText(path));
-  facts.is_costly_to_keep = true;  // Google's client keeps 64 MiB for each handle.
   return facts;
 }
 
 class EnvFile final : public File {
  public:
-  EnvFile(const std::string& path, const tf::FileStatistics& facts,
+  EnvFile(const std::string& path, const FileFacts& facts,
           std::unique_ptr<tf::RandomAccessFile> file)
-      : File(path, FactsOf(path, facts)), file_(std::move(file)) {}
+      : File(path, facts), file_(std::move(file)) {}
 
  private:
   Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
-    absl::string_view result;
-    const absl::Status status = file_->Read(offset, result, absl::MakeSpan(out, size));
-    if (!status.ok() && !absl::IsOutOfRange(status)) return FromTf(status);
-    *read = result.size();
-    if (*read > 0 && result.data() != out) std::memmove(out, result.data(), *read);
-    return {};
+    return ReadHandle(*file_, offset, size, out, read);
   }
 
   const std::unique_ptr<tf::RandomAccessFile> file_;
@@ -46,9 +42,16 @@ class EnvFile final : public File {
 
 class EnvFileSystem final : public FileSystem {
   Status Open(const std::string& path, FileRef* file) const override {
-    tf::FileStatistics facts;
-    DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.Stat(path, &facts)));
-    if (facts.is_directory) return Error(Code::kFailedPrecondition, path, ": Is a directory");
+    tf::FileStatistics found;
+    DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.Stat(path, &found)));
+    if (found.is_directory) return Error(Code::kFailedPrecondition, path, ": Is a directory");
+    FileFacts facts = FactsOf(path, found);
+    // Google's client may be registered under other names too.
+    if (absl::EndsWith(path.substr(0, path.find("://")), "gs")) {
+      *file = OpenInStretches(path, facts);
+      return {};
+    }
+    facts.is_costly_to_keep = true;
     std::unique_ptr<tf::RandomAccessFile> opened;
     DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.NewRandomAccessFile(path, &opened)));
     *file = std::make_shared<EnvFile>(path, facts, std::move(opened));

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "absl/strings/str_split.h"
+#include "cc/core/io/remote_files.h"
 #include "cc/core/io/routing.h"
 #include "cc/core/reader/record_shuffler.h"
 #include "cc/kernels/strings/tstring_store.h"
@@ -17,6 +18,11 @@ Status Match(const std::string& patterns, std::vector<std::string>* paths) {
   DATAOPS_RETURN_IF_ERROR(CheckPath(patterns));
   paths->clear();
   for (const absl::string_view pattern : absl::StrSplit(patterns, ',', absl::SkipEmpty())) {
+    if (IsRemote(std::string(pattern))) {
+      const Status matched = MatchRemote(std::string(pattern), paths);
+      if (matched.ok()) continue;
+      if (matched.code() != Code::kUnimplemented) return matched;
+    }
     std::vector<std::string> matches;
     const absl::Status status =
         tf::Env::Default()->GetMatchingPaths(std::string(pattern), &matches);

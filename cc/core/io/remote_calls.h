@@ -1,0 +1,50 @@
+// Requests to buckets. The core queues them, and threads of the host take and answer them. So no
+// thread of the core ever calls into Python, and neither joining one nor exiting can deadlock.
+#ifndef CC_CORE_IO_REMOTE_CALLS_H_
+#define CC_CORE_IO_REMOTE_CALLS_H_
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "cc/core/base/operation.h"
+
+namespace dataops {
+
+struct RemoteCall {
+  using Clock = std::chrono::steady_clock;
+  // The host uses these numbers.
+  enum class Kind { kDescribe = 0, kRead = 1, kWrite = 2, kMatch = 3 };
+
+  Kind kind = Kind::kDescribe;
+  std::string path;
+  std::string text;  // The version to read, or the bytes to write.
+  uint64_t offset = 0;
+  uint64_t size = 0;
+
+  // The call is left out once nobody holds this.
+  std::weak_ptr<Operation> operation;
+  // Takes the bytes of the first answer that is no error, while the operation is held.
+  std::function<Status(std::string_view)> deliver;
+
+  // The queue's own.
+  std::atomic<bool> answered = false;
+  Clock::time_point started;
+  Clock::time_point overdue;
+};
+
+using RemoteCallRef = std::shared_ptr<RemoteCall>;
+
+void SubmitRemoteCall(RemoteCallRef call);
+
+// For the host. Calls fail at once unless it is serving, which it is not after a fork.
+void SetServingRemoteCalls(bool is_serving);
+// Blocks until there is a call, or gives null when serving ends. A read that takes much longer than
+// others is given out again, and the first answer counts.
+RemoteCallRef TakeRemoteCall();
+void AnswerRemoteCall(RemoteCall& call, const Status& status, std::string_view bytes);
+
+}  // namespace dataops
+
+#endif  // CC_CORE_IO_REMOTE_CALLS_H_

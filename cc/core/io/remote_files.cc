@@ -1,0 +1,124 @@
+#include "cc/core/io/remote_files.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cc/core/base/bytes.h"
+#include "cc/core/base/stats.h"
+#include "cc/core/io/remote_calls.h"
+
+namespace dataops {
+
+namespace {
+
+RemoteCallRef NewCall(RemoteCall::Kind kind, const std::string& path,
+                      const OperationRef& operation) {
+  const auto call = std::make_shared<RemoteCall>();
+  call->kind = kind;
+  call->path = path;
+  call->operation = operation;
+  return call;
+}
+
+class RemoteFile final : public File {
+ public:
+  RemoteFile(const std::string& path, const FileFacts& facts, std::string version)
+      : File(path, facts), version_(std::move(version)) {}
+
+  void ReadAtHand(ReadRequest*, size_t, Pace&) const override {}
+
+  void Start(const RangeReadRef& read) const override {
+    const RemoteCallRef call = NewCall(RemoteCall::Kind::kRead, path(), read);
+    call->text = version_;
+    call->offset = read->offset;
+    call->size = read->size;
+    call->deliver = [&read = *read, &call = *call](std::string_view bytes) {
+      const Pace::Duration took = RemoteCall::Clock::now() - call.started;
+      read.read = bytes.copy(read.out, read.size);
+      if (read.pace) read.pace->ObserveWait(took);
+      Count(Stat::kRequests);
+      Count(Stat::kBytesRead, read.read);
+      Count(Stat::kReading, took.count());
+      return Status();
+    };
+    SubmitRemoteCall(call);
+  }
+
+  Status Read(uint64_t offset, size_t size, char* out, size_t* count) const override {
+    const auto read = std::make_shared<RangeRead>();
+    read->offset = offset;
+    read->size = std::min<uint64_t>(size, this->size() - std::min(offset, this->size()));
+    read->out = out;
+    read->size > 0 ? Start(read) : read->Finish({});
+    const Status status = read->Block();
+    *count = read->read;
+    return status;
+  }
+
+ private:
+  Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
+    return Read(offset, size, out, read);
+  }
+
+  const std::string version_;
+};
+
+class RemoteFiles final : public FileSystem {
+  // The answer is the object's size in eight bytes, and then its version.
+  Status Open(const std::string& path, FileRef* file) const override {
+    const auto opening = std::make_shared<Operation>();
+    const RemoteCallRef call = NewCall(RemoteCall::Kind::kDescribe, path, opening);
+    call->deliver = [&](std::string_view answer) {
+      FileFacts facts;
+      facts.size = FieldReader(answer).Number();
+      const std::string version(answer.substr(std::min(answer.size(), sizeof facts.size)));
+      // Some servers make an ETag of the time and the size alone.
+      facts.stamp = facts.damage_stamp = HashText(path + version);
+      facts.request_bytes = 8 << 20;
+      facts.latency = std::chrono::milliseconds(30);
+      *file = std::make_shared<RemoteFile>(path, facts, version);
+      return Status();
+    };
+    SubmitRemoteCall(call);
+    return opening->Block();
+  }
+
+  Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
+    for (const std::string& path : paths) {
+      const auto writing = std::make_shared<Operation>();
+      const RemoteCallRef call = NewCall(RemoteCall::Kind::kWrite, path, writing);
+      call->text = bytes;
+      SubmitRemoteCall(call);
+      DATAOPS_RETURN_IF_ERROR(writing->Block());
+    }
+    return {};
+  }
+};
+
+}  // namespace
+
+bool IsRemote(const std::string& path) {
+  constexpr const char* kSchemes[] = {"gs://", "s3://", "az://", "https://", "http://"};
+  return std::any_of(std::begin(kSchemes), std::end(kSchemes),
+                     [&](const char* scheme) { return path.rfind(scheme, 0) == 0; });
+}
+
+// A NUL follows each path of the answer.
+Status MatchRemote(const std::string& pattern, std::vector<std::string>* paths) {
+  const auto matching = std::make_shared<Operation>();
+  const RemoteCallRef call = NewCall(RemoteCall::Kind::kMatch, pattern, matching);
+  call->deliver = [paths](std::string_view rest) {
+    for (size_t end; (end = rest.find('\0')) != rest.npos; rest.remove_prefix(end + 1))
+      paths->emplace_back(rest.substr(0, end));
+    return Status();
+  };
+  SubmitRemoteCall(call);
+  return matching->Block();
+}
+
+const FileSystem& RemoteFileSystem() {
+  static const RemoteFiles* const files = new RemoteFiles;
+  return *files;
+}
+
+}  // namespace dataops

@@ -1,0 +1,48 @@
+// Lets Python answer the requests that the core has for buckets.
+#include "cc/core/io/remote_calls.h"
+#include "cc/python/bindings.h"
+
+namespace dataops {
+
+namespace {
+
+RemoteCallRef Take() {
+  RemoteCallRef call;
+  WithoutGil([&] { call = TakeRemoteCall(); });
+  return call;
+}
+
+void Answer(RemoteCall& call, const py::buffer& bytes) {
+  const py::buffer_info view = bytes.request();
+  WithoutGil([&] {
+    AnswerRemoteCall(call, {},
+                     {static_cast<const char*>(view.ptr), static_cast<size_t>(view.size)});
+  });
+}
+
+void Fail(RemoteCall& call, int code, const std::string& message) {
+  const Status error(static_cast<Code>(code), message);
+  WithoutGil([&] { AnswerRemoteCall(call, error, {}); });
+}
+
+}  // namespace
+
+void BindRemote(py::module_& module) {
+  py::class_<RemoteCall, RemoteCallRef>(module, "RemoteCall")
+      .def_property_readonly("kind",
+                             [](const RemoteCall& self) { return static_cast<int>(self.kind); })
+      .def_property_readonly("path", [](const RemoteCall& self) { return py::bytes(self.path); })
+      .def_property_readonly("text", [](const RemoteCall& self) { return py::bytes(self.text); })
+      .def_property_readonly(
+          "is_wanted",
+          [](const RemoteCall& self) { return !self.answered && !self.operation.expired(); })
+      .def_readonly("offset", &RemoteCall::offset)
+      .def_readonly("size", &RemoteCall::size)
+      .def("answer", &Answer)
+      .def("fail", &Fail);
+  module.def("take_remote_call", &Take);
+  module.def("set_serving",
+             [](bool is_serving) { WithoutGil([=] { SetServingRemoteCalls(is_serving); }); });
+}
+
+}  // namespace dataops

@@ -1,0 +1,1 @@
+"""Buckets and web servers, through obstore, which is imported on first use."""

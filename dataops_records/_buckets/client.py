@@ -1,0 +1,246 @@
+"""The requests that are made of a bucket. Each blocks, and raises only BucketError."""
+
+import importlib.util
+import os
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from dataops_records._buckets import clouds
+from dataops_records._buckets.addresses import is_web, whole_address
+from dataops_records._buckets.errors import REPLACED, BucketError, Code, explain
+
+DEADLINE_SECONDS = 60.0  # For trying again.
+# What a listing says is believed for this long. A read would notice a change anyway.
+_LISTING_SECONDS = 10.0
+
+Result = TypeVar("Result")
+
+
+class Facts(NamedTuple):
+    size: int
+    version: str  # The ETag, or else the time.
+
+
+@dataclass
+class _Server:
+    store: Any
+    settings: list[tuple[str, str]]
+    has_answered: bool = False
+    is_for_tensorflow: bool = False
+
+
+_servers: dict[tuple[str, str], _Server] = {}
+_listed: dict[bytes, tuple[float, Facts]] = {}
+_creating = threading.Lock()
+_first_process = 0  # That used obstore.
+
+
+def _split(path: bytes) -> tuple[str, str, str]:
+    """The scheme, the bucket or server, and the key."""
+    if not is_web(path):
+        scheme, _, rest = path.decode().partition("://")
+        bucket, _, key = rest.partition("/")
+        return scheme, bucket, key
+    if (address := whole_address(path)) is None:
+        reason = "its query was left in the process that it was given to; give the address again"
+        raise BucketError(path, Code.FAILED_PRECONDITION, reason)
+    parts = urlsplit(address)
+    if parts.query:  # A signature covers the path as it is spelled.
+        return parts.scheme, address, ""
+    return parts.scheme, f"{parts.scheme}://{parts.netloc}", unquote(parts.path[1:])
+
+
+def _server(path: bytes, scheme: str, place: str, *, looks_again: bool) -> _Server:
+    global _first_process
+    if _first_process not in (0, os.getpid()):
+        reason = (
+            "buckets cannot be read after a fork once the parent has read one; start processes "
+            'with "spawn", as with multiprocessing_context="spawn" in PyTorch'
+        )
+        raise BucketError(path, Code.FAILED_PRECONDITION, reason)
+    if not looks_again and (known := _servers.get((scheme, place))):
+        return known
+    settings = [
+        (name, os.environ[name]) for name in os.environ if name.startswith(clouds.SETTING_PREFIXES)
+    ]
+    _first_process = os.getpid()
+    with _creating:
+        if (known := _servers.get((scheme, place))) is None or known.settings != settings:
+            known = _servers[scheme, place] = _new_server(path, scheme, place, settings)
+    return known
+
+
+def _new_server(path: bytes, scheme: str, place: str, settings: list[tuple[str, str]]) -> _Server:
+    if importlib.util.find_spec("obstore") is None:
+        code = Code.UNIMPLEMENTED if scheme == "gs" else Code.FAILED_PRECONDITION
+        raise BucketError(path, code, "this needs the package obstore, and so Python 3.11 or later")
+    try:
+        if scheme == "gs" and clouds.insists_on_tensorflow():
+            raise clouds.ForTensorFlow
+        return _Server(clouds.new_store(scheme, place), settings)
+    except clouds.ForTensorFlow:
+        return _Server(None, settings, is_for_tensorflow=True)
+    except Exception as error:  # Its text may quote a secret.
+        needs = "; az:// needs AZURE_STORAGE_ACCOUNT_NAME" if scheme == "az" else ""
+        reason = (
+            f"the cloud's settings or credentials cannot be used ({type(error).__name__}){needs}"
+        )
+        raise BucketError(path, Code.FAILED_PRECONDITION, reason) from None
+
+
+def _request(
+    path: bytes,
+    call: Callable[[Any, str], Result],
+    *,
+    is_wanted: Callable[[], bool] | None = None,
+) -> Result:
+    """Calls `call` with a store and a key until it succeeds, or the deadline passes."""
+    try:
+        scheme, place, key = _split(path)
+    except ValueError:
+        raise BucketError(path, Code.INVALID_ARGUMENT, "this is no valid address") from None
+    server = _server(path, scheme, place, looks_again=is_wanted is None)
+    deadline, pause = time.monotonic() + DEADLINE_SECONDS, 0.1
+    while not server.is_for_tensorflow:
+        try:
+            result = call(server.store, key)
+            server.has_answered = True
+            return result
+        except BucketError:
+            raise
+        except Exception as error:
+            failure = explain(path, error, server.has_answered)
+        # A notebook may have handed its credentials to TensorFlow's client alone.
+        if (
+            scheme == "gs"
+            and failure.status_code == Code.PERMISSION_DENIED
+            and not server.has_answered
+        ):
+            server.is_for_tensorflow = not (
+                clouds.gcs_has_credentials() or "GOOGLE_BASE_URL" in os.environ
+            )
+            if server.is_for_tensorflow:
+                failure.status_code = Code.UNIMPLEMENTED
+        goes_on = time.monotonic() + pause < deadline and (is_wanted is None or is_wanted())
+        if failure.status_code != Code.UNAVAILABLE or not goes_on:
+            raise failure
+        time.sleep(random.Random().uniform(pause / 2, pause))
+        pause = min(2 * pause, 5)
+    reason = "these credentials or settings need TensorFlow's own client; use tensorflow_dataops"
+    raise BucketError(path, Code.UNIMPLEMENTED, reason)
+
+
+def _facts(meta: Any) -> Facts:
+    # Azure quotes an ETag in a header, but not in a listing.
+    tag = (meta["e_tag"] or "").strip('"')
+    return Facts(meta["size"], tag or f"W/{meta['last_modified'].timestamp()}")
+
+
+def remember(path: bytes, facts: Facts) -> None:
+    """Spares the open that follows a request."""
+    now = time.monotonic()
+    if len(_listed) % 4096 == 4095:
+        for old, (until, _) in list(_listed.items()):
+            if until < now:
+                _listed.pop(old, None)
+    _listed[path] = now + _LISTING_SECONDS, facts
+
+
+def describe(path: bytes, *, afresh: bool = False) -> Facts:
+    until, facts = _listed.get(path, (0, None))
+    if facts and not afresh and time.monotonic() < until and _first_process == os.getpid():
+        return facts
+    _listed.pop(path, None)
+
+    def ask(store: Any, key: str) -> Facts:
+        if is_web(path):  # An address is signed for one method, which is GET.
+            try:
+                return _facts(store.get(key, options={"range": (0, 1)}).meta)
+            except Exception as error:
+                if "416" not in str(error):
+                    raise
+                return Facts(0, "W/empty")
+        return _facts(store.head(key))
+
+    return _request(path, ask)
+
+
+def read(path: bytes, version: str, offset: int, size: int, is_wanted: Callable[[], bool]) -> Any:
+    """A buffer with exactly these bytes of that version."""
+    options: dict[str, Any] = {"range": (offset, offset + size)}
+    if not version.startswith("W/"):  # A weak tag never matches.
+        options["if_match"] = f'"{version}"'
+
+    def ask(store: Any, key: str) -> Any:
+        result = store.get(key, options=options)
+        if _facts(result.meta).version != version:
+            raise BucketError(path, Code.FAILED_PRECONDITION, REPLACED)
+        if len(data := result.bytes()) != size:
+            reason = f"the server sent {len(data)} bytes for a range of {size}"
+            raise BucketError(path, Code.UNAVAILABLE, reason)
+        return data
+
+    try:
+        return _request(path, ask, is_wanted=is_wanted)
+    except BucketError:
+        _listed.pop(path, None)
+        raise
+
+
+def read_whole(path: bytes) -> bytes:
+    return _request(path, lambda store, key: bytes(store.get(key).bytes()))
+
+
+def write(path: bytes, data: bytes, *, only_new: bool = False) -> None:
+    _listed.pop(path, None)
+    mode = "create" if only_new else "overwrite"
+    _request(path, lambda store, key: store.put(key, data, mode=mode))
+
+
+def delete(path: bytes) -> None:
+    _request(path, lambda store, key: store.delete(key))
+
+
+def list_folder(folder: bytes) -> dict[bytes, Facts | None]:
+    """The names in `folder`, which ends in a slash. Folders have no facts."""
+
+    def ask(store: Any, key: str) -> dict[bytes, Facts | None]:
+        found = store.list_with_delimiter(key or None)
+        names: dict[str, Facts | None] = {each["path"]: _facts(each) for each in found["objects"]}
+        names |= dict.fromkeys(found["common_prefixes"])
+        # The folder's own marker has no name left.
+        return {
+            name[len(key) :].encode(): facts for name, facts in names.items() if name[len(key) :]
+        }
+
+    return _request(folder, ask)
+
+
+def list_range(folder: bytes, first: bytes, last: bytes) -> dict[bytes, Facts]:
+    """The objects at any depth below `folder`, from the name `first` to all that begin with `last`.
+
+    obstore takes whole folders as prefixes, so this starts at an offset and stops early instead.
+    """
+
+    def ask(store: Any, key: str) -> dict[bytes, Facts]:
+        start = first.decode("utf-8", "ignore")
+        offset = (
+            key + start[:-1] + (chr(ord(start[-1]) - 1) + "~" if start[-1:] > "0" else "")
+        ).rstrip("/.")
+        pages = store.list(key or None, offset=offset or None, chunk_size=50)
+        metas: Iterator[Any] = (meta for page in pages for meta in page)
+        found = {}
+        for meta in metas:
+            name = meta["path"][len(key) :].encode()
+            if name[: len(last)] > last:
+                break
+            if name >= first:
+                found[name] = _facts(meta)
+        return found
+
+    return _request(folder, ask)

@@ -1,0 +1,82 @@
+"""What the users of one `index_dir` leave there for each other, beside the indexes.
+
+All of it only saves work, so a folder that cannot be read or written is no error.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from dataops_records import _native
+from dataops_records._buckets import client
+from dataops_records._buckets.addresses import is_remote
+from dataops_records._buckets.errors import BucketError, Code
+from dataops_records._buckets.tree import interruptibly
+from dataops_records._trees import root_of
+
+
+def stamps_of(paths: Sequence[bytes]) -> list[str]:
+    return [f"{size}-{stamp:016x}" for size, stamp in _native.measure(paths)[0]]
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=16).hexdigest().encode()
+
+
+def read_summaries(folder: bytes) -> dict[str, list[int]]:
+    """The summaries that were left in a bucket, by stamp: one request gives those of many files."""
+    place = os.path.join(folder, b"summaries/")
+
+    def read(name: bytes) -> dict[str, list[int]]:
+        with suppress(BucketError):
+            if name == _digest(data := client.read_whole(place + name)) + b".json":
+                return json.loads(data)
+        return {}
+
+    def read_all() -> dict[str, list[int]]:
+        with suppress(BucketError), ThreadPoolExecutor(16) as pool:
+            packs = pool.map(read, client.list_folder(place))
+            return {stamp: row for pack in packs for stamp, row in pack.items()}
+        return {}
+
+    return interruptibly(read_all)
+
+
+def leave_summaries(folder: bytes, rows: Mapping[str, Sequence[int]]) -> None:
+    data = json.dumps(rows, sort_keys=True).encode()
+    with suppress(BucketError):
+        path = os.path.join(folder, b"summaries", _digest(data) + b".json")
+        interruptibly(lambda: client.write(path, data))
+
+
+class Claim:
+    """Tells other workers that somebody is indexing these files."""
+
+    def __init__(self, folder: bytes, stamps: Sequence[str]) -> None:
+        name = b".claim-" + _digest(" ".join(stamps).encode())
+        is_shared = folder and (is_remote(folder) or not root_of(folder))
+        self._path = os.path.join(folder, name) if is_shared else None
+
+    def take(self) -> bool:
+        """False if somebody else has it."""
+        if (path := self._path) is None:
+            return True
+        try:
+            if is_remote(path):
+                interruptibly(lambda: client.write(path, b"", only_new=True))
+            else:
+                with suppress(FileExistsError):
+                    os.makedirs(os.path.dirname(path))
+                open(path, "xb").close()
+        except OSError as error:
+            code = getattr(error, "status_code", None)
+            return not isinstance(error, FileExistsError) and code != Code.ALREADY_EXISTS
+        return True
+
+    def release(self) -> None:
+        if path := self._path:
+            with suppress(OSError):
+                interruptibly(lambda: client.delete(path)) if is_remote(path) else os.unlink(path)
