@@ -71,6 +71,8 @@ def _server(path: bytes, scheme: str, place: str, *, looks_again: bool) -> _Serv
     _first_process = os.getpid()
     with _creating:
         if (known := _servers.get((scheme, place))) is None or known.settings != settings:
+            if known:  # The same names may now mean other objects.
+                _listed.clear()
             known = _servers[scheme, place] = _new_server(path, scheme, place, settings)
     return known
 
@@ -127,7 +129,7 @@ def _request(
             if server.is_for_tensorflow:
                 failure.status_code = Code.UNIMPLEMENTED
         goes_on = time.monotonic() + pause < deadline and (is_wanted is None or is_wanted())
-        if failure.status_code != Code.UNAVAILABLE or not goes_on:
+        if failure.status_code != Code.DEADLINE_EXCEEDED or not goes_on:
             raise failure
         time.sleep(random.Random().uniform(pause / 2, pause))
         pause = min(2 * pause, 5)
@@ -152,9 +154,11 @@ def remember(path: bytes, facts: Facts) -> None:
 
 
 def describe(path: bytes, *, afresh: bool = False) -> Facts:
-    until, facts = _listed.get(path, (0, None))
-    if facts and not afresh and time.monotonic() < until and _first_process == os.getpid():
-        return facts
+    if path in _listed and not afresh:
+        _server(path, *_split(path)[:2], looks_again=True)
+        until, facts = _listed.get(path, (0, None))
+        if facts and time.monotonic() < until:
+            return facts
     _listed.pop(path, None)
 
     def ask(store: Any, key: str) -> Facts:
@@ -182,7 +186,7 @@ def read(path: bytes, version: str, offset: int, size: int, is_wanted: Callable[
             raise BucketError(path, Code.FAILED_PRECONDITION, REPLACED)
         if len(data := result.bytes()) != size:
             reason = f"the server sent {len(data)} bytes for a range of {size}"
-            raise BucketError(path, Code.UNAVAILABLE, reason)
+            raise BucketError(path, Code.DEADLINE_EXCEEDED, reason)
         return data
 
     try:

@@ -8,12 +8,12 @@ class Code(IntEnum):
     """TensorFlow's numbers."""
 
     INVALID_ARGUMENT = 3
+    DEADLINE_EXCEEDED = 4  # For all that may pass. TensorFlow turns Unavailable into Internal.
     NOT_FOUND = 5
     ALREADY_EXISTS = 6
     PERMISSION_DENIED = 7
     FAILED_PRECONDITION = 9
     UNIMPLEMENTED = 12  # Leaves the path to TensorFlow's own client, where there is one.
-    UNAVAILABLE = 14
 
 
 class BucketError(OSError):
@@ -75,7 +75,7 @@ def explain(path: bytes, error: Exception, has_answered: bool) -> BucketError:
             )
             return Code.FAILED_PRECONDITION, reason
         if status in (408, 429) or status >= 500:
-            return Code.UNAVAILABLE, f"the server keeps answering {status}{detail}"
+            return Code.DEADLINE_EXCEEDED, f"the server keeps answering {status}{detail}"
         if status:
             return (
                 Code.FAILED_PRECONDITION,
@@ -84,7 +84,7 @@ def explain(path: bytes, error: Exception, has_answered: bool) -> BucketError:
         if kind != "GenericError":
             return Code.INVALID_ARGUMENT, f"obstore refuses this name or its settings ({kind})"
         if has_answered:
-            return Code.UNAVAILABLE, "the connection keeps breaking or timing out"
+            return Code.DEADLINE_EXCEEDED, "the connection keeps breaking or timing out"
         return Code.FAILED_PRECONDITION, f"no usable answer from the server; check {endpoint}"
 
     return BucketError(path, *verdict())

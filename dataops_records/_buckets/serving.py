@@ -68,7 +68,8 @@ def _answer(call: _native.RemoteCall) -> None:
         call.fail(error.status_code, str(error))
     except BaseException as error:  # Such as a panic in obstore. Its caller must not wait for ever.
         call.fail(
-            Code.UNAVAILABLE, str(BucketError(call.path, Code.UNAVAILABLE, type(error).__name__))
+            Code.DEADLINE_EXCEEDED,
+            str(BucketError(call.path, Code.DEADLINE_EXCEEDED, type(error).__name__)),
         )
 
 

@@ -77,7 +77,7 @@ def test_an_outage_is_never_damage_and_costs_no_record(store, make, monkeypatch)
     iterator = iter(make())
     monkeypatch.setattr(client, "DEADLINE_SECONDS", 0)
     store.fault = on_reads(lambda request: request.refuse(503, "SlowDown"))
-    with pytest.raises(tf.errors.UnavailableError, match=f"{FILE}: .*503"):
+    with pytest.raises(tf.errors.DeadlineExceededError, match=f"{FILE}: .*503"):
         next(iterator)
     monkeypatch.setattr(client, "DEADLINE_SECONDS", 60)
     store.fault = lambda _: False
