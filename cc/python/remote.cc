@@ -12,12 +12,15 @@ RemoteCallRef Take() {
   return call;
 }
 
-void Answer(RemoteCall& call, const py::buffer& bytes) {
+bool Fill(RemoteCall& call, uint64_t at, const py::buffer& bytes) {
   const py::buffer_info view = bytes.request();
-  WithoutGil([&] {
-    AnswerRemoteCall(call, {},
-                     {static_cast<const char*>(view.ptr), static_cast<size_t>(view.size)});
-  });
+  // With the GIL: getting that back would take longer than the copy.
+  return FillRemoteCall(call, at,
+                        {static_cast<const char*>(view.ptr), static_cast<size_t>(view.size)});
+}
+
+void Answer(RemoteCall& call, const std::string& bytes) {
+  WithoutGil([&] { AnswerRemoteCall(call, {}, bytes); });
 }
 
 void Fail(RemoteCall& call, int code, const std::string& message) {
@@ -38,6 +41,7 @@ void BindRemote(py::module_& module) {
           [](const RemoteCall& self) { return !self.answered && !self.operation.expired(); })
       .def_readonly("offset", &RemoteCall::offset)
       .def_readonly("size", &RemoteCall::size)
+      .def("fill", &Fill)
       .def("answer", &Answer)
       .def("fail", &Fail);
   module.def("take_remote_call", &Take);

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
+from dataops_records import _native
 from dataops_records._buckets import clouds
 from dataops_records._buckets.addresses import is_web, whole_address
 from dataops_records._buckets.errors import REPLACED, BucketError, Code, explain
@@ -17,6 +18,8 @@ from dataops_records._buckets.errors import REPLACED, BucketError, Code, explain
 DEADLINE_SECONDS = 60.0  # For trying again.
 # What a listing says is believed for this long. A read would notice a change anyway.
 _LISTING_SECONDS = 10.0
+# Parts of this size stay in the cache, where a whole reply would need fresh pages.
+_PART_BYTES = 2**18
 
 Result = TypeVar("Result")
 
@@ -174,23 +177,28 @@ def describe(path: bytes, *, afresh: bool = False) -> Facts:
     return _request(path, ask)
 
 
-def read(path: bytes, version: str, offset: int, size: int, is_wanted: Callable[[], bool]) -> Any:
-    """A buffer with exactly these bytes of that version."""
-    options: dict[str, Any] = {"range": (offset, offset + size)}
+def read(call: _native.RemoteCall) -> None:
+    """Fills `call` with exactly its bytes of the version that it names, unless it is given up."""
+    path, version, size = call.path, call.text.decode(), call.size
+    options: dict[str, Any] = {"range": (call.offset, call.offset + size)}
     if not version.startswith("W/"):  # A weak tag never matches.
         options["if_match"] = f'"{version}"'
 
-    def ask(store: Any, key: str) -> Any:
+    def ask(store: Any, key: str) -> None:
         result = store.get(key, options=options)
         if _facts(result.meta).version != version:
             raise BucketError(path, Code.FAILED_PRECONDITION, REPLACED)
-        if len(data := result.bytes()) != size:
-            reason = f"the server sent {len(data)} bytes for a range of {size}"
+        received = 0
+        for part in result.stream(min_chunk_size=_PART_BYTES):
+            if not call.fill(received, part):
+                return
+            received += len(part)
+        if received != size:
+            reason = f"the server sent {received} bytes for a range of {size}"
             raise BucketError(path, Code.DEADLINE_EXCEEDED, reason)
-        return data
 
     try:
-        return _request(path, ask, is_wanted=is_wanted)
+        _request(path, ask, is_wanted=lambda: call.is_wanted)
     except BucketError:
         _listed.pop(path, None)
         raise

@@ -52,10 +52,8 @@ class _Threads:
 def _answer(call: _native.RemoteCall) -> None:
     try:
         if call.kind == _READ:
-            version = call.text.decode()
-            call.answer(
-                client.read(call.path, version, call.offset, call.size, lambda: call.is_wanted)
-            )
+            client.read(call)
+            call.answer(b"")
         elif call.kind == _DESCRIBE:
             size, version = client.describe(call.path)
             call.answer(struct.pack("<Q", size) + version.encode())

@@ -41,8 +41,10 @@ uint64_t Pace::bytes_ahead() const {
   // Several times what a reader consumes, which leaves room for opening files and for stragglers.
   constexpr uint64_t kBytesPerNanosecond = 4;
   constexpr uint64_t kLeast = 16 << 20, kMost = 256 << 20;
+  // Google's client in TensorFlow takes this long, since it fetches 64 MiB at a time.
+  const uint64_t most = latency_ns_ > 500'000'000 ? 2 * kMost : kMost;
   // Readers that run side by side keep storage busy together.
-  return std::min({std::clamp(latency_ns_ * kBytesPerNanosecond, kLeast, kMost),
+  return std::min({std::clamp(latency_ns_ * kBytesPerNanosecond, kLeast, most),
                    2 * kMost / Allowance::readers(), Allowance::share() * 3 / 4});
 }
 

@@ -89,8 +89,17 @@ RemoteCallRef TakeRemoteCall() {
   return nullptr;
 }
 
+// Two requests for one range write the same bytes, but neither may once the reader has them.
+bool FillRemoteCall(RemoteCall& call, uint64_t at, std::string_view bytes) {
+  const OperationRef held = call.operation.lock();
+  const std::lock_guard lock(call.filling);
+  if (!held || call.answered) return false;
+  if (at < call.size) bytes.copy(call.out + at, call.size - at);
+  return true;
+}
+
 void AnswerRemoteCall(RemoteCall& call, const Status& status, std::string_view bytes) {
-  if (call.answered.exchange(true)) return;
+  if (const std::lock_guard lock(call.filling); call.answered.exchange(true)) return;
   Queue& queue = PerProcess<Queue>();
   std::unique_lock lock(queue.mutex);
   const auto is_this = [&](const RemoteCallRef& other) { return other.get() == &call; };

@@ -25,10 +25,12 @@ struct RemoteCall {
 
   // The call is left out once nobody holds this.
   std::weak_ptr<Operation> operation;
+  char* out = nullptr;  // For the bytes of a read, which come in parts.
   // Takes the bytes of the first answer that is no error, while the operation is held.
   std::function<Status(std::string_view)> deliver;
 
   // The queue's own.
+  std::mutex filling;
   std::atomic<bool> answered = false;
   Clock::time_point started;
   Clock::time_point overdue;
@@ -43,6 +45,8 @@ void SetServingRemoteCalls(bool is_serving);
 // Blocks until there is a call, or gives null when serving ends. A read that takes much longer than
 // others is given out again, and the first answer counts.
 RemoteCallRef TakeRemoteCall();
+// Stores a part of a read. Returns false if nobody wants the rest.
+bool FillRemoteCall(RemoteCall& call, uint64_t at, std::string_view bytes);
 void AnswerRemoteCall(RemoteCall& call, const Status& status, std::string_view bytes);
 
 }  // namespace dataops

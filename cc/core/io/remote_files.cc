@@ -32,9 +32,10 @@ class RemoteFile final : public File {
     call->text = version_;
     call->offset = read->offset;
     call->size = read->size;
-    call->deliver = [&read = *read, &call = *call](std::string_view bytes) {
+    call->out = read->out;
+    call->deliver = [&read = *read, &call = *call](std::string_view) {
       const Pace::Duration took = RemoteCall::Clock::now() - call.started;
-      read.read = bytes.copy(read.out, read.size);
+      read.read = read.size;
       if (read.pace) read.pace->ObserveWait(took);
       Count(Stat::kRequests);
       Count(Stat::kBytesRead, read.read);
