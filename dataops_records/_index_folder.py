@@ -6,7 +6,7 @@ All of it only saves work, so a folder that cannot be read or written is no erro
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -26,30 +26,39 @@ def _digest(data: bytes) -> bytes:
     return hashlib.blake2b(data, digest_size=16).hexdigest().encode()
 
 
-def read_summaries(folder: bytes) -> dict[str, list[int]]:
-    """The summaries that were left in a bucket, by stamp: one request gives those of many files."""
-    place = os.path.join(folder, b"summaries/")
+class SummaryPacks:
+    """Files in a bucket that each hold the summaries of many data files, by stamp."""
 
-    def read(name: bytes) -> dict[str, list[int]]:
+    def __init__(self, folder: bytes, paths: Sequence[bytes]) -> None:
+        self._place = os.path.join(folder, b"summaries/")
+        self._is_used = is_remote(folder)
+        self._stamps = stamps_of(paths) if self._is_used else [""] * len(paths)
+        self._known = interruptibly(self._read_all) if self._is_used else {}
+
+    def rows(self) -> Sequence[Sequence[int] | None]:
+        """The summary of each path, if it is known."""
+        return [self._known.get(stamp) for stamp in self._stamps]
+
+    def leave(self, rows: Sequence[Sequence[int] | None]) -> None:
+        """Stores those that were not known."""
+        found = zip(self._stamps, rows, strict=True)
+        new = {stamp: row for stamp, row in found if row and stamp not in self._known}
+        if new and self._is_used:
+            data = json.dumps(new, sort_keys=True).encode()
+            with suppress(BucketError):
+                interruptibly(lambda: client.write(self._place + _digest(data) + b".json", data))
+
+    def _read(self, name: bytes) -> dict[str, list[int]]:
         with suppress(BucketError):
-            if name == _digest(data := client.read_whole(place + name)) + b".json":
+            if name == _digest(data := client.read_whole(self._place + name)) + b".json":
                 return json.loads(data)
         return {}
 
-    def read_all() -> dict[str, list[int]]:
+    def _read_all(self) -> dict[str, list[int]]:
         with suppress(BucketError), ThreadPoolExecutor(16) as pool:
-            packs = pool.map(read, client.list_folder(place))
+            packs = pool.map(self._read, client.list_folder(self._place))
             return {stamp: row for pack in packs for stamp, row in pack.items()}
         return {}
-
-    return interruptibly(read_all)
-
-
-def leave_summaries(folder: bytes, rows: Mapping[str, Sequence[int]]) -> None:
-    data = json.dumps(rows, sort_keys=True).encode()
-    with suppress(BucketError):
-        path = os.path.join(folder, b"summaries", _digest(data) + b".json")
-        interruptibly(lambda: client.write(path, data))
 
 
 class Claim:

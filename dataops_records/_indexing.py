@@ -7,10 +7,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from dataops_records import _native
-from dataops_records._buckets.addresses import is_remote
 from dataops_records._buckets.serving import serve_if_needed
 from dataops_records._errors import logger, skips_damage
-from dataops_records._index_folder import Claim, leave_summaries, read_summaries, stamps_of
+from dataops_records._index_folder import Claim, SummaryPacks, stamps_of
 from dataops_records._paths import Files, PathLike, as_text, expand, index_folder
 from dataops_records._process import configure
 from dataops_records._progress import progress_bar
@@ -72,13 +71,10 @@ class Indexer:
         """
         serve_if_needed(paths)
         depth = Depth.CHECK if check else Depth.LOOK_UP
-        is_remote_folder = is_remote(self.folder)
-        stamps = stamps_of(paths) if is_remote_folder else []
-        known = read_summaries(self.folder) if is_remote_folder else {}
-        rows = [None if check else known.get(stamp) for stamp in stamps] or [None] * len(paths)
-        looked_up = iter(
-            self.survey([p for p, row in zip(paths, rows, strict=True) if not row], depth)
-        )
+        packs = SummaryPacks(self.folder, paths)
+        rows = [None] * len(paths) if check else packs.rows()
+        unknown = [path for path, row in zip(paths, rows, strict=True) if row is None]
+        looked_up = iter(self.survey(unknown, depth))
         summaries = [Summary(*row) if row else next(looked_up) for row in rows]
         if missing := [number for number, summary in enumerate(summaries) if summary.slots < 0]:
             size = sum(summaries[number].size for number in missing)
@@ -90,17 +86,18 @@ class Indexer:
                 for number, summary in self._build(paths, summaries, depth):
                     summaries[number] = summary
                     advance(summary.size)
-        if is_remote_folder and self.may_build:  # Otherwise they may rest on samples.
-            found = zip(stamps, summaries, strict=True)
-            if new := {
-                stamp: row for stamp, row in found if stamp not in known and not row.damaged
-            }:
-                leave_summaries(self.folder, new)
+        if self.may_build:  # Otherwise they may rest on samples.
+            packs.leave([None if summary.damaged else summary for summary in summaries])
         for path, summary in zip(paths, summaries, strict=True):
             if summary.damaged:
                 message = "%s has %d damaged range(s); `dataops verify` lists them"
                 logger.warning(message, as_text(path), summary.damaged)
         return Manifest(list(paths), summaries)
+
+    def _survey_some(
+        self, paths: Sequence[bytes], numbers: Sequence[int], depth: Depth
+    ) -> dict[int, Summary]:
+        return dict(zip(numbers, self.survey([paths[n] for n in numbers], depth), strict=True))
 
     def _build(
         self, paths: Sequence[bytes], summaries: Sequence[Summary], depth: Depth
@@ -125,16 +122,11 @@ class Indexer:
                     groups.append((missing, claim, patience))
                     continue
             try:
-                if is_shared:
-                    found = zip(
-                        missing, self.survey([paths[n] for n in missing], depth), strict=True
-                    )
-                    done = {number: summary for number, summary in found if summary.slots >= 0}
-                    yield from done.items()
-                    missing = [number for number in missing if number not in done]
-                yield from zip(
-                    missing, self.survey([paths[n] for n in missing], Depth.BUILD), strict=True
-                )
+                if is_shared:  # Somebody may have done it meanwhile.
+                    found = self._survey_some(paths, missing, depth)
+                    yield from ((n, summary) for n, summary in found.items() if summary.slots >= 0)
+                    missing = [n for n, summary in found.items() if summary.slots < 0]
+                yield from self._survey_some(paths, missing, Depth.BUILD).items()
             finally:
                 claim.release()
 

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from dataops_records import _native
 from dataops_records._buckets import clouds
 from dataops_records._buckets.addresses import is_web, whole_address
-from dataops_records._buckets.errors import REPLACED, BucketError, Code, explain
+from dataops_records._buckets.errors import REPLACED, BucketError, Code, explain, status_of
 
 DEADLINE_SECONDS = 60.0  # For trying again.
 # What a listing says is believed for this long. A read would notice a change anyway.
@@ -169,7 +169,7 @@ def describe(path: bytes, *, afresh: bool = False) -> Facts:
             try:
                 return _facts(store.get(key, options={"range": (0, 1)}).meta)
             except Exception as error:
-                if "416" not in str(error):
+                if status_of(error) != 416:
                     raise
                 return Facts(0, "W/empty")
         return _facts(store.head(key))

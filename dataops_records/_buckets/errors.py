@@ -38,6 +38,12 @@ _ENDPOINTS = {
 }
 
 
+def status_of(error: Exception) -> int:
+    """The HTTP status behind one of obstore's errors, or 0."""
+    found = re.search(r"status(?: code)?: (\d{3})", str(error))
+    return int(found[1]) if found else 0
+
+
 def explain(path: bytes, error: Exception, has_answered: bool) -> BucketError:
     """The library's own text is never passed on: it quotes addresses and the server's replies.
 
@@ -46,10 +52,12 @@ def explain(path: bytes, error: Exception, has_answered: bool) -> BucketError:
         error: What obstore raised.
         has_answered: Whether this server has ever answered, so that losing it may pass.
     """
-    scheme, text, kind = path.partition(b":")[0], str(error), type(error).__name__
-    found = re.search(r"status(?: code)?: (\d{3})", text)
-    status = int(found[1]) if found else 0
-    detail = f" ({found[1]})" if (found := re.search(r"<Code>(\w{1,60})</Code>", text)) else ""
+    scheme, kind, status = path.partition(b":")[0], type(error).__name__, status_of(error)
+    # The words of a key must not pass for the library's.
+    text = re.sub(r"https?://\S+", "", str(error)) if kind == "GenericError" else ""
+    detail = (
+        f" ({found[1]})" if (found := re.search(r"<Code>(\w{1,60})</Code>", str(error))) else ""
+    )
     endpoint = _ENDPOINTS.get(scheme, "the address")
 
     def verdict() -> tuple[Code, str]:
@@ -69,7 +77,9 @@ def explain(path: bytes, error: Exception, has_answered: bool) -> BucketError:
             return Code.ALREADY_EXISTS, "it exists already"
         if status in (412, 416) or kind == "PreconditionError":
             return Code.FAILED_PRECONDITION, REPLACED
-        if re.search("non-partial|NotPartial|Range|Content-Length|Requested .* got", text):
+        if not status and re.search(
+            "non-partial|NotPartial|Range|Content-Length|Requested .* got", text
+        ):
             reason = (
                 "the server does not give ranges of the stored bytes; download the file instead"
             )

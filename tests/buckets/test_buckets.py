@@ -321,3 +321,14 @@ def test_tensorflows_client_fetches_each_byte_once_a_pass(store, tmp_path):
     compile_stock_client(tmp_path / "client.so")
     assert run_python("-c", THROUGH_TENSORFLOW, tmp_path / "client.so") == "720 720\n"
     assert sum(store.sent) <= 2.05 * sum(map(os.path.getsize, paths))
+
+
+def test_credentials_reach_no_graph_and_no_error(store, monkeypatch):
+    write_shards(store.bucket, [2])
+    monkeypatch.delenv("AWS_REGION")
+    dataset = dataops.load("s3://b", 1)
+    graph = tf.raw_ops.DatasetToGraphV2(input_dataset=tf.data.experimental.to_variant(dataset))
+    store.fault = lambda request: request.reply(403, request.headers["Authorization"])
+    with pytest.raises(tf.errors.PermissionDeniedError) as raised:
+        list(dataset)
+    assert b"dummy-" not in graph.numpy() + str(raised.value).encode()

@@ -184,3 +184,9 @@ def test_python_exits_in_the_midst_of_reading(store):
     script += "threading.Thread(target=read, daemon=True).start()\n"
     for _ in range(4):
         assert run_python("-c", script + "time.sleep(0.2)") == ""
+
+
+def test_the_words_of_a_key_do_not_change_what_an_error_means(store):
+    write(store.bucket / "redirect-Range-416", [b"x"])
+    store.fault = on_reads(lambda request: request.refuse(503, "SlowDown"), times=7)
+    assert elements(dataops.TFRecordDataset(f"{store.address}/b/redirect-Range-416")) == [b"x"]

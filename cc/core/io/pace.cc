@@ -15,7 +15,10 @@ void Pace::Observe(Duration took, uint64_t bytes) {
   Add(delay > 300us ? kSlowScore / 2 - 1 : -1);
 }
 
-void Pace::Expect(Duration latency) { ObserveWait(waits_ == 0 ? latency : Duration()); }
+void Pace::Expect(Duration latency) {
+  if (latency > std::chrono::milliseconds(500)) has_huge_requests_ = true;
+  ObserveWait(waits_ == 0 ? latency : Duration());
+}
 
 void Pace::ObserveAtHand() { Add(-1); }
 
@@ -39,10 +42,10 @@ void Pace::Add(int points) {
 
 uint64_t Pace::bytes_ahead() const {
   // Several times what a reader consumes, which leaves room for opening files and for stragglers.
-  constexpr uint64_t kBytesPerNanosecond = 4;
+  constexpr uint64_t kBytesPerNanosecond = 6;
   constexpr uint64_t kLeast = 16 << 20, kMost = 256 << 20;
-  // Google's client in TensorFlow takes this long, since it fetches 64 MiB at a time.
-  const uint64_t most = latency_ns_ > 500'000'000 ? 2 * kMost : kMost;
+  // TensorFlow's client for Google's buckets fetches 64 MiB at a time, and needs several of those.
+  const uint64_t most = has_huge_requests_ ? 2 * kMost : kMost;
   // Readers that run side by side keep storage busy together.
   return std::min({std::clamp(latency_ns_ * kBytesPerNanosecond, kLeast, most),
                    2 * kMost / Allowance::readers(), Allowance::share() * 3 / 4});

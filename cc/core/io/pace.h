@@ -33,6 +33,7 @@ class Pace {
   std::atomic<int> score_ = 0;  // Waits raise it quickly, and quick calls lower it slowly.
   std::atomic<int64_t> latency_ns_ = 0;
   std::atomic<int64_t> waits_ = 0;
+  std::atomic<bool> has_huge_requests_ = false;
 };
 
 using PaceRef = std::shared_ptr<Pace>;
