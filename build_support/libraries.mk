@@ -34,18 +34,32 @@ define compile_variant
 $(BUILD)/$1/%.o: %.cc $(BUILD)/vars/COMPILE_$1
 	@echo "compile [$1] $$<"
 	@mkdir -p $$(@D)
-	@$$(CCACHE) $$(COMPILE_$1) $$(PRECOMPILED_$1) -I. -MMD -MP -c $$< -o $$@
+	@$$(CCACHE) $$(COMPILE_$1) -I. -MMD -MP -c $$< -o $$@
 endef
 
 COMPILE_core := $(CXX) $(CORE_CFLAGS) $(ISAL_CFLAGS) $(CXXFLAGS)
 COMPILE_kernels := $(CXX) $(KERNELS_CFLAGS) $(CXXFLAGS)
 COMPILE_bindings := $(CXX) $(BINDINGS_CFLAGS) $(CXXFLAGS)
-$(foreach name,core kernels bindings,$(eval $(call compile_variant,$(name))))
+$(eval $(call compile_variant,core))
 
 CORE_SOURCES := $(wildcard cc/core/*/*.cc)
 CORE_OBJECTS := $(call objects,core,$(CORE_SOURCES))
-KERNEL_OBJECTS := $(call objects,kernels,$(wildcard cc/kernels/*/*.cc cc/ops/*.cc))
-BINDING_OBJECTS := $(call objects,bindings,$(wildcard cc/python/*.cc))
+KERNEL_OBJECTS := $(patsubst %/,$(BUILD)/kernels/%.o,$(wildcard cc/kernels/*/) cc/ops/)
+BINDING_OBJECTS := $(BUILD)/bindings/cc/python.o
+
+# These compile a folder at a time, since each unit would instantiate the same templates again.
+SOURCES := $(wildcard cc/kernels/*/*.cc cc/ops/*.cc cc/python/*.cc)
+# The first warning takes sources for headers, and the second fires in TensorFlow's inlined code.
+FOLDER_CFLAGS := -Wno-subobject-linkage -Wno-maybe-uninitialized
+define compile_folders
+$2: $(BUILD)/$1/%.o: $(BUILD)/vars/COMPILE_$1 $(BUILD)/vars/SOURCES
+	@echo "compile [$1] $$*"
+	@mkdir -p $$(@D)
+	@printf '#include "%s"\n' $$(sort $$(filter $$*/%,$(SOURCES))) >$$(@:.o=.cc)
+	@$$(CCACHE) $$(COMPILE_$1) $$(PRECOMPILED_$1) $(FOLDER_CFLAGS) -I. -MMD -MP -c $$(@:.o=.cc) -o $$@
+endef
+$(eval $(call compile_folders,kernels,$(KERNEL_OBJECTS)))
+$(eval $(call compile_folders,bindings,$(BINDING_OBJECTS)))
 
 # Reading TensorFlow's headers would take most of each kernel's compile time.
 PRECOMPILED := $(BUILD)/kernels/tensorflow.h
@@ -84,4 +98,4 @@ $(BUILT_WITH): $(KERNELS_LIBRARY)
 
 .PRECIOUS: $(BUILD)/vars/%
 .DELETE_ON_ERROR:
--include $(wildcard $(BUILD)/*/cc/*/*.d $(BUILD)/*/cc/*/*/*.d)
+-include $(wildcard $(BUILD)/*/cc/*.d $(BUILD)/*/cc/*/*.d $(BUILD)/*/cc/*/*/*.d)
