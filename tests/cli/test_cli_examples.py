@@ -199,7 +199,7 @@ def test_a_sample_is_declared_and_includes_the_shortest_and_longest_record():
 def test_the_dicts_for_real_files_parse_them():
     for file in dataops("verify", REAL_FILES, "--json").json["files"]:
         path = Path(file["path"])
-        if path.name.startswith(("grain", "nucleus", "tensorboard")):
+        if path.name.startswith(("grain", "nucleus", "ranking", "tensorboard")):
             assert "not Examples" in dataops("inspect", path).out
             continue
         specs, payloads = pasted(path), read(path, file["compression"])
