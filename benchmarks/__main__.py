@@ -10,8 +10,30 @@ from functools import partial
 from pathlib import Path
 
 import tensorflow_dataops as dataops
-from benchmarks import against, bucket_cases, cases, chart, storage_cases
+from benchmarks import (
+    against,
+    bucket_cases,
+    cases,
+    chart,
+    codec_cases,
+    numpy_cases,
+    optimize_cases,
+    order_cases,
+    parse_write_cases,
+    storage_cases,
+)
 from benchmarks.measure import CORES, Case, Result, Unavailable
+
+_GROUPS = (
+    optimize_cases,
+    cases,
+    parse_write_cases,
+    codec_cases,
+    order_cases,
+    numpy_cases,
+    storage_cases,
+    bucket_cases,
+)
 
 
 def _against(folder: Path, data: Path, stack: ExitStack) -> Iterator[Case]:
@@ -52,7 +74,7 @@ def main() -> None:
     print("| Case | Result | Target | Figures |\n|---|---|---|---|")
     headlines = {}
     with ExitStack() as stack:
-        usual = [*cases.cases(), *storage_cases.cases(), *bucket_cases.cases()]
+        usual = [case for group in _GROUPS for case in group.cases()]
         for case in _against(arguments.against, data, stack) if arguments.against else usual:
             if re.search(arguments.only, case.name):
                 ratio = _report(case, data, arguments.rounds)

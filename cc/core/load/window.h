@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "cc/core/load/inflate_cursor.h"
+#include "cc/core/index/inflate_cursor.h"
 #include "cc/core/load/window_plan.h"
 
 namespace dataops {

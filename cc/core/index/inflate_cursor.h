@@ -1,6 +1,6 @@
 // Reads numbered slots of a compressed file, forwards only.
-#ifndef CC_CORE_LOAD_INFLATE_CURSOR_H_
-#define CC_CORE_LOAD_INFLATE_CURSOR_H_
+#ifndef CC_CORE_INDEX_INFLATE_CURSOR_H_
+#define CC_CORE_INDEX_INFLATE_CURSOR_H_
 
 #include <optional>
 
@@ -42,4 +42,4 @@ class InflateCursor {
 
 }  // namespace dataops
 
-#endif  // CC_CORE_LOAD_INFLATE_CURSOR_H_
+#endif  // CC_CORE_INDEX_INFLATE_CURSOR_H_

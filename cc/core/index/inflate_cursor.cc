@@ -1,4 +1,4 @@
-#include "cc/core/load/inflate_cursor.h"
+#include "cc/core/index/inflate_cursor.h"
 
 #include <algorithm>
 

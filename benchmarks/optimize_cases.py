@@ -1,0 +1,9 @@
+"""`optimize` against the pipelines that it is given."""
+
+from collections.abc import Iterator
+
+from benchmarks.measure import Case
+
+
+def cases() -> Iterator[Case]:
+    yield from ()

@@ -1,0 +1,9 @@
+"""SequenceExamples, and writing."""
+
+from collections.abc import Iterator
+
+from benchmarks.measure import Case
+
+
+def cases() -> Iterator[Case]:
+    yield from ()

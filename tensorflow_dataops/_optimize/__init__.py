@@ -1,0 +1,1 @@
+"""Rewrites finished tf.data pipelines."""
