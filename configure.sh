@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-build_support/require.sh g++ make zlib1g-dev python3-venv python3-dev
+build_support/require.sh g++ make zlib1g-dev libzstd-dev libsnappy-dev python3-venv python3-dev
 if [[ ${DATAOPS_ISAL:-} != 0 ]]; then
   build_support/require.sh libisal-dev || echo "Going on without ISA-L: GZIP will be slower." >&2
 fi

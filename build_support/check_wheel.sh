@@ -18,7 +18,8 @@ core=dataops_records/libdataops_core.so
 native=$(echo dataops_records/_native.*.so)
 
 for file in {tensorflow_dataops,dataops_records}/py.typed dataops_records/_native.pyi \
-  ./*.dist-info/licenses/LICENSE.isa-l tensorflow_dataops/_built_with.json "$core" "$kernels" "$native"; do
+  ./*.dist-info/licenses/LICENSE.{isa-l,zstd,snappy} tensorflow_dataops/_built_with.json \
+  "$core" "$kernels" "$native"; do
   [[ -f $file ]] || fail "$file is missing"
 done
 
@@ -36,7 +37,7 @@ for library in "$core" "$kernels" "$native"; do
   if grep -v -e '^$ORIGIN' -e '^$' <(search_path "$library"); then
     fail "$library searches a folder outside the installation"
   fi
-  for needed in $(patchelf --print-needed "$library" | grep libisal); do
+  for needed in $(patchelf --print-needed "$library" | grep -E 'lib(isal|zstd|snappy)'); do
     [[ -f tensorflow_dataops.libs/$needed ]] || fail "$needed is not bundled"
   done
 done

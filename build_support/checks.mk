@@ -42,7 +42,7 @@ need-libclang-rt-dev: need-clang
 
 $(ARM64_ROOT)/unpacked:
 	@build_support/require.sh g++-aarch64-linux-gnu qemu-user
-	build_support/unpack_arm64.sh $(@D) zlib1g-dev libgtest-dev
+	build_support/unpack_arm64.sh $(@D) zlib1g-dev libzstd-dev libsnappy-dev libgtest-dev
 	@touch $@
 
 need-%: FORCE

@@ -10,6 +10,8 @@ is_present() {
   case $1 in
     g++) ${CXX:-g++} --version ;;
     zlib1g-dev) has_header zlib.h ;;
+    libzstd-dev) has_header zstd.h ;;
+    libsnappy-dev) has_header snappy.h ;;
     libisal-dev) has_header isa-l.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     python3-venv) "${PYTHON:-python3}" -c 'import ensurepip' ;;

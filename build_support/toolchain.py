@@ -35,7 +35,7 @@ def compiler() -> list[str]:
 def core() -> Flags:
     # Without these two, every call between the core's exported functions would stay a call.
     inlining = ["-fno-semantic-interposition", "-fvisibility-inlines-hidden"]
-    return Flags([*_CFLAGS, "-O3", *inlining], ldflags=["-lz", "-pthread"])
+    return Flags([*_CFLAGS, "-O3", *inlining], ldflags=["-lz", "-lzstd", "-lsnappy", "-pthread"])
 
 
 def shared_core() -> Flags:

@@ -40,12 +40,13 @@ std::optional<Compression> Recognize(std::string_view head) {
 }  // namespace
 
 const char* CompressionName(Compression compression) {
-  constexpr const char* kNames[] = {"", "GZIP", "ZLIB"};
+  constexpr const char* kNames[] = {"", "GZIP", "ZLIB", "ZSTD", "SNAPPY", "SNAPPY"};
   return kNames[static_cast<int>(compression)];
 }
 
 Status ParseCompression(std::string_view name, Compression* compression) {
-  for (const Compression known : {Compression::kNone, Compression::kGzip, Compression::kZlib}) {
+  for (int number = 0; number <= static_cast<int>(Compression::kLast); ++number) {
+    const auto known = static_cast<Compression>(number);
     const std::string_view spelling = CompressionName(known);
     if (name.size() == spelling.size() &&
         strncasecmp(name.data(), spelling.data(), name.size()) == 0) {
@@ -54,7 +55,7 @@ Status ParseCompression(std::string_view name, Compression* compression) {
     }
   }
   return Error(Code::kInvalidArgument, "unknown compression_type \"", name,
-               "\": use \"\", \"GZIP\" or \"ZLIB\"");
+               "\": use \"\", \"GZIP\", \"ZLIB\", \"ZSTD\" or \"SNAPPY\"");
 }
 
 bool StartsMember(Compression compression, std::string_view bytes) {

@@ -11,9 +11,18 @@
 namespace dataops {
 
 // Indexes and graphs store these numbers.
-enum class Compression { kNone = 0, kGzip = 1, kZlib = 2 };
+enum class Compression {
+  kNone = 0,
+  kGzip = 1,
+  kZlib = 2,
+  kZstd = 3,
+  kSnappy = 4,  // As TensorFlow frames it.
+  kHadoopSnappy = 5,
+  kLast = kHadoopSnappy,
+};
 
-const char* CompressionName(Compression compression);  // "", "GZIP" or "ZLIB"
+// "", "GZIP", "ZLIB", "ZSTD", or "SNAPPY" for both of its framings.
+const char* CompressionName(Compression compression);
 
 // Accepts those names in any letter case.
 Status ParseCompression(std::string_view name, Compression* compression);

@@ -50,7 +50,7 @@ Status FileSummary::FromRow(const int64_t* row, FileSummary* summary) {
   const auto field = [row](int i) { return static_cast<uint64_t>(row[i]); };
   const uint64_t size = field(0), kind = field(2), slots = field(3), damaged = field(4);
   const uint64_t stream_bytes = field(5);
-  if (size >= kImpossibleLength || kind > 2 || slots >= kImpossibleLength || damaged > slots ||
+  if (size >= kImpossibleLength || kind > static_cast<uint64_t>(Compression::kLast) || slots >= kImpossibleLength || damaged > slots ||
       stream_bytes >= kImpossibleLength || (slots - damaged) * kFramingBytes > stream_bytes ||
       damaged > size || (kind == 0 && stream_bytes != size)) {
     return Status(Code::kInvalidArgument, "the manifest describes a file that cannot exist");
