@@ -7,7 +7,7 @@ from tensorflow_dataops._cardinality import cardinality
 from tensorflow_dataops._indexing import build_index, count
 from tensorflow_dataops._load import load
 from tensorflow_dataops._mixing import choose_from_datasets, sample_from_datasets
-from tensorflow_dataops._parsing import parse_example
+from tensorflow_dataops._parsing import parse_example, parse_sequence_example
 from tensorflow_dataops._reader import TFRecordDataset
 from tensorflow_dataops._rebatch import rebatch
 
@@ -26,6 +26,7 @@ __all__ = [
     "load",
     "ops",
     "parse_example",
+    "parse_sequence_example",
     "raw_ops",
     "rebatch",
     "sample_from_datasets",

@@ -170,6 +170,19 @@ def parse_parameters(features: Mapping[str, Any]) -> tuple[Mapping[str, Any], An
     return features, parsing_config._ParseOpParams.from_features(features, kinds)
 
 
+def sequence_parameters(
+    context: Mapping[str, Any] | None, lists: Mapping[str, Any] | None
+) -> tuple[Any, Any]:
+    """The same for the two kinds of features of `tf.io.parse_sequence_example`."""
+    make, either = (
+        parsing_config._ParseOpParams.from_features,
+        [tf.io.VarLenFeature, tf.io.RaggedFeature],
+    )
+    return make(context, [*either, tf.io.FixedLenFeature]), make(
+        lists, [*either, tf.io.FixedLenSequenceFeature]
+    )
+
+
 def assemble_composites(features: Mapping[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
     """Builds each SparseFeature and partitioned RaggedFeature from its columns."""
     return parsing_config._construct_tensors_for_composite_features(features, columns)

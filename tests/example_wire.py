@@ -29,6 +29,12 @@ def example(*entries: tuple[str, bytes]) -> bytes:
     return field(1, b"".join(fields))
 
 
+def feature_lists(*entries: tuple[str, Sequence[bytes]]) -> bytes:
+    """What follows an Example to make a SequenceExample: keys, each with a Feature a step."""
+    lists = ((key, b"".join(field(1, step) for step in steps)) for key, steps in entries)
+    return b"\x12" + example(*lists)[1:]
+
+
 class Writer:
     """Encodes at random. Each piece is spoilt with probability `damage`."""
 
@@ -105,13 +111,18 @@ class Writer:
             fields = self.rng.choices(fields, k=self.rng.randint(0, 3))
         return self.field(1, b"".join(fields))
 
-    def example(self, entries: Sequence[tuple[str, bytes]]) -> bytes:
-        """Sometimes several Examples end to end, with unknown fields between them."""
+    def example(self, entries: Sequence[tuple[str, bytes]], number: int = 1) -> bytes:
+        """Sometimes several Examples end to end, with unknown fields between them.
+
+        With a `number` of 2, the feature lists of a SequenceExample.
+        """
         message, current = b"", b""
         for key, value in entries:
             if self.odd():
-                message += self.field(1, current) + self.unknown_field() * self.rng.randint(0, 1)
+                message += self.field(number, current) + self.unknown_field() * self.rng.randint(
+                    0, 1
+                )
                 current = b""
             current += self.entry(key, value)
-        message += self.field(1, current) + (self.unknown_field() if self.odd() else b"")
+        message += self.field(number, current) + (self.unknown_field() if self.odd() else b"")
         return message[: self.rng.randint(0, len(message))] if self.spoilt() else message

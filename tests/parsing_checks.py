@@ -2,6 +2,7 @@
 
 import math
 import random
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from example_wire import BYTES, FLOAT, INT64, Writer
 from tensorflow_dataops import parse_example
 
 DTYPES = {BYTES: tf.string, FLOAT: tf.float32, INT64: tf.int64}
+KINDS = {"bytes_list": BYTES, "float_list": FLOAT, "int64_list": INT64}
+REAL_FILES = Path(__file__).resolve().parents[2] / "shared" / "real-files"
 KEYS = [
     *("", "a", "a\0", "ab", "größe", "特徴", "k" * 127, "k" * 128, "k" * 300),
     *("abcdefghijklmnopqr"[:size] for size in (7, 8, 9, 15, 16, 17)),
@@ -20,6 +23,8 @@ KEYS = [
 
 def comparable(value: Any) -> Any:
     """`value` as plain data, with floats as bits so that NaN and -0.0 are told apart."""
+    if isinstance(value, tuple):
+        return [comparable(item) for item in value]
     if isinstance(value, dict):
         return [(key, comparable(item)) for key, item in value.items()]
     if isinstance(value, tf.SparseTensor | tf.RaggedTensor):
@@ -29,14 +34,14 @@ def comparable(value: Any) -> Any:
     return array.dtype, array.shape, array.tolist() if array.dtype.kind == "O" else array.tobytes()
 
 
-def outcome(parse: Any, serialized: Any, features: dict[str, Any]) -> Any:
+def outcome(parse: Any, serialized: Any, *features: Any) -> Any:
     try:
-        return comparable(parse(serialized, features))
+        return comparable(parse(serialized, *features))
     except tf.errors.InvalidArgumentError:
         return "invalid"
     except UnicodeDecodeError:
         # TensorFlow quotes a malformed record in its message, which Python then cannot decode.
-        if parse is parse_example:
+        if parse.__module__.startswith("tensorflow_dataops"):
             raise
         return "invalid"
 

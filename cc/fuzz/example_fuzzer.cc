@@ -2,112 +2,17 @@
 // recipe for a batch of nearly valid records, so that no corpus is needed. The decoder must agree
 // with a plain reading of each record, and fail exactly when Diagnose finds something to report.
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "cc/core/base/random.h"
 #include "cc/core/example/decoder.h"
 #include "cc/core/example/errors.h"
 #include "cc/core/example/varints.h"
+#include "cc/fuzz/example_tools.h"
 
 namespace dataops::example {
 namespace {
-
-using Values = std::vector<std::string>;  // Numbers are kept as their bytes.
-
-void Require(bool holds, const char* claim) {
-  if (holds) return;
-  std::fprintf(stderr, "violated: %s\n", claim);
-  std::abort();
-}
-
-// An allocation of the exact size, so that the sanitizer sees a read past either end.
-class ExactCopy {
- public:
-  explicit ExactCopy(std::string_view bytes) : bytes_(bytes.begin(), bytes.end()) {}
-  std::string_view view() const { return {bytes_.data(), bytes_.size()}; }
-
- private:
-  std::vector<char> bytes_;
-};
-
-template <typename T>
-std::string BytesOf(T number) {
-  return std::string(reinterpret_cast<const char*>(&number), sizeof number);
-}
-
-// The input as a sequence of choices, which are all zero once it runs out.
-class Recipe {
- public:
-  explicit Recipe(std::string_view bytes) : rest_(bytes) {}
-
-  bool empty() const { return rest_.empty(); }
-  size_t Below(size_t bound) { return empty() ? 0 : static_cast<uint8_t>(Take(1)[0]) % bound; }
-  bool Rarely() { return Below(256) == 0xa5; }
-  std::string_view Take(size_t size) {
-    const std::string_view taken = rest_.substr(0, size);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
- private:
-  std::string_view rest_;
-};
-
-const std::vector<std::string>& Keys() {
-  static const std::vector<std::string> keys = {"a",
-                                                "b",
-                                                "",
-                                                "abcdefgh",
-                                                "abcdefghi",
-                                                "prefix__x__suffix",
-                                                "prefix__y__suffix",
-                                                std::string(40, 'k') + "x",
-                                                std::string(40, 'k') + "y",
-                                                std::string(130, 'k')};
-  return keys;
-}
-
-std::string Varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes + static_cast<char>(value);
-}
-
-std::string Field(Recipe* recipe, uint8_t tag, std::string payload) {
-  uint64_t length = payload.size();
-  if (recipe->Rarely()) {
-    const size_t at = recipe->Below(payload.size() + 1);
-    const size_t removed = recipe->Below(4);
-    payload.replace(at, removed, recipe->Take(recipe->Below(12)));
-    if (recipe->Below(2) == 0) length = payload.size();
-  }
-  return static_cast<char>(tag) + Varint(length) + payload;
-}
-
-std::string WriteFeature(Recipe* recipe, const Column& column) {
-  const size_t steps = column.layout == Layout::kFixed ? 1 : recipe->Below(70);
-  const bool packed = column.kind != Kind::kBytes && recipe->Below(4) != 1;
-  const size_t max_bits = 1 + recipe->Below(64);
-  Random random(recipe->Below(256));
-  std::string list;
-  for (size_t i = 0; i < steps * column.width + recipe->Rarely(); ++i) {
-    const uint64_t number = random.Next() >> (63 - random.Below(max_bits));
-    if (column.kind == Kind::kBytes) {
-      list += Field(recipe, kDelimited1, std::string(number % 140, static_cast<char>(i)));
-    } else if (column.kind == Kind::kFloat) {
-      list += (packed ? "" : "\x0d") + BytesOf(static_cast<uint32_t>(number));
-    } else {
-      list += (packed ? "" : "\x08") + Varint(number);
-    }
-  }
-  if (packed) list = Field(recipe, kDelimited1, list);
-  return Field(recipe, static_cast<uint8_t>(column.kind), list);
-}
 
 std::string WriteRecord(Recipe* recipe, const std::vector<Column>& columns) {
   std::string map;
@@ -152,55 +57,6 @@ std::string_view FindPlainly(std::string_view record, const Column& column, bool
   return found;
 }
 
-Values ReadPlainly(std::string_view feature, Kind kind) {
-  Values values;
-  List list;
-  Require(feature.empty() || OpenList(feature, kind, &list), "a decoded list opens");
-  for (Cursor bytes = list.bytes; !bytes.empty();) {
-    if (!list.packed) bytes.Skip(1);
-    std::string_view text(bytes.at, std::min(sizeof(float), bytes.size()));
-    int64_t number = 0;
-    Require(kind == Kind::kInt64   ? bytes.Varint(&number)
-            : kind == Kind::kBytes ? bytes.Bytes(&text)
-                                   : bytes.Skip(sizeof(float)),
-            "a decoded list has whole values");
-    values.push_back(kind == Kind::kInt64 ? BytesOf(number) : std::string(text));
-  }
-  return values;
-}
-
-struct Sink {
-  using String = std::string;
-  void Assign(size_t, std::string_view value, String* out) const { Copy(String(value), out); }
-  void Copy(const String& value, String* out) const {
-    Require(out->empty(), "a string is stored once");
-    *out = value;
-  }
-};
-
-// The values of a column of any kind.
-struct Storage {
-  Storage(Kind kind, size_t count, char fill)
-      : floats(kind == Kind::kFloat ? count : 0, fill),
-        ints(kind == Kind::kInt64 ? count : 0, fill),
-        strings(kind == Kind::kBytes ? count : 0, std::string(fill != 0, fill)) {}
-
-  void* data() {
-    if (!floats.empty()) return floats.data();
-    return ints.empty() ? static_cast<void*>(strings.data()) : ints.data();
-  }
-  Values values() const {
-    Values all = strings;
-    for (const float& value : floats) all.push_back(BytesOf(Load<uint32_t>(&value)));
-    for (const int64_t value : ints) all.push_back(BytesOf(value));
-    return all;
-  }
-
-  std::vector<float> floats;
-  std::vector<int64_t> ints;
-  Values strings;
-};
-
 void CheckBatch(const Schema& schema, bool batched, const std::vector<bool>& has_default,
                 const std::vector<std::string_view>& records) {
   const std::vector<Column>& columns = schema.columns();
@@ -237,7 +93,8 @@ void CheckBatch(const Schema& schema, bool batched, const std::vector<bool>& has
     Values expected;
     const Values fill = fills[c].values();
     for (const std::string_view record : records) {
-      Values row = ReadPlainly(FindPlainly(record, columns[c], batched), columns[c].kind);
+      Values row =
+          ReadPlainly(FindPlainly(record, columns[c], batched), columns[c].kind, schema.dialect());
       if (columns[c].layout == Layout::kFixed && row.empty()) row = fill;
       if (columns[c].layout == Layout::kPadded) row.resize(decoder.longest(c), fill[0]);
       expected.insert(expected.end(), row.begin(), row.end());
@@ -293,7 +150,7 @@ void Fuzz(std::string_view input) {
     has_default.push_back(choice / 36 != 0);
   }
   const bool batched = recipe.Below(2) == 0;
-  const Schema schema(columns, batched);
+  const Schema schema(columns, batched ? Dialect::kExampleBatch : Dialect::kSingleExample);
 
   const ExactCopy raw(Recipe(recipe).Take(input.size()));
   CheckBatch(schema, batched, has_default, {raw.view()});

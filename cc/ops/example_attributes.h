@@ -17,4 +17,17 @@
       .Attr("ragged_split_types: list({int32, int64}) >= 0 = []")         \
       .Attr("keys_digest: string = ''")
 
+// With `sequence_example`, the attributes above describe the context, and these the feature lists.
+#define DATAOPS_SEQUENCE_ATTRIBUTES()                                          \
+  Attr("sequence_example: bool = false")                                       \
+      .Attr("list_dense_keys: list(string) >= 0 = []")                         \
+      .Attr("list_dense_types: list({float, int64, string}) >= 0 = []")        \
+      .Attr("list_dense_shapes: list(shape) >= 0 = []")                        \
+      .Attr("list_dense_allow_missing: list(bool) >= 0 = []")                  \
+      .Attr("list_sparse_keys: list(string) >= 0 = []")                        \
+      .Attr("list_sparse_types: list({float, int64, string}) >= 0 = []")       \
+      .Attr("list_ragged_keys: list(string) >= 0 = []")                        \
+      .Attr("list_ragged_value_types: list({float, int64, string}) >= 0 = []") \
+      .Attr("list_ragged_split_types: list({int32, int64}) >= 0 = []")
+
 #endif  // CC_OPS_EXAMPLE_ATTRIBUTES_H_

@@ -2,17 +2,15 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import tensorflow as tf
 from example_wire import BYTES, FLOAT, INT64, Writer, example, feature, field, varint
-from parsing_checks import DTYPES, Problem, assert_same, comparable
+from parsing_checks import DTYPES, KINDS, REAL_FILES, Problem, assert_same, comparable
 
 from tensorflow_dataops import parse_example
 from tensorflow_dataops._parsing import FeatureColumns
 
-REAL_FILES = Path(__file__).resolve().parents[3] / "shared" / "real-files"
 Ragged = tf.io.RaggedFeature
 
 
@@ -227,12 +225,11 @@ def test_specs_describe_the_columns():
 )
 def test_real_files(name, compression):
     records = next(iter(tf.data.TFRecordDataset(str(REAL_FILES / name), compression).batch(5000)))
-    kinds = {"bytes_list": BYTES, "float_list": FLOAT, "int64_list": INT64}
     found = {"absent": INT64}
     for record in records.numpy()[:200]:
         for key, value in tf.train.Example.FromString(record).features.feature.items():
             if kind := value.WhichOneof("kind"):
-                found[key] = kinds[kind]
+                found[key] = KINDS[kind]
     for layout in range(2, 5):
         assert assert_same(records, {key: layouts(kind)[layout] for key, kind in found.items()})
     for key, kind in found.items():

@@ -1,67 +1,38 @@
-// Parses a batch of serialized Examples into arrays that the caller provides.
-//
-// The outputs are numbered: every dense feature; then every sparse feature's indices, their values
-// and their shapes; then every ragged feature's values and their row splits.
+// Parses a batch of serialized Examples or SequenceExamples into the outputs of a ParsePlan.
 #ifndef CC_CORE_EXAMPLE_BATCH_PARSER_H_
 #define CC_CORE_EXAMPLE_BATCH_PARSER_H_
 
-#include <algorithm>
 #include <atomic>
-#include <functional>
-#include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "cc/core/base/shared_rows.h"
 #include "cc/core/base/stats.h"
-#include "cc/core/base/status.h"
+#include "cc/core/example/batch_outputs.h"
 #include "cc/core/example/decoder.h"
-#include "cc/core/example/errors.h"
+#include "cc/core/example/list_parser.h"
 
 namespace dataops::example {
 
-// How a schema's columns divide: the dense ones come first, then the sparse, then the ragged.
-struct OutputLayout {
-  // The shape of one row of each dense column. Its first size is -1 if the column is padded.
-  std::vector<std::vector<int64_t>> dense_shapes;
-  size_t sparse = 0;
-  std::vector<bool> has_int32_splits;  // For each ragged column.
-
-  size_t dense() const { return dense_shapes.size(); }
-  size_t ragged() const { return has_int32_splits.size(); }
-};
-
-struct BatchInput {
-  const std::string_view* records = nullptr;
-  size_t rows = 0;
-  bool batched = true;  // If not, there is one row, and the outputs have no batch dimension.
-  // Optional: what an error message starts with. The default is "row 3".
-  std::function<std::string(size_t row)> describe_row;
-  // Optional: calls `work`, on any threads, for ranges that cover every row once, and waits for it.
-  std::function<void(const RowWork& work)> for_rows;
-};
-
-// For one batch. `Buffers` is a Sink, as Decoder describes it, that also has:
-//   Status Allocate(size_t output, const int64_t* shape, size_t rank);
-//   void* Data(size_t output) const;
-//   const void* Default(size_t dense_column) const;  // Null if there is none.
+// For one batch. BatchOutputs describes `Buffers`.
 template <typename Buffers>
 class BatchParser {
  public:
-  BatchParser(const Schema& schema, const OutputLayout& layout, const BatchInput& input,
-              Buffers& buffers)
-      : schema_(schema),
-        layout_(layout),
+  BatchParser(const ParsePlan& plan, const BatchInput& input, Buffers& buffers)
+      : plan_(plan),
+        features_(plan.features()),
         input_(input),
-        buffers_(buffers),
-        decoder_(schema, input.records, input.rows, buffers) {}
+        outputs_(input, buffers),
+        decoder_(plan.schema(input.batched), input.records, input.rows, buffers) {
+    if (plan.lists()) lists_.emplace(plan, input, outputs_);
+  }
 
   // An invalid record is a kInvalidArgument error, which describes the first such row. Throws
   // std::bad_alloc.
   Status Parse() {
     const Stopwatch parsing(Stat::kParsing);
-    bool all_fixed = layout_.sparse + layout_.ragged() == 0;
-    for (size_t c = 0; c < layout_.dense(); ++c) {
+    bool all_fixed = features_.sparse.empty() && features_.ragged.empty() && !lists_;
+    for (size_t c = 0; c < dense(); ++c) {
       if (column(c).layout != Layout::kFixed) {
         all_fixed = false;
         continue;
@@ -70,68 +41,53 @@ class BatchParser {
       if (input_.rows > 0 && !HasDefault(c) && column(c).width > input_.records[0].size()) {
         return FirstError();
       }
-      DATAOPS_RETURN_IF_ERROR(AllocateDense(c));
+      DATAOPS_RETURN_IF_ERROR(AllocateDense(c, -1));
     }
-    DATAOPS_RETURN_IF_ERROR(
-        ForRows([&](size_t begin, size_t end) { return decoder_.Scan(begin, end); }));
+    DATAOPS_RETURN_IF_ERROR(ForRows([&](size_t begin, size_t end) {
+      return decoder_.Scan(begin, end) && (!lists_ || lists_->Scan(begin, end));
+    }));
     if (all_fixed) return {};
 
     decoder_.Measure();
-    for (size_t c = 0; c < layout_.dense(); ++c) {
-      if (column(c).layout == Layout::kPadded) DATAOPS_RETURN_IF_ERROR(AllocateDense(c));
+    for (size_t c = 0; c < dense(); ++c) {
+      if (column(c).layout != Layout::kPadded) continue;
+      DATAOPS_RETURN_IF_ERROR(AllocateDense(c, decoder_.longest(c) / column(c).width));
     }
-    for (size_t i = 0; i < layout_.sparse; ++i) DATAOPS_RETURN_IF_ERROR(AllocateSparse(i));
-    for (size_t i = 0; i < layout_.ragged(); ++i) DATAOPS_RETURN_IF_ERROR(AllocateRagged(i));
+    for (size_t i = 0; i < sparse(); ++i) DATAOPS_RETURN_IF_ERROR(AllocateSparse(i));
+    for (size_t i = 0; i < ragged(); ++i) DATAOPS_RETURN_IF_ERROR(AllocateRagged(i));
+    if (lists_) DATAOPS_RETURN_IF_ERROR(lists_->Allocate());
     return ForRows([&](size_t begin, size_t end) {
-      for (size_t i = 0; i < layout_.sparse; ++i) WriteIndices(i, begin, end);
-      return decoder_.Fill(begin, end);
+      for (size_t i = 0; i < sparse(); ++i) WriteIndices(i, begin, end);
+      return decoder_.Fill(begin, end) && (!lists_ || lists_->Fill(begin, end));
     });
   }
 
  private:
-  const Column& column(size_t c) const { return schema_.columns()[c]; }
-  int64_t rows() const { return static_cast<int64_t>(input_.rows); }
-  bool HasDefault(size_t c) const { return c < layout_.dense() && buffers_.Default(c) != nullptr; }
+  const Column& column(size_t c) const { return plan_.schema(input_.batched).columns()[c]; }
+  size_t dense() const { return features_.dense.size(); }
+  size_t sparse() const { return features_.sparse.size(); }
+  size_t ragged() const { return features_.ragged.size(); }
+  bool HasDefault(size_t c) const { return outputs_.buffers().Default(c) != nullptr; }
 
-  template <typename T>
-  T* Data(size_t output) const {
-    return static_cast<T*>(buffers_.Data(output));
-  }
-
-  Status Allocate(size_t output, std::initializer_list<int64_t> shape) {
-    return buffers_.Allocate(output, shape.begin(), shape.size());
-  }
-
-  Status AllocateDense(size_t c) {
-    shape_.assign(input_.batched, rows());
-    for (const int64_t size : layout_.dense_shapes[c]) {
-      shape_.push_back(size >= 0 ? size : decoder_.longest(c) / column(c).width);
-    }
-    DATAOPS_RETURN_IF_ERROR(buffers_.Allocate(c, shape_.data(), shape_.size()));
-    decoder_.output(c) = {Data<void>(c), buffers_.Default(c)};
+  Status AllocateDense(size_t c, int64_t steps) {
+    DATAOPS_RETURN_IF_ERROR(outputs_.AllocateRows(c, steps, features_.dense[c].shape));
+    decoder_.output(c) = {outputs_.buffers().Data(c), outputs_.buffers().Default(c)};
     return {};
   }
 
   Status AllocateSparse(size_t i) {
-    const size_t c = layout_.dense() + i;
-    const size_t values = c + layout_.sparse;
-    const size_t shape = values + layout_.sparse;
-    const int64_t count = decoder_.offsets(c).back();
-    const int64_t rank = input_.batched ? 2 : 1;
-    DATAOPS_RETURN_IF_ERROR(Allocate(c, {count, rank}));
-    DATAOPS_RETURN_IF_ERROR(Allocate(values, {count}));
-    DATAOPS_RETURN_IF_ERROR(Allocate(shape, {rank}));
-    if (input_.batched) Data<int64_t>(shape)[0] = rows();
-    Data<int64_t>(shape)[rank - 1] = decoder_.longest(c);
-    decoder_.output(c).values = Data<void>(values);
+    const size_t c = dense() + i;
+    DATAOPS_RETURN_IF_ERROR(
+        outputs_.AllocateSparse(c, sparse(), decoder_.offsets(c).back(), {decoder_.longest(c)}));
+    decoder_.output(c).values = outputs_.buffers().Data(c + sparse());
     return {};
   }
 
   void WriteIndices(size_t i, size_t begin, size_t end) const {
-    const size_t c = layout_.dense() + i;
+    const size_t c = dense() + i;
     const std::vector<size_t>& offsets = decoder_.offsets(c);
     const bool batched = input_.batched;
-    int64_t* index = Data<int64_t>(c) + offsets[begin] * (batched ? 2 : 1);
+    int64_t* index = outputs_.template Data<int64_t>(c) + offsets[begin] * (batched ? 2 : 1);
     for (size_t row = begin; row < end; ++row) {
       const size_t count = offsets[row + 1] - offsets[row];
       for (size_t place = 0; place < count; ++place) {
@@ -142,22 +98,12 @@ class BatchParser {
   }
 
   Status AllocateRagged(size_t i) {
-    const size_t c = layout_.dense() + layout_.sparse + i;
-    const size_t values = c + 2 * layout_.sparse;
-    const size_t splits = values + layout_.ragged();
+    const size_t c = dense() + sparse() + i;
+    const size_t values = c + 2 * sparse();
     const std::vector<size_t>& offsets = decoder_.offsets(c);
-    const int64_t count = offsets.back();
-    DATAOPS_RETURN_IF_ERROR(Allocate(splits, {rows() + 1}));
-    if (!layout_.has_int32_splits[i]) {
-      std::copy(offsets.begin(), offsets.end(), Data<int64_t>(splits));
-    } else if (count <= std::numeric_limits<int32_t>::max()) {
-      std::copy(offsets.begin(), offsets.end(), Data<int32_t>(splits));
-    } else {
-      return Error(Code::kInvalidArgument, DescribeFeature(column(c).key), " has ", count,
-                   " values in this batch, too many for int32 row splits");
-    }
-    DATAOPS_RETURN_IF_ERROR(Allocate(values, {count}));
-    decoder_.output(c).values = Data<void>(values);
+    DATAOPS_RETURN_IF_ERROR(outputs_.WriteSplits(values + ragged(), features_.ragged[i], offsets));
+    DATAOPS_RETURN_IF_ERROR(outputs_.Allocate(values, {offsets.back()}));
+    decoder_.output(c).values = outputs_.buffers().Data(values);
     return {};
   }
 
@@ -178,25 +124,25 @@ class BatchParser {
   }
 
   Status FirstError() const {
-    std::vector<bool> has_default(schema_.columns().size());
+    std::vector<bool> has_default(dense());
     for (size_t c = 0; c < has_default.size(); ++c) has_default[c] = HasDefault(c);
     for (size_t row = 0; row < input_.rows; ++row) {
-      const std::string problem = Diagnose(schema_, has_default, input_.records[row]);
+      const std::string problem = plan_.Problem(has_default, input_.batched, input_.records[row]);
       if (problem.empty()) continue;
       Count(Stat::kMismatchedRecords);
       return Error(Code::kInvalidArgument,
                    input_.describe_row ? input_.describe_row(row) : Concat("row ", row), ": ",
                    problem);
     }
-    return Status(Code::kInternal, "the decoder refused a batch in which every Example is valid");
+    return Status(Code::kInternal, "the decoder refused a batch in which every record is valid");
   }
 
-  const Schema& schema_;
-  const OutputLayout& layout_;
+  const ParsePlan& plan_;
+  const FeatureSet& features_;
   const BatchInput& input_;
-  Buffers& buffers_;
+  BatchOutputs<Buffers> outputs_;
   Decoder<Buffers> decoder_;
-  std::vector<int64_t> shape_;  // A member, to keep its allocation.
+  std::optional<ListParser<Buffers>> lists_;
 };
 
 }  // namespace dataops::example

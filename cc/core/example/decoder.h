@@ -11,11 +11,10 @@
 #include <cstdint>
 #include <cstring>
 #include <string_view>
-#include <type_traits>
 #include <vector>
 
-#include "cc/core/example/feature_list.h"
 #include "cc/core/example/schema.h"
+#include "cc/core/example/typed_values.h"
 
 namespace dataops::example {
 
@@ -108,8 +107,6 @@ class Decoder {
   }
 
  private:
-  using String = typename Sink::String;
-
   // Few enough that the records are still in the first-level cache when their columns are read.
   static constexpr size_t kBlockRows = 16;
 
@@ -130,11 +127,6 @@ class Decoder {
     std::string_view operator[](size_t row) const { return features[(row - first) * stride]; }
   };
 
-  template <typename T>
-  static constexpr Kind kKindOf = std::is_same_v<T, float>     ? Kind::kFloat
-                                  : std::is_same_v<T, int64_t> ? Kind::kInt64
-                                                               : Kind::kBytes;
-
   const std::vector<Column>& columns() const { return schema_.columns(); }
 
   // Locating is a chain of dependent loads, which would meet each cache miss in turn.
@@ -145,16 +137,7 @@ class Decoder {
 
   template <typename Work>
   bool WithValues(size_t column, Work&& work) const {
-    void* const values = states_[column].output.values;
-    switch (columns()[column].kind) {
-      case Kind::kFloat:
-        return work(static_cast<float*>(values));
-      case Kind::kInt64:
-        return work(static_cast<int64_t*>(values));
-      case Kind::kBytes:
-        return work(static_cast<String*>(values));
-    }
-    return false;
+    return WithType<Sink>(columns()[column].kind, states_[column].output.values, work);
   }
 
   template <typename T>
@@ -180,35 +163,21 @@ class Decoder {
     for (const std::string_view* const features = block.features; row < last; ++row, at += stride) {
       std::string_view payload;
       if (!MatchShortList(features[at], kKindOf<T>, &payload)) break;
-      if (!ReadScalar(row, payload, values + row)) break;
+      if (!ReadScalar(sink_, row, payload, values + row)) break;
     }
     return row;
   }
 
   template <typename T>
-  bool ReadScalar(size_t row, std::string_view payload, T* value) const {
-    if constexpr (kKindOf<T> == Kind::kFloat) {
-      if (payload.size() != sizeof(float)) return false;
-      std::memcpy(value, payload.data(), sizeof(float));
-      return true;
-    } else if constexpr (kKindOf<T> == Kind::kInt64) {
-      Cursor bytes = Cursor::Over(payload);
-      return bytes.Varint(value) && bytes.empty();
-    } else {
-      sink_.Assign(row, payload, value);
-      return true;
-    }
-  }
-
-  template <typename T>
   bool ReadRow(size_t row, std::string_view feature, const T* fill, T* values, size_t width) const {
     if (feature.empty()) {
-      if (fill == nullptr) return false;
+      if (fill == nullptr || !schema_.IsMissing(feature)) return false;
       for (size_t i = 0; i < width; ++i) Copy(fill[i], &values[i]);
       return true;
     }
     List list;
-    return OpenList(feature, kKindOf<T>, &list) && ReadList(row, list, values, width);
+    return OpenList(feature, kKindOf<T>, schema_.dialect(), &list) &&
+           ReadList(sink_, row, list, values, width);
   }
 
   bool CountBlock(size_t column, const Block& block) {
@@ -217,7 +186,7 @@ class Decoder {
     for (size_t row = block.first; row < block.last; ++row) {
       const std::string_view feature = block[row];
       if (feature.empty()) continue;
-      if (!OpenList(feature, spec.kind, &state.lists[row])) return false;
+      if (!OpenList(feature, spec.kind, schema_.dialect(), &state.lists[row])) return false;
       const size_t count = CountValues(state.lists[row], spec.kind);
       if (spec.layout == Layout::kPadded && spec.width > 1 && count % spec.width != 0) return false;
       state.offsets[row + 1] = count;
@@ -234,7 +203,7 @@ class Decoder {
     for (size_t row = first; row < last; ++row) {
       const size_t count = state.offsets[row + 1] - state.offsets[row];
       T* const out = values + (padded ? row * padded_count : state.offsets[row]);
-      if (!ReadList(row, state.lists[row], out, count)) return false;
+      if (!ReadList(sink_, row, state.lists[row], out, count)) return false;
       if constexpr (kKindOf<T> == Kind::kBytes) {
         for (size_t i = count; i < padded_count; ++i) sink_.Copy(*fill, &out[i]);
       } else if (padded) {
@@ -242,19 +211,6 @@ class Decoder {
       }
     }
     return true;
-  }
-
-  template <typename T>
-  bool ReadList(size_t row, const List& list, T* values, size_t count) const {
-    if constexpr (kKindOf<T> == Kind::kFloat) {
-      return ReadFloats(list, values, count);
-    } else if constexpr (kKindOf<T> == Kind::kInt64) {
-      return ReadInt64s(list, values, count);
-    } else {
-      return ReadStrings(list.bytes, count, [&](size_t i, std::string_view value) {
-        sink_.Assign(row, value, &values[i]);
-      });
-    }
   }
 
   template <typename T>

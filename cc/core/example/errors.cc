@@ -46,13 +46,20 @@ bool SkipValue(Kind kind, List* list) {
   return false;
 }
 
-std::string DiagnoseFeature(const Column& column, bool has_default, std::string_view feature) {
-  const char* const kind = NameOf(column.kind);
-  if (feature.empty()) {
-    if (column.layout != Layout::kFixed || has_default) return "";
-    return Concat("is required and has no default: expected ", kind, " with ", Values(column.width),
-                  ", found ", feature.data() == nullptr ? "no such key" : "a feature with no kind");
+std::string WrongLength(const Column& column, size_t count) {
+  if (column.layout == Layout::kFixed && count != column.width) {
+    return Concat("has the wrong length: expected ", Values(column.width), ", found ", count);
   }
+  if (column.layout == Layout::kPadded && count % column.width != 0) {
+    return Concat("has the wrong length: expected a multiple of ", Values(column.width), ", found ",
+                  count);
+  }
+  return "";
+}
+
+std::string DiagnoseValues(const Column& column, Dialect dialect, std::string_view feature) {
+  const char* const kind = NameOf(column.kind);
+  if (feature.empty()) return WrongLength(column, 0);
   if (HasUnknownKind(feature)) {
     return Concat("has the wrong type: expected ", kind, ", found an unknown kind (bytes ",
                   Preview(feature), ")");
@@ -62,7 +69,7 @@ std::string DiagnoseFeature(const Column& column, bool has_default, std::string_
   }
 
   List list;
-  if (!OpenList(feature, column.kind, &list)) {
+  if (!OpenList(feature, column.kind, dialect, &list)) {
     return Concat("is malformed: expected a complete ", kind, ", found bytes ", Preview(feature));
   }
   size_t count = 0;
@@ -73,14 +80,37 @@ std::string DiagnoseFeature(const Column& column, bool has_default, std::string_
                     Preview(rest));
     }
   }
-  if (column.layout == Layout::kFixed && count != column.width) {
-    return Concat("has the wrong length: expected ", Values(column.width), ", found ", count);
-  }
-  if (column.layout == Layout::kPadded && count % column.width != 0) {
-    return Concat("has the wrong length: expected a multiple of ", Values(column.width), ", found ",
-                  count);
+  return WrongLength(column, count);
+}
+
+std::string DiagnoseSteps(const Column& column, std::string_view feature_list) {
+  Cursor steps = Cursor::Over(feature_list);
+  for (size_t step = 0; !steps.empty(); ++step) {
+    const std::string_view rest(steps.at, steps.size());
+    std::string problem;
+    if (Cursor ahead = steps, feature; ahead.Accept(kDelimited1) && ahead.Message(&feature)) {
+      problem = DiagnoseValues(column, Dialect::kFeatureLists, {feature.at, feature.size()});
+    }
+    if (List list; problem.empty() && !OpenStep(&steps, column.kind, &list)) {
+      problem = Concat("is malformed: expected a Feature, found bytes ", Preview(rest));
+    }
+    if (!problem.empty()) return Concat("at step ", step, " ", problem);
   }
   return "";
+}
+
+std::string DiagnoseFeature(const Schema& schema, const Column& column, bool has_default,
+                            std::string_view feature) {
+  const bool lists = schema.dialect() == Dialect::kFeatureLists;
+  if (!schema.IsMissing(feature)) {
+    return lists ? DiagnoseSteps(column, feature)
+                 : DiagnoseValues(column, schema.dialect(), feature);
+  }
+  if (column.layout != Layout::kFixed || has_default) return "";
+  if (lists) return "is required without allow_missing=True: found no such key";
+  return Concat("is required and has no default: expected ", NameOf(column.kind), " with ",
+                Values(column.width), ", found ",
+                feature.data() == nullptr ? "no such key" : "a feature with no kind");
 }
 
 // Long keys are told apart by their start.
@@ -108,16 +138,18 @@ size_t Distance(std::string_view a, std::string_view b) {
 }
 
 // The keys that `record` has, those most like `wanted` first.
-std::string ListKeys(std::string_view record, std::string_view wanted) {
+std::string ListKeys(const Schema& schema, std::string_view record, std::string_view wanted) {
   constexpr size_t kShown = 20, kMostCompared = 100'000;
-  std::vector<std::string_view> keys = Schema::KeysIn(record);
-  if (keys.empty()) return "; the record has no features";
+  std::vector<std::string_view> keys = schema.KeysIn(record);
+  const bool lists = schema.dialect() == Dialect::kFeatureLists;
+  std::string text =
+      schema.dialect() == Dialect::kContext ? "; the context has" : "; the record has";
+  if (keys.empty()) return text + (lists ? " no feature lists" : " no features");
   const size_t count = keys.size();
   keys.resize(std::min(count, kMostCompared));
   std::vector<std::pair<size_t, std::string_view>> ranked;
   for (const std::string_view key : keys) ranked.emplace_back(Distance(wanted, key), key);
   std::sort(ranked.begin(), ranked.end());
-  std::string text = "; the record has";
   for (size_t i = 0; i < std::min(count, kShown); ++i) {
     const std::string_view key = ranked[i].second;
     text += Concat(i > 0 ? ", '" : " '", key.substr(0, kComparedBytes),
@@ -128,9 +160,10 @@ std::string ListKeys(std::string_view record, std::string_view wanted) {
 
 }  // namespace
 
-std::string DescribeFeature(std::string_view key) {
+std::string DescribeFeature(std::string_view key, Dialect dialect) {
   constexpr size_t kShown = 200;
-  return Concat("feature '", key.substr(0, kShown), key.size() > kShown ? "...'" : "'");
+  return Concat(dialect == Dialect::kFeatureLists ? "feature list '" : "feature '",
+                key.substr(0, kShown), key.size() > kShown ? "...'" : "'");
 }
 
 std::string Diagnose(const Schema& schema, const std::vector<bool>& has_default,
@@ -138,16 +171,18 @@ std::string Diagnose(const Schema& schema, const std::vector<bool>& has_default,
   const std::vector<Column>& columns = schema.columns();
   std::vector<std::string_view> features(columns.size());
   if (Defect defect; !schema.Locate(record, {}, features.data(), &defect)) {
-    return Concat("malformed Example: expected ", defect.expected, " at byte ", defect.offset,
-                  " of ", record.size(),
-                  defect.key.data() == nullptr ? "" : " (" + DescribeFeature(defect.key) + ")",
-                  ", found bytes ", Preview(record.substr(defect.offset)));
+    return Concat(
+        IsOfSequence(schema.dialect()) ? "malformed SequenceExample" : "malformed Example",
+        ": expected ", defect.expected, " at byte ", defect.offset, " of ", record.size(),
+        defect.key.data() == nullptr ? ""
+                                     : " (" + DescribeFeature(defect.key, schema.dialect()) + ")",
+        ", found bytes ", Preview(record.substr(defect.offset)));
   }
   for (size_t c = 0; c < columns.size(); ++c) {
-    const std::string problem = DiagnoseFeature(columns[c], has_default[c], features[c]);
+    const std::string problem = DiagnoseFeature(schema, columns[c], has_default[c], features[c]);
     if (problem.empty()) continue;
-    return Concat(DescribeFeature(columns[c].key), " ", problem,
-                  features[c].data() == nullptr ? ListKeys(record, columns[c].key) : "");
+    return Concat(DescribeFeature(columns[c].key, schema.dialect()), " ", problem,
+                  features[c].data() == nullptr ? ListKeys(schema, record, columns[c].key) : "");
   }
   return "";
 }

@@ -11,12 +11,13 @@
 
 namespace dataops::example {
 
-// The first thing wrong with `record`, or "" if nothing is. `has_default` has a flag a column.
+// The first thing wrong with `record`, or "" if nothing is. `has_default` has a flag a column,
+// which for a feature list says that it may be missing.
 std::string Diagnose(const Schema& schema, const std::vector<bool>& has_default,
                      std::string_view record);
 
 // Names a feature in a message.
-std::string DescribeFeature(std::string_view key);
+std::string DescribeFeature(std::string_view key, Dialect dialect = Dialect::kExampleBatch);
 
 }  // namespace dataops::example
 

@@ -11,7 +11,7 @@ constexpr size_t kTaggedFloatBytes = 1 + sizeof(float);
 
 }  // namespace
 
-bool OpenList(std::string_view feature, Kind kind, List* list) {
+bool OpenList(std::string_view feature, Kind kind, Dialect dialect, List* list) {
   Cursor outer = Cursor::Over(feature);
   Cursor body;
   if (!outer.Accept(static_cast<uint8_t>(kind)) || !outer.Message(&body)) return false;
@@ -20,7 +20,7 @@ bool OpenList(std::string_view feature, Kind kind, List* list) {
     list->bytes = body;
     return true;
   }
-  if (kind == Kind::kInt64) return body.Message(&list->bytes);
+  if (kind == Kind::kInt64 || IsOfSequence(dialect)) return body.Message(&list->bytes);
 
   // TensorFlow overlooks a partial float at the end, but not a whole one that is absent.
   uint32_t length;
@@ -29,6 +29,16 @@ bool OpenList(std::string_view feature, Kind kind, List* list) {
   if (length > body.size()) return false;
   list->bytes = {body.at, body.at + length};
   return true;
+}
+
+bool OpenAnyStep(Cursor* steps, Kind kind, List* list) {
+  uint32_t length;
+  if (!steps->Accept(kDelimited1) || !steps->Varint(&length)) return false;
+  const std::string_view feature(steps->at, std::min<size_t>(length, steps->size()));
+  *list = {{steps->at, steps->at}};
+  if (length > 0 && !OpenList(feature, kind, Dialect::kFeatureLists, list)) return false;
+  steps->at = list->bytes.end;
+  return length != 2 || feature[1] == 0;
 }
 
 size_t CountValues(const List& list, Kind kind) {

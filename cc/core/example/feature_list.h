@@ -14,6 +14,16 @@ namespace dataops::example {
 // Each kind is the first byte of a Feature that holds it. An empty Feature has no kind.
 enum class Kind : uint8_t { kBytes = kDelimited1, kFloat = kDelimited2, kInt64 = kDelimited3 };
 
+// Which of TensorFlow's parsers to agree with. They differ on unusual records.
+enum class Dialect {
+  kExampleBatch,
+  kSingleExample,
+  kContext,       // The first map of a SequenceExample.
+  kFeatureLists,  // Its second map, whose values are FeatureLists.
+};
+
+inline bool IsOfSequence(Dialect dialect) { return dialect >= Dialect::kContext; }
+
 inline bool HasUnknownKind(std::string_view feature) {
   return !feature.empty() && feature[0] != kDelimited1 && feature[0] != kDelimited2 &&
          feature[0] != kDelimited3;
@@ -27,7 +37,28 @@ struct List {
 
 // Returns false if `feature` is of another kind or its framing is broken. As in TensorFlow, what
 // follows the list, or its first packed run, is ignored.
-bool OpenList(std::string_view feature, Kind kind, List* list);
+bool OpenList(std::string_view feature, Kind kind, Dialect dialect, List* list);
+
+// Opens the next Feature of a FeatureList, which is called a step. One with no kind has no values.
+// As in TensorFlow, the step after it is taken to begin where its values end.
+bool OpenAnyStep(Cursor* steps, Kind kind, List* list);
+
+// The same. It recognises the usual small step by one comparison: three tags, each with a length.
+inline bool OpenStep(Cursor* steps, Kind kind, List* list) {
+  constexpr size_t kHeaderBytes = 6;
+  if (steps->size() <= kHeaderBytes) return OpenAnyStep(steps, kind, list);
+  const uint32_t size = static_cast<uint8_t>(steps->at[5]);
+  const uint32_t header =
+      kDelimited1 + (4 << 8) + (static_cast<uint32_t>(kind) << 16) + (2 << 24) + size * 0x01000100;
+  if (size > 123 || Load<uint32_t>(steps->at) != header || steps->at[4] != kDelimited1 ||
+      kHeaderBytes + size > steps->size()) {
+    return OpenAnyStep(steps, kind, list);
+  }
+  list->packed = kind != Kind::kBytes;
+  list->bytes = {steps->at + (list->packed ? kHeaderBytes : 4), steps->at + kHeaderBytes + size};
+  steps->at = list->bytes.end;
+  return true;
+}
 
 // The number of values, provided that reading them succeeds. Never more than the list has bytes.
 size_t CountValues(const List& list, Kind kind);

@@ -89,14 +89,16 @@ __attribute__((noinline)) const char* LookUpShortEntries(Cursor map, const KeyTa
 }
 
 // Returns what was expected if the entry is malformed, else null. TensorFlow wants exactly two
-// fields, but lets both be keys or both be Features.
-const char* ReadEntry(Cursor* map, Entry* entry) {
+// fields. In an Example it takes them in any order, and lets both be keys or both be Features.
+const char* ReadEntry(Cursor* map, Dialect dialect, Entry* entry) {
   Cursor fields;
   if (!map->Accept(kDelimited1) || !map->Message(&fields)) return "an entry of the feature map";
   entry->feature = {fields.at, 0};
   for (int i = 0; i < 2; ++i) {
-    uint32_t tag;
-    if (!fields.Varint(&tag) || (tag != kDelimited1 && tag != kDelimited2)) {
+    uint32_t tag = i == 0 ? kDelimited1 : kDelimited2;
+    if (IsOfSequence(dialect)) {
+      if (!fields.Accept(tag)) return "an entry with a key and then a value";
+    } else if (!fields.Varint(&tag) || (tag != kDelimited1 && tag != kDelimited2)) {
       return "an entry with a key and a value";
     }
     if (!fields.Bytes(tag == kDelimited1 ? &entry->key : &entry->feature)) {
@@ -130,15 +132,25 @@ bool SkipField(Cursor* message) {
 
 }  // namespace
 
-Schema::Schema(std::vector<Column> columns, bool batched)
-    : columns_(std::move(columns)), keys_(KeysOf(columns_)), batched_(batched) {}
+Schema::Schema(std::vector<Column> columns, Dialect dialect)
+    : columns_(std::move(columns)), keys_(KeysOf(columns_)), dialect_(dialect) {}
+
+bool Schema::NextField(Cursor* message, Cursor* map) const {
+  Cursor other;
+  const bool lists = dialect_ == Dialect::kFeatureLists;
+  if (message->Accept(kDelimited1)) return message->Message(lists ? &other : map);
+  if (IsOfSequence(dialect_) && message->Accept(kDelimited2)) {
+    return message->Message(lists ? map : &other);
+  }
+  return SkipField(message);
+}
 
 KeyOrder Schema::LearnOrder(std::string_view record) const {
   constexpr size_t kMaxEntries = 4096;
   KeyOrder order;
   Cursor message = Cursor::Over(record);
   Cursor map;
-  if (!message.Accept(kDelimited1) || !message.Message(&map)) return order;
+  if (!NextField(&message, &map)) return order;
   order.reserve(std::min(columns_.size(), kMaxEntries));
   std::vector<bool> seen(columns_.size());
   Entry entry;
@@ -170,8 +182,8 @@ bool Schema::Locate(std::string_view record, const KeyOrder& order, std::string_
   for (Cursor message = Cursor::Over(record); !message.empty();) {
     const size_t offset = record.size() - message.size();
     Cursor map;
-    if (message.Accept(kDelimited1) ? !message.Message(&map) : !SkipField(&message)) {
-      *defect = {"a field of an Example", offset, {}};
+    if (!NextField(&message, &map)) {
+      *defect = {IsOfSequence(dialect_) ? "a field" : "a field of an Example", offset, {}};
       return false;
     }
     if (offset == 0) map.at = FollowOrder(map, order, features);
@@ -180,12 +192,12 @@ bool Schema::Locate(std::string_view record, const KeyOrder& order, std::string_
   return true;
 }
 
-std::vector<std::string_view> Schema::KeysIn(std::string_view record) {
+std::vector<std::string_view> Schema::KeysIn(std::string_view record) const {
   std::vector<std::string_view> keys;
   for (Cursor message = Cursor::Over(record); !message.empty();) {
     Cursor map;
-    if (message.Accept(kDelimited1) ? !message.Message(&map) : !SkipField(&message)) break;
-    for (Entry entry; !map.empty() && ReadEntry(&map, &entry) == nullptr;)
+    if (!NextField(&message, &map)) break;
+    for (Entry entry; !map.empty() && ReadEntry(&map, dialect_, &entry) == nullptr;)
       keys.push_back(entry.key);
   }
   return keys;
@@ -200,7 +212,7 @@ bool Schema::LocateInMap(Cursor map, const char* record, std::string_view* featu
     const size_t offset = static_cast<size_t>(map.at - record);
     Entry entry;
     if (!MatchShortEntry(&map, &entry)) {
-      if (const char* expected = ReadEntry(&map, &entry)) {
+      if (const char* expected = ReadEntry(&map, dialect_, &entry)) {
         *defect = {expected, offset, entry.key};
         return false;
       }
@@ -210,11 +222,15 @@ bool Schema::LocateInMap(Cursor map, const char* record, std::string_view* featu
   }
 }
 
-// The last entry of a key wins, with TensorFlow's two exceptions: an unknown kind is an error
-// wherever it stands, and a Feature with no kind only erases a sparse or ragged one in a batch.
+// The last entry of a key wins. TensorFlow makes two exceptions in Examples: an unknown kind is an
+// error wherever it stands, and a Feature with no kind only erases a sparse or ragged one in a
+// batch.
 void Schema::Note(size_t column, std::string_view feature, std::string_view* earlier) const {
-  const bool may_erase = batched_ && columns_[column].layout == Layout::kJoined;
-  if (HasUnknownKind(*earlier) || (feature.empty() && !earlier->empty() && !may_erase)) return;
+  const bool may_erase =
+      dialect_ == Dialect::kExampleBatch && columns_[column].layout == Layout::kJoined;
+  const bool stays =
+      HasUnknownKind(*earlier) || (feature.empty() && !earlier->empty() && !may_erase);
+  if (stays && !IsOfSequence(dialect_)) return;
   *earlier = feature;
 }
 

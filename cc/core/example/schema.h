@@ -16,6 +16,7 @@ namespace dataops::example {
 // The limit of protocol buffers.
 inline constexpr size_t kMaxExampleBytes = (size_t{1} << 31) - 1;
 
+// In a feature list, kFixed and kJoined speak of each step.
 enum class Layout {
   kFixed,   // Every row has `width` values.
   kPadded,  // Every row has a multiple of `width` values, and is padded to the longest.
@@ -52,10 +53,10 @@ using KeyOrder = std::vector<ExpectedEntry>;
 // Immutable, so any number of threads may use it.
 class Schema {
  public:
-  // The keys must differ. `batched` says which of TensorFlow's two parsers to agree with, that for
-  // a vector of Examples or that for a scalar.
-  Schema(std::vector<Column> columns, bool batched);
+  // The keys must differ.
+  Schema(std::vector<Column> columns, Dialect dialect);
 
+  Dialect dialect() const { return dialect_; }
   const std::vector<Column>& columns() const { return columns_; }
 
   // Most writers keep to one order, and confirming a key is cheaper than looking it up.
@@ -67,17 +68,24 @@ class Schema {
   bool Locate(std::string_view record, const KeyOrder& order, std::string_view* features,
               Defect* defect) const;
 
+  // Whether a default may stand in for what Locate found.
+  bool IsMissing(std::string_view feature) const {
+    return IsOfSequence(dialect_) ? feature.data() == nullptr : feature.empty();
+  }
+
   // The keys of a record that Locate accepts, in its order.
-  static std::vector<std::string_view> KeysIn(std::string_view record);
+  std::vector<std::string_view> KeysIn(std::string_view record) const;
 
  private:
+  // Passes one field of a record, and sets `map` if it holds the map of this dialect.
+  bool NextField(Cursor* message, Cursor* map) const;
   bool LocateInMap(Cursor map, const char* record, std::string_view* features,
                    Defect* defect) const;
   void Note(size_t column, std::string_view feature, std::string_view* earlier) const;
 
   std::vector<Column> columns_;
   KeyTable keys_;
-  bool batched_;
+  Dialect dialect_;
 };
 
 }  // namespace dataops::example

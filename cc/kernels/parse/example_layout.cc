@@ -1,44 +1,88 @@
 #include "cc/kernels/parse/example_layout.h"
 
+#include <algorithm>
+#include <optional>
 #include <string>
-#include <unordered_set>
+#include <utility>
 
 #include "cc/core/example/errors.h"
 
 namespace dataops {
 namespace {
 
-using example::Column;
 using example::DescribeFeature;
+using example::Feature;
+using example::FeatureSet;
 using example::Kind;
-using example::Layout;
-
-constexpr int64_t kMaxWidth = int64_t{1} << 31;
-constexpr int kMaxRank = 250;  // With the batch dimension, within what TensorShape can hold.
+using example::ValueType;
 
 // The op's definition admits no other type.
 Kind KindOf(tf::DataType dtype) {
   return dtype == tf::DT_FLOAT ? Kind::kFloat : dtype == tf::DT_INT64 ? Kind::kInt64 : Kind::kBytes;
 }
 
-absl::Status SetDenseLayout(const tf::PartialTensorShape& shape, Column* column) {
-  const auto refuse = [&](const char* reason) {
-    return InvalidArgument(DescribeFeature(column->key), " has shape ", shape.DebugString(), ": ",
-                           reason);
-  };
-  if (shape.unknown_rank() || shape.dims() > kMaxRank) return refuse("expected a rank up to 250");
-  const bool padded = shape.dims() > 0 && shape.dim_size(0) < 0;
-  int64_t width = 1;
-  for (int d = padded ? 1 : 0; d < shape.dims(); ++d) {
-    if (shape.dim_size(d) < 0) return refuse("only the first dimension may be unknown");
-    if (shape.dim_size(d) == 0) return refuse("no dimension may be zero");
-    if (__builtin_mul_overflow(width, shape.dim_size(d), &width) || width > kMaxWidth) {
-      return refuse("expected at most 2^31 values");
-    }
-  }
-  column->layout = padded ? Layout::kPadded : Layout::kFixed;
-  column->width = static_cast<size_t>(width);
+tf::DataType DtypeOf(ValueType type) {
+  return type == ValueType::kFloat   ? tf::DT_FLOAT
+         : type == ValueType::kInt64 ? tf::DT_INT64
+         : type == ValueType::kInt32 ? tf::DT_INT32
+                                     : tf::DT_STRING;
+}
+
+// Reads a list with an entry for each of `features`.
+template <typename T>
+absl::Status ReadEach(tf::AttrSlice attrs, const std::string& name,
+                      const std::vector<Feature>& features, std::vector<T>* entries) {
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, name, entries));
+  if (entries->size() == features.size()) return absl::OkStatus();
+  return InvalidArgument("expected one entry a key in each list of types and shapes, but ", name,
+                         " has ", entries->size(), " for ", features.size(), " keys");
+}
+
+absl::Status ReadGroup(tf::AttrSlice attrs, const std::string& keys_name,
+                       const std::string& types_name, std::vector<Feature>* features) {
+  std::vector<std::string> keys;
+  std::vector<tf::DataType> types;
+  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, keys_name, &keys));
+  features->resize(keys.size());
+  TF_RETURN_IF_ERROR(ReadEach(attrs, types_name, *features, &types));
+  for (size_t i = 0; i < keys.size(); ++i) (*features)[i] = {keys[i], KindOf(types[i])};
   return absl::OkStatus();
+}
+
+absl::Status ReadFeatures(tf::AttrSlice attrs, const std::string& prefix, FeatureSet* set) {
+  TF_RETURN_IF_ERROR(ReadGroup(attrs, prefix + "dense_keys", prefix + "dense_types", &set->dense));
+  TF_RETURN_IF_ERROR(
+      ReadGroup(attrs, prefix + "sparse_keys", prefix + "sparse_types", &set->sparse));
+  TF_RETURN_IF_ERROR(
+      ReadGroup(attrs, prefix + "ragged_keys", prefix + "ragged_value_types", &set->ragged));
+  std::vector<tf::PartialTensorShape> shapes;
+  TF_RETURN_IF_ERROR(ReadEach(attrs, prefix + "dense_shapes", set->dense, &shapes));
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (shapes[i].unknown_rank()) {
+      return InvalidArgument(DescribeFeature(set->dense[i].key),
+                             " has an unknown shape: expected a rank up to 250");
+    }
+    const auto sizes = shapes[i].dim_sizes();
+    set->dense[i].shape.assign(sizes.begin(), sizes.end());
+  }
+  std::vector<tf::DataType> splits;
+  TF_RETURN_IF_ERROR(ReadEach(attrs, prefix + "ragged_split_types", set->ragged, &splits));
+  for (size_t i = 0; i < splits.size(); ++i)
+    set->ragged[i].int32_splits = splits[i] == tf::DT_INT32;
+  return absl::OkStatus();
+}
+
+absl::Status ReadLists(tf::AttrSlice attrs, FeatureSet* lists) {
+  TF_RETURN_IF_ERROR(ReadFeatures(attrs, "list_", lists));
+  std::vector<bool> allowed;
+  TF_RETURN_IF_ERROR(ReadEach(attrs, "list_dense_allow_missing", lists->dense, &allowed));
+  for (size_t i = 0; i < allowed.size(); ++i) lists->dense[i].may_be_missing = allowed[i];
+  return absl::OkStatus();
+}
+
+bool HasShape(const Tensor& value, const std::vector<int64_t>& shape) {
+  const auto sizes = value.shape().dim_sizes();
+  return std::equal(sizes.begin(), sizes.end(), shape.begin(), shape.end());
 }
 
 }  // namespace
@@ -50,94 +94,43 @@ absl::StatusOr<std::shared_ptr<const ExampleLayout>> ExampleLayout::Create(tf::A
 }
 
 absl::Status ExampleLayout::Init(tf::AttrSlice attrs) {
-  std::vector<std::string> dense_keys, sparse_keys, ragged_keys;
-  tf::DataTypeVector dense_types, sparse_types, ragged_types, split_types;
-  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "dense_keys", &dense_keys));
-  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "dense_types", &dense_types));
-  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "dense_shapes", &dense_shapes_));
-  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "sparse_keys", &sparse_keys));
-  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "sparse_types", &sparse_types));
-  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "ragged_keys", &ragged_keys));
-  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "ragged_value_types", &ragged_types));
-  TF_RETURN_IF_ERROR(tf::GetNodeAttr(attrs, "ragged_split_types", &split_types));
-  outputs_.sparse = sparse_keys.size();
-  for (const tf::DataType type : split_types)
-    outputs_.has_int32_splits.push_back(type == tf::DT_INT32);
-  if (dense_types.size() != dense_keys.size() || dense_shapes_.size() != dense_keys.size() ||
-      sparse_types.size() != outputs_.sparse || ragged_types.size() != ragged_keys.size() ||
-      split_types.size() != ragged_keys.size()) {
-    return InvalidArgument("expected one entry a key in each list of types and shapes, for ",
-                           dense_keys.size(), " dense, ", outputs_.sparse, " sparse and ",
-                           ragged_keys.size(), " ragged keys");
+  FeatureSet features;
+  std::optional<FeatureSet> lists;
+  TF_RETURN_IF_ERROR(ReadFeatures(attrs, "", &features));
+  if (bool sequence = false; tf::TryGetNodeAttr(attrs, "sequence_example", &sequence) && sequence) {
+    TF_RETURN_IF_ERROR(ReadLists(attrs, &lists.emplace()));
   }
-
-  std::vector<Column> columns;
-  const auto add = [&](const std::vector<std::string>& keys, const tf::DataTypeVector& types) {
-    for (size_t i = 0; i < keys.size(); ++i) {
-      columns.push_back({keys[i], KindOf(types[i]), Layout::kJoined});
-    }
-    output_dtypes_.insert(output_dtypes_.end(), types.begin(), types.end());
-  };
-  add(dense_keys, dense_types);
-  output_dtypes_.insert(output_dtypes_.end(), outputs_.sparse, tf::DT_INT64);
-  add(sparse_keys, sparse_types);
-  output_dtypes_.insert(output_dtypes_.end(), outputs_.sparse, tf::DT_INT64);
-  add(ragged_keys, ragged_types);
-  output_dtypes_.insert(output_dtypes_.end(), split_types.begin(), split_types.end());
-
-  for (size_t c = 0; c < num_dense(); ++c) {
-    TF_RETURN_IF_ERROR(SetDenseLayout(dense_shapes_[c], &columns[c]));
-    const auto sizes = dense_shapes_[c].dim_sizes();
-    outputs_.dense_shapes.emplace_back(sizes.begin(), sizes.end());
-  }
-  std::unordered_set<std::string_view> seen;
-  for (const Column& column : columns) {
-    if (!seen.insert(column.key).second) {
-      return InvalidArgument(DescribeFeature(column.key), " is asked for twice");
-    }
-  }
-  batch_schema_.emplace(columns, /*batched=*/true);
-  single_schema_.emplace(columns, /*batched=*/false);
+  TF_RETURN_IF_ERROR(
+      ToTf(example::ParsePlan::Create(std::move(features), std::move(lists), &plan_)));
+  for (const auto& output : plan_->Outputs(-1)) output_dtypes_.push_back(DtypeOf(output.type));
   return absl::OkStatus();
 }
 
 std::vector<tf::PartialTensorShape> ExampleLayout::output_shapes(int64_t rows) const {
   std::vector<tf::PartialTensorShape> shapes;
-  const auto add = [&](size_t copies, const std::vector<int64_t>& dims) {
+  for (const auto& output : plan_->Outputs(rows)) {
     // Only a batch too large to exist has no shape, and it fails when it is parsed.
-    tf::PartialTensorShape shape;
-    if (!tf::PartialTensorShape::BuildPartialTensorShape(dims, &shape).ok()) shape = {};
-    shapes.insert(shapes.end(), copies, shape);
-  };
-  for (const tf::PartialTensorShape& row : dense_shapes_) {
-    std::vector<int64_t> dims = {rows};
-    for (int d = 0; d < row.dims(); ++d) dims.push_back(row.dim_size(d));
-    add(1, dims);
+    tf::PartialTensorShape& shape = shapes.emplace_back();
+    if (!tf::PartialTensorShape::BuildPartialTensorShape(output.shape, &shape).ok()) shape = {};
   }
-  add(outputs_.sparse, {-1, 2});
-  add(outputs_.sparse, {-1});
-  add(outputs_.sparse, {2});
-  add(outputs_.ragged(), {-1});
-  add(outputs_.ragged(), {rows < 0 || rows == INT64_MAX ? -1 : rows + 1});
   return shapes;
 }
 
 absl::Status ExampleLayout::CheckDefaults(absl::Span<const Tensor> dense_defaults) const {
-  if (dense_defaults.size() != num_dense()) {
-    return InvalidArgument("expected ", num_dense(), " defaults, found ", dense_defaults.size());
+  const std::vector<Feature>& dense = plan_->features().dense;
+  if (dense_defaults.size() != dense.size()) {
+    return InvalidArgument("expected ", dense.size(), " defaults, found ", dense_defaults.size());
   }
-  for (size_t c = 0; c < num_dense(); ++c) {
-    const Column& column = schema().columns()[c];
+  for (size_t c = 0; c < dense.size(); ++c) {
     const Tensor& value = dense_defaults[c];
-    const bool padded = column.layout == Layout::kPadded;
-    const bool fits =
-        padded ? value.NumElements() == 1
-               : value.NumElements() == 0 || dense_shapes_[c].IsCompatibleWith(value.shape());
+    const bool padded = !dense[c].shape.empty() && dense[c].shape[0] < 0;
+    const bool fits = padded ? value.NumElements() == 1
+                             : value.NumElements() == 0 || HasShape(value, dense[c].shape);
     if (!fits || value.dtype() != output_dtypes_[c]) {
-      return InvalidArgument(DescribeFeature(column.key), " has the wrong default: expected ",
+      return InvalidArgument(DescribeFeature(dense[c].key), " has the wrong default: expected ",
                              tf::DataTypeString(output_dtypes_[c]), " of shape ",
-                             padded ? "[]" : dense_shapes_[c].DebugString(), ", found ",
-                             tf::DataTypeString(value.dtype()), " of shape ",
+                             padded ? "[]" : tf::PartialTensorShape(dense[c].shape).DebugString(),
+                             ", found ", tf::DataTypeString(value.dtype()), " of shape ",
                              value.shape().DebugString());
     }
   }

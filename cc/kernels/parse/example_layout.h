@@ -5,30 +5,22 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cc/core/example/batch_parser.h"
+#include "cc/core/example/parse_plan.h"
 #include "cc/kernels/common/support.h"
 #include "tensorflow/core/framework/attr_value.pb.h"
 #include "tensorflow/core/framework/node_def_util.h"
 
 namespace dataops {
 
-// The outputs are in the order of example::BatchParser. Immutable.
+// The outputs are in the order of example::ParsePlan. Immutable.
 class ExampleLayout {
  public:
   static absl::StatusOr<std::shared_ptr<const ExampleLayout>> Create(tf::AttrSlice attrs);
 
-  const example::Schema& schema(bool batched = true) const {
-    return batched ? *batch_schema_ : *single_schema_;
-  }
-  size_t num_dense() const { return dense_shapes_.size(); }
-  size_t num_sparse() const { return outputs_.sparse; }
-  const example::OutputLayout& outputs() const { return outputs_; }
+  const example::ParsePlan& plan() const { return *plan_; }
   const tf::DataTypeVector& output_dtypes() const { return output_dtypes_; }
   // For a batch of `rows`, which is -1 if unknown.
   std::vector<tf::PartialTensorShape> output_shapes(int64_t rows) const;
@@ -39,10 +31,7 @@ class ExampleLayout {
 
   absl::Status Init(tf::AttrSlice attrs);
 
-  std::optional<example::Schema> batch_schema_;
-  std::optional<example::Schema> single_schema_;
-  std::vector<tf::PartialTensorShape> dense_shapes_;
-  example::OutputLayout outputs_;
+  std::shared_ptr<const example::ParsePlan> plan_;
   tf::DataTypeVector output_dtypes_;
 };
 

@@ -1,8 +1,5 @@
 #include "cc/kernels/parse/example_parser.h"
 
-#include <algorithm>
-#include <atomic>
-#include <limits>
 #include <utility>
 
 #include "cc/core/example/batch_parser.h"
@@ -55,11 +52,10 @@ class TensorBuffers {
 absl::Status ParseBatch(const ExampleParser& parser, absl::Span<const std::string_view> records,
                         bool batched, const ParseHooks& hooks, std::vector<Tensor>* columns) {
   const Status status = CatchOutOfMemory([&] {
-    const ExampleLayout& layout = parser.layout();
     const example::BatchInput input{records.data(), records.size(), batched, hooks.describe_row,
                                     hooks.for_rows};
     TensorBuffers buffers(parser, hooks, columns);
-    return example::BatchParser(layout.schema(batched), layout.outputs(), input, buffers).Parse();
+    return example::BatchParser(parser.plan(), input, buffers).Parse();
   });
   if (!status.ok()) columns->clear();
   return ToTf(status);
@@ -89,6 +85,13 @@ absl::Status ExampleParser::Parse(absl::Span<const std::string_view> records,
 absl::Status ExampleParser::ParseSingle(std::string_view record, const ParseHooks& hooks,
                                         std::vector<Tensor>* columns) const {
   return ParseBatch(*this, {&record, 1}, /*batched=*/false, hooks, columns);
+}
+
+std::vector<example::Mismatch> ExampleParser::Mismatches(
+    absl::Span<const std::string_view> records) const {
+  std::vector<bool> has_default;
+  for (const Tensor& value : dense_defaults_) has_default.push_back(value.NumElements() > 0);
+  return plan().Mismatches(has_default, records.data(), records.size());
 }
 
 }  // namespace dataops

@@ -1,4 +1,4 @@
-// Parses batches of serialized Examples into tensors, for ParseExample and for the readers.
+// Parses batches of Examples or SequenceExamples into tensors, for the parsing ops and for `load`.
 #ifndef CC_KERNELS_PARSE_EXAMPLE_PARSER_H_
 #define CC_KERNELS_PARSE_EXAMPLE_PARSER_H_
 
@@ -39,7 +39,7 @@ class ExampleParser {
   static absl::StatusOr<std::unique_ptr<ExampleParser>> Create(
       std::shared_ptr<const ExampleLayout> layout, std::vector<Tensor> dense_defaults);
 
-  const ExampleLayout& layout() const { return *layout_; }
+  const example::ParsePlan& plan() const { return layout_->plan(); }
   const std::vector<Tensor>& dense_defaults() const { return dense_defaults_; }
   const tf::DataTypeVector& output_dtypes() const { return layout_->output_dtypes(); }
   std::vector<tf::PartialTensorShape> output_shapes(int64_t rows) const {
@@ -53,6 +53,8 @@ class ExampleParser {
   // The same for one record, with no batch dimension.
   absl::Status ParseSingle(std::string_view record, const ParseHooks& hooks,
                            std::vector<Tensor>* columns) const;
+  // Every row at fault, after Parse has failed. Throws std::bad_alloc.
+  std::vector<example::Mismatch> Mismatches(absl::Span<const std::string_view> records) const;
 
  private:
   ExampleParser(std::shared_ptr<const ExampleLayout> layout, std::vector<Tensor> dense_defaults)

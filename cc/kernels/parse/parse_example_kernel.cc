@@ -35,9 +35,10 @@ class ParseExampleKernel : public tf::OpKernel {
     auto layout = ExampleLayout::Create(context->def());
     OP_REQUIRES_OK(context, layout.status());
     layout_ = *std::move(layout);
-    OP_REQUIRES(context, layout_->output_dtypes() == output_types(),
-                InvalidArgument("num_sparse must be ", layout_->num_sparse(),
-                                ", the number of sparse keys"));
+    OP_REQUIRES(
+        context, layout_->output_dtypes() == output_types(),
+        InvalidArgument("num_sparse must be ", layout_->plan().features().sparse.size(),
+                        ", and every other count of outputs must be the number of its keys"));
   }
 
   void Compute(tf::OpKernelContext* context) override {
@@ -60,7 +61,7 @@ class ParseExampleKernel : public tf::OpKernel {
                              names.shape().DebugString());
     }
     std::vector<Tensor> defaults;
-    defaults.reserve(layout_->num_dense());
+    defaults.reserve(num_inputs() - kFirstDefault);
     for (int i = kFirstDefault; i < num_inputs(); ++i) defaults.push_back(context->input(i));
     const auto parser = ExampleParser::Create(layout_, std::move(defaults));
     TF_RETURN_IF_ERROR(parser.status());
@@ -101,6 +102,8 @@ class ParseExampleKernel : public tf::OpKernel {
 };
 
 REGISTER_KERNEL_BUILDER(Name("DataOps>ParseExample").Device(tf::DEVICE_CPU), ParseExampleKernel);
+REGISTER_KERNEL_BUILDER(Name("DataOps>ParseSequenceExample").Device(tf::DEVICE_CPU),
+                        ParseExampleKernel);
 
 }  // namespace
 }  // namespace dataops

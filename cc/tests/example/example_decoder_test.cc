@@ -28,7 +28,7 @@ const Schema& TestSchema() {
                               {kLongKey, Kind::kFloat, Layout::kFixed, 2},
                               {"steps", Kind::kInt64, Layout::kPadded},
                               {"words", Kind::kBytes, Layout::kJoined}},
-                             /*batched=*/true);
+                             Dialect::kExampleBatch);
   return schema;
 }
 
