@@ -272,7 +272,8 @@ def test_real_files(name, compression):
         for key, steps in record.feature_lists.feature_list.items():
             for step in steps.feature:
                 if kind := step.WhichOneof("kind"):
-                    lists[key], widths[key] = DTYPES[KINDS[kind]], len(getattr(step, kind).value)
+                    lists[key] = DTYPES[KINDS[kind]]
+                    widths.setdefault(key, len(getattr(step, kind).value))
     for layout in tf.io.VarLenFeature, tf.io.RaggedFeature:
         both = ({key: layout(dtype) for key, dtype in found.items()} for found in (context, lists))
         assert assert_same(records, *both)
