@@ -7,7 +7,7 @@ MAKEFLAGS += --jobs=$(JOBS) --no-builtin-rules --no-print-directory
 BIN := .venv/bin
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 FUZZ_SECONDS ?= 600
-ROUTES ?= wheel sdist git
+ROUTES ?= wheel sdist git no-tensorflow
 TENSORFLOW ?= tensorflow==2.21.*
 CC_FILES := $(shell find cc build_support -name '*.cc' -o -name '*.h')
 
@@ -16,8 +16,8 @@ ifneq ($(filter-out help clean,$(or $(MAKECMDGOALS),build)),)
 endif
 include build_support/libraries.mk build_support/checks.mk
 
-build/config.mk: configure.sh pyproject.toml setup.py build_support/toolchain.py \
-    build_support/write_config.py $(if $(wildcard $(BIN)/python),,missing-venv)
+build/config.mk: configure.sh pyproject.toml setup.py build_support/backend.py \
+    build_support/toolchain.py build_support/write_config.py $(if $(wildcard $(BIN)/python),,missing-venv)
 	./configure.sh
 
 .PHONY: missing-venv build demo bench test test-core test-python test-s3 sanitize fuzz cross lint format \
@@ -71,14 +71,14 @@ wheel: ## Write an sdist and a manylinux wheel to dist/
 	cp build/dist/*.tar.gz dist
 	$(IN_VENV) build_support/check_wheel.sh dist/*.whl
 
-INSTALL_wheel := dist/*.whl
-INSTALL_sdist := dist/*.tar.gz
-INSTALL_git := "git+file://$(CURDIR)"
+CHECK_INSTALL := $(IN_VENV) build_support/check_install.sh
+TRY_wheel := $(CHECK_INSTALL) dist/*.whl
+TRY_sdist := $(CHECK_INSTALL) dist/*.tar.gz
+TRY_git := $(CHECK_INSTALL) "git+file://$(CURDIR)"
+TRY_no-tensorflow := DATAOPS_TENSORFLOW=0 $(TRY_git)
 
-check-install: $(if $(filter-out git,$(ROUTES)),wheel) ## Install and try each of ROUTES='wheel sdist git'
-	for source in $(foreach route,$(ROUTES),$(or $(INSTALL_$(route)),$(error Unknown route $(route)))); do \
-	  $(IN_VENV) build_support/check_install.sh "$$source" || exit; \
-	done
+check-install: $(if $(filter wheel sdist,$(ROUTES)),wheel) ## Install and try each of ROUTES='wheel sdist git no-tensorflow'
+	$(foreach route,$(ROUTES),$(or $(TRY_$(route)),$(error Unknown route $(route))) &&) true
 
 lint: ## Check formatting, style, types and the direction of includes
 	$(BIN)/ruff check

@@ -2,14 +2,11 @@
 
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-# Build frontends leave the source folder off the path.
-sys.path.insert(0, str(Path(__file__).parent))
 from build_support import toolchain, write_config
 
 # A compiler that has read TensorFlow's headers holds about 1 GB.
@@ -39,17 +36,19 @@ class BuildLibraries(build_ext):
         )
 
 
-def tensorflow_requirement() -> str:
+def tensorflow_requirements() -> list[str]:
     """TensorFlow's C++ ABI changes with each minor version."""
-    installed = toolchain.installed_tensorflow()
+    if not (installed := toolchain.compiled_against()):
+        return []
     major, minor, *_ = installed["version"].split(".")
-    return f"{installed['distribution']}=={major}.{minor}.*"
+    return [f"{installed['distribution']}=={major}.{minor}.*"]
 
 
 setup(
     install_requires=[
-        tensorflow_requirement(),
+        *tensorflow_requirements(),
         "boto3>=1.34; python_version >= '3.11'",  # Finds AWS's credentials for obstore.
+        "numpy>=1.26",
         "obstore>=0.12,<0.13; python_version >= '3.11'",
         "protobuf>=4.22",
         "rich>=13",

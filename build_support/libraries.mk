@@ -19,7 +19,7 @@ BINDINGS_LIBRARY := $(PACKAGES)/dataops_records/_native$(EXT_SUFFIX)
 BUILT_WITH := $(PACKAGES)/tensorflow_dataops/_built_with.json
 
 .PHONY: libraries FORCE
-libraries: $(KERNELS_LIBRARY) $(BINDINGS_LIBRARY) $(BUILT_WITH)
+libraries: $(BUILT_WITH) $(BINDINGS_LIBRARY)
 
 # $(BUILD)/vars/NAME changes when the variable NAME does, so that new flags, another TensorFlow or a
 # deleted source rebuild what they affect.
@@ -93,8 +93,15 @@ $(KERNELS_LIBRARY): $(KERNEL_OBJECTS) $(CORE_LIBRARY) $(BUILD)/vars/LINK_kernels
 $(BINDINGS_LIBRARY): $(BINDING_OBJECTS) $(CORE_LIBRARY) $(BUILD)/vars/LINK_bindings
 	$(call link,bindings)
 
+ifdef TENSORFLOW_BUILT
 $(BUILT_WITH): $(KERNELS_LIBRARY)
 	@cp $(BUILD)/_built_with.json $@
+else
+# pip reuses its build folder, where a build with TensorFlow may have left the kernels.
+$(BUILT_WITH): FORCE
+	@rm -f $(KERNELS_LIBRARY)
+	@install -D -m 644 $(BUILD)/_built_with.json $@
+endif
 
 .PRECIOUS: $(BUILD)/vars/%
 .DELETE_ON_ERROR:

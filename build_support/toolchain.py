@@ -1,15 +1,15 @@
 """The compiler flags of every build, and the probes of this machine that they depend on."""
 
-import json
 import os
 import shlex
 import subprocess
 import sysconfig
 from dataclasses import dataclass, field
 from importlib import metadata
-from pathlib import Path
 
 import pybind11
+
+from build_support.backend import wants_tensorflow
 
 _CFLAGS = ["-std=c++17", "-DNDEBUG", "-fPIC", "-pthread", "-Wall", "-Wextra"]
 _PLUGIN_CFLAGS = [*_CFLAGS, "-O2", "-fvisibility=hidden"]
@@ -92,14 +92,14 @@ def environment_flags(name: str) -> list[str]:
     return shlex.split(os.environ.get(name, ""))
 
 
-def installed_tensorflow() -> dict[str, str]:
-    """The distribution (tensorflow, tensorflow-cpu, ...) and version being compiled against."""
+def compiled_against() -> dict[str, str]:
+    """TensorFlow's distribution (tensorflow, tensorflow-cpu, ...) and version, if it is wanted."""
+    if not wants_tensorflow():
+        return {}
     names = metadata.packages_distributions().get("tensorflow")
     if not names:
-        raise SystemExit("TensorFlow must be installed before building with --no-build-isolation.")
+        raise SystemExit(
+            "Before building with --no-build-isolation, install TensorFlow. To do without it, set "
+            "DATAOPS_TENSORFLOW=0."
+        )
     return {"distribution": names[0].replace("_", "-"), "version": metadata.version(names[0])}
-
-
-def record_tensorflow(path: Path) -> None:
-    """Writes the file that the version guard reads at import."""
-    path.write_text(json.dumps(installed_tensorflow()) + "\n")

@@ -11,17 +11,18 @@ from build_support import toolchain
 
 
 def main(folder: Path) -> None:
+    tensorflow = toolchain.compiled_against()
     parts = {
         "core": toolchain.core(),
         "isal": toolchain.isal(),
-        "kernels": toolchain.kernels(),
+        "kernels": toolchain.kernels() if tensorflow else toolchain.Flags(),
         "bindings": toolchain.bindings(),
         "shared": toolchain.shared(),
         "shared_core": toolchain.shared_core(),
     }
     variables = {
         "EXT_SUFFIX": [sysconfig.get_config_var("EXT_SUFFIX")],
-        "TENSORFLOW_BUILT": list(toolchain.installed_tensorflow().values()),
+        "TENSORFLOW_BUILT": list(tensorflow.values()),
     }
     for name, flags in parts.items():
         variables[f"{name.upper()}_CFLAGS"] = flags.compile_args()
@@ -29,11 +30,12 @@ def main(folder: Path) -> None:
     lines = [f"{name} := {shlex.join(words)}\n" for name, words in variables.items()]
 
     folder.mkdir(parents=True, exist_ok=True)
-    toolchain.record_tensorflow(folder / "_built_with.json")
+    # The version guard reads this at import.
+    (folder / "_built_with.json").write_text(json.dumps(tensorflow) + "\n")
     (folder / "config.json").write_text(json.dumps(parts, default=asdict, indent=2))
     (folder / "config.mk").write_text("".join(lines).replace("$", "$$"))
     core = "ISA-L" if parts["isal"].cflags else "zlib only (no ISA-L)"
-    print("Configured for", *variables["TENSORFLOW_BUILT"], "and", core)
+    print("Configured for", *(variables["TENSORFLOW_BUILT"] or ["no TensorFlow"]), "and", core)
 
 
 if __name__ == "__main__":

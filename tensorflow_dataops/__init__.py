@@ -1,5 +1,9 @@
 """A faster, safer TFRecord input pipeline for TensorFlow."""
 
+# First, since it explains an installation that lacks TensorFlow.
+from tensorflow_dataops import _plugin  # noqa: F401
+
+# isort: split
 from dataops_records import RecordSource, configure, stats
 from tensorflow_dataops import _tf_private, ops, raw_ops
 from tensorflow_dataops._build_info import build_info

@@ -6,8 +6,7 @@ TensorFlow's C++ ABI differs between builds, and a mismatch may crash rather tha
 import json
 from importlib import metadata
 from pathlib import Path
-
-import tensorflow as tf
+from typing import Any
 
 _HERE = Path(__file__).parent
 
@@ -16,9 +15,9 @@ def _minor(version: str) -> str:
     return ".".join(version.split(".")[:2])
 
 
-def _running_distribution(expected: str) -> str:
+def _running_distribution(expected: str, version: str) -> str:
     try:
-        if _minor(metadata.version(expected)) == _minor(tf.__version__):
+        if _minor(metadata.version(expected)) == _minor(version):
             return expected
     except metadata.PackageNotFoundError:
         pass
@@ -36,12 +35,20 @@ def _compiled_against() -> tuple[str, str]:
             f"The kernels in {_HERE} have not been built. Run `make` in that checkout or, to use "
             "an installed tensorflow_dataops, start Python in another folder."
         ) from None
+    if not built:
+        raise ImportError(
+            "This package was installed with DATAOPS_TENSORFLOW=0, so it has no TensorFlow ops. "
+            "`import dataops_records` and the `dataops` command work without them. To get the "
+            "rest, run `pip install .` in its source folder again, without that variable."
+        )
     return built["distribution"], built["version"]
 
 
-def _check_tensorflow() -> None:
+def _load_kernels() -> Any:
     distribution, version = _compiled_against()
-    running = _running_distribution(distribution)
+    import tensorflow as tf  # Only now is it known to be installed.
+
+    running = _running_distribution(distribution, tf.__version__)
     if (running, _minor(tf.__version__)) != (distribution, _minor(version)):
         raise ImportError(
             f"tensorflow_dataops was compiled against {distribution} {version}, but this is "
@@ -49,7 +56,7 @@ def _check_tensorflow() -> None:
             "`pip install setuptools pybind11 && pip install --no-build-isolation .` in its "
             f"source folder, or go back with `pip install '{distribution}=={_minor(version)}.*'`."
         )
+    return tf.load_op_library(str(_HERE / "_kernels.so"))
 
 
-_check_tensorflow()
-kernels = tf.load_op_library(str(_HERE / "_kernels.so"))
+kernels = _load_kernels()

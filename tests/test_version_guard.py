@@ -3,6 +3,7 @@
 import json
 import runpy
 import shutil
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -56,3 +57,10 @@ def test_an_unbuilt_checkout_says_how_to_build(tmp_path, load_op_library):
     with pytest.raises(ImportError, match="Run `make`"):
         import_plugin(tmp_path)
     load_op_library.assert_not_called()
+
+
+def test_an_installation_without_tensorflow_says_how_to_get_the_rest(tmp_path, monkeypatch):
+    (tmp_path / "_built_with.json").write_text("{}")
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    with pytest.raises(ImportError, match="DATAOPS_TENSORFLOW=0.*dataops_records.*pip install"):
+        import_plugin(tmp_path)
