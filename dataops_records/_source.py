@@ -17,9 +17,10 @@ _ITERATION_BYTES = 2**20
 
 
 class RecordSource:
-    """The records of uncompressed TFRecord files, as a read-only sequence of bytes.
+    """The records of TFRecord files, as a read-only sequence of bytes.
 
     It can be pickled, shared by threads and used after a fork. Every read checks the CRCs.
+    In a compressed file a read first inflates up to its record, so shuffled reads are slow there.
 
     Args:
         files: A path, glob or folder, or a list of them. Files with no index are indexed now.
@@ -90,7 +91,7 @@ class RecordSource:
         return self._catalog().read([self._slot(index) for index in indices])
 
     def __iter__(self) -> Iterator[bytes]:
-        size = sum(row[0] for row in self._summaries)
+        size = sum(row[5] for row in self._summaries)
         step = max(1, _ITERATION_BYTES * self._length // max(1, size))
         for begin in range(0, self._length, step):
             indices = range(begin, min(begin + step, self._length))

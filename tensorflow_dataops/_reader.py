@@ -58,8 +58,8 @@ class TFRecordDataset(_tf_private.OpDataset):
 
     Args:
         filenames: A path, a list or tensor of paths, or a dataset of them. Taken literally.
-        compression_type: None tells plain, GZIP and ZLIB files apart by their content. "", "GZIP"
-            or "ZLIB", in any letter case, insists on one.
+        compression_type: None tells the compression of each file from its content. "", "GZIP",
+            "ZLIB", "ZSTD" or "SNAPPY", in any letter case, insists on one.
         buffer_size: The bytes of one read, kept between 4 KiB and 64 MiB. The default is 1 MiB.
         num_parallel_reads: How many files give a record in turn. It changes the order only: one
             file at a time uses several cores too.

@@ -38,11 +38,13 @@ std::string MakeStream(FuzzedDataProvider& input) {
 }
 
 void Fuzz(FuzzedDataProvider input) {
-  const auto compression = static_cast<Compression>(input.ConsumeIntegralInRange(0, 2));
+  const auto compression = static_cast<Compression>(
+      input.ConsumeIntegralInRange(0, static_cast<int>(Compression::kLast)));
   ReadOptions options = Reading(input.ConsumeIntegralInRange(16, 2000));
   options.compression = compression;
   if (input.ConsumeBool()) options.compression.reset();
   if (input.ConsumeBool()) options.scan.max_record_bytes = input.ConsumeIntegralInRange(0, 5000);
+  options.scan.finds_points = input.ConsumeBool();
   std::string file;
   for (int members = input.ConsumeIntegralInRange(0, 3); members > 0; --members) {
     file += Compressed(compression, MakeStream(input), input.ConsumeIntegralInRange(0, 1));

@@ -35,7 +35,6 @@ Summaries SurveyFiles(const std::vector<std::string>& paths, const std::string& 
 std::unique_ptr<Catalog> MakeCatalog(std::vector<std::string> paths, const Summaries& rows,
                                      const std::string& folder) {
   auto manifest = MakeManifest(std::move(paths), rows);
-  RaiseIfError(manifest->RequirePlain("RecordSource", "Read it in order with TFRecordDataset"));
   return std::make_unique<Catalog>(AnyFileSystem(), std::move(manifest), Options(folder));
 }
 

@@ -2,7 +2,9 @@
 #ifndef CC_TESTS_FAKE_FILES_H_
 #define CC_TESTS_FAKE_FILES_H_
 
+#include <snappy.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include <atomic>
 #include <limits>
@@ -72,9 +74,37 @@ inline std::string Framed(const std::vector<std::string>& records) {
   return bytes;
 }
 
-// One member, or `bytes` itself for kNone.
+inline std::string BigEndian(uint32_t number) {
+  std::string bytes;
+  Append(&bytes, __builtin_bswap32(number));
+  return bytes;
+}
+
+inline std::string ZstdFrame(const std::string& bytes) {
+  ZSTD_CCtx* const context = ZSTD_createCCtx();
+  ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+  std::string out(ZSTD_compressBound(bytes.size()), '\0');
+  out.resize(ZSTD_compress2(context, out.data(), out.size(), bytes.data(), bytes.size()));
+  ZSTD_freeCCtx(context);
+  return out;
+}
+
+inline std::string SnappyBlocks(std::string_view bytes, size_t block_bytes) {
+  std::string out, block;
+  for (size_t at = 0; at < bytes.size(); at += block_bytes) {
+    snappy::Compress(&bytes[at], std::min(block_bytes, bytes.size() - at), &block);
+    out += BigEndian(block.size()) + block;
+  }
+  return out;
+}
+
+// One member, or `bytes` itself for kNone. Long Snappy data takes several blocks.
 inline std::string Compressed(Compression compression, std::string bytes, int level = 6) {
   if (compression == Compression::kNone) return bytes;
+  if (compression == Compression::kZstd) return ZstdFrame(bytes);
+  if (compression == Compression::kSnappy) return SnappyBlocks(bytes, 256 << 10);
+  if (compression == Compression::kHadoopSnappy)
+    return BigEndian(bytes.size()) + SnappyBlocks(bytes, 200 << 10);
   z_stream stream = {};
   deflateInit2(&stream, level, Z_DEFLATED, compression == Compression::kGzip ? 31 : 15, 8, 0);
   std::string out(deflateBound(&stream, bytes.size()) + 32, '\0');

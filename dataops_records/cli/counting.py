@@ -30,7 +30,8 @@ from dataops_records.cli.reports import (
     total_records,
 )
 
-_COMPRESSIONS = ("none", "gzip", "zlib")  # By the number in a Summary.
+# By the number in a Summary.
+_COMPRESSIONS = ("none", "gzip", "zlib", "zstd", "snappy", "snappy")
 
 
 class _Warnings(logging.Handler):

@@ -111,7 +111,7 @@ def test_wrong_use(arguments, message):
 def test_foreign_files_are_named(command):
     contents = {
         "Parquet": b"PAR1" + bytes(range(200)),
-        "zstd": b"\x28\xb5\x2f\xfd" + bytes(range(200)),
+        "LZ4": b"\x04\x22\x4d\x18" + bytes(range(200)),
         "JSON": b'{"a": 1}\n',
         "Git LFS": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n",
         "it looks like JSON": gzip.compress(b'{"label": 1}\n' * 9),

@@ -175,8 +175,7 @@ def test_random_access(tmp_path):
         with pytest.raises(tf.errors.OutOfRangeError):
             at(dataset, index)
     compressed = dataops.TFRecordDataset(write(tmp_path / "z", records, "GZIP"), index=True)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="uncompressed"):
-        at(compressed, 0)
+    assert [at(compressed, index) for index in reversed(range(5))] == records[::-1]
 
 
 def twins(folder):

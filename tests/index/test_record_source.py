@@ -2,13 +2,14 @@ import pickle
 
 import numpy as np
 import pytest
-from records import flip, offsets, run_python, write_shards
+from records import every_compression, flip, offsets, run_python, write_shards
 
 from dataops_records import DataLossError, RecordSource
 
 
-def test_is_a_sequence(tmp_path):
-    _, records = write_shards(tmp_path, [300, 0, 5])
+@every_compression
+def test_is_a_sequence(tmp_path, compression):
+    _, records = write_shards(tmp_path, [300, 0, 5], compression)
     source = RecordSource(tmp_path / "*")
     assert len(source) == 305
     assert list(source) == records
@@ -60,11 +61,6 @@ def test_damage(tmp_path):
     with pytest.raises(DataLossError, match="record 2 "):
         seen.extend(source)
     assert seen == records[:2]
-
-
-def test_refuses_compressed_files(tmp_path):
-    with pytest.raises(ValueError, match="dataops convert"):
-        RecordSource(write_shards(tmp_path, [1], "GZIP")[0])
 
 
 def test_a_subclass_decodes_each_record_once(tmp_path):

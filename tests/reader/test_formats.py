@@ -24,17 +24,6 @@ def framed():
     return Path(write("framed", numbered(3))).read_bytes()
 
 
-def snappy_block():
-    """One literal, in which the records stand as they are."""
-    return struct.pack(">IBB", 53, 51, 50 << 2) + framed()
-
-
-def stock_snappy():
-    records = tf.data.experimental.to_variant(tf.data.Dataset.from_tensor_slices(numbered(500)))
-    tf.raw_ops.DatasetToTFRecord(input_dataset=records, filename="s", compression_type="SNAPPY")
-    return Path("s").read_bytes()
-
-
 def tar():
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
         archive.addfile(tarfile.TarInfo("empty"))
@@ -57,9 +46,8 @@ FOREIGN = [
     ("bzip2", lambda: bz2.compress(framed())),
     ("xz", lambda: lzma.compress(framed())),
     ("LZ4", lambda: b"\x04\x22\x4d\x18\x60\x40\x82\x33\0\0\x80" + framed() + bytes(4)),
-    ("Snappy", stock_snappy),
-    ("Snappy", snappy_block),
-    ("Snappy", lambda: struct.pack(">I", 51) + snappy_block()),
+    ("Snappy", lambda: b"\xff\x06\0\0sNaPpY" + framed()),
+    ("LZ4", lambda: struct.pack(">IIBB", 51, 53, 0xF0, 36) + framed()),
 ]
 
 

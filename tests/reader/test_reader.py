@@ -116,7 +116,7 @@ def test_reads_joined_streams_and_empty_members(tmp_path, compression):
         ({"filenames": tf.data.Dataset.range(2)}, TypeError, "scalar strings"),
         ({"filenames": tf.data.Dataset.from_tensors(["a"])}, TypeError, "scalar strings"),
         ({"filenames": tf.data.Dataset.from_tensors("a"), "index": True}, ValueError, "index"),
-        ({"compression_type": "SNAPPY"}, errors.InvalidArgumentError, "compression_type"),
+        ({"compression_type": "LZ4"}, errors.InvalidArgumentError, "compression_type"),
         ({"buffer_size": -2}, errors.InvalidArgumentError, "buffer_size"),
         ({"num_parallel_reads": 0}, errors.InvalidArgumentError, "num_parallel_reads"),
         ({"num_parallel_reads": -2}, errors.InvalidArgumentError, "num_parallel_reads"),

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
+#include "cc/core/format/decoder.h"
 #include "cc/core/format/foreign.h"
 #include "cc/core/format/framing.h"
-#include "cc/core/format/inflater.h"
+#include "cc/core/format/snappy_decoder.h"
 
 namespace dataops {
 namespace {
@@ -24,16 +25,31 @@ bool StartsZlibFile(std::string_view head) {
   const bool resembles_length =
       head.size() >= 8 && std::count(head.begin() + 3, head.begin() + 8, '\0') >= 4;
   if (!resembles_length) return head.size() < kHeaderBytes || !IsText(head);
-  Inflater inflater(Compression::kZlib);
-  inflater.StartMember();
+  const std::unique_ptr<Decoder> decoder = MakeDecoder(Compression::kZlib, {0});
+  decoder->StartMember();
   char out[kHeadBytes];
-  return inflater.Inflate(head.data(), head.size(), out, sizeof out).complaint == nullptr;
+  for (;;) {
+    const Decoder::Progress progress = decoder->Decode(head, out, sizeof out);
+    if (progress.complaint != nullptr || !progress.paused) return progress.complaint == nullptr;
+    head = {head.data() + progress.consumed, head.size() - progress.consumed};
+  }
+}
+
+bool StartsZstdFrame(std::string_view bytes) {
+  const bool is_skippable =
+      (bytes[0] & 0xf0) == 0x50 && StartsWith("\x2a\x4d\x18"sv, bytes.substr(1, 3));
+  return is_skippable || StartsWith("\x28\xb5\x2f\xfd"sv, bytes.substr(0, 4));
 }
 
 std::optional<Compression> Recognize(std::string_view head) {
   if (head.size() >= kHeaderBytes && HeaderIsIntact(head.data())) return Compression::kNone;
   if (StartsMember(Compression::kGzip, head)) return Compression::kGzip;
+  if (head.size() >= 4 && StartsZstdFrame(head)) return Compression::kZstd;
   if (StartsZlibFile(head)) return Compression::kZlib;
+  if (head == kEmptyHadoopGroup) return Compression::kHadoopSnappy;
+  for (const Compression framing : {Compression::kHadoopSnappy, Compression::kSnappy}) {
+    if (StartsSnappyMember(framing, head, kLongestUsualSnappyBlock)) return framing;
+  }
   return std::nullopt;
 }
 
@@ -61,6 +77,8 @@ Status ParseCompression(std::string_view name, Compression* compression) {
 bool StartsMember(Compression compression, std::string_view bytes) {
   if (bytes.size() < 2) return false;
   if (compression == Compression::kGzip) return StartsWith("\x1f\x8b\x08"sv, bytes.substr(0, 3));
+  if (compression == Compression::kZstd) return StartsZstdFrame(bytes);
+  if (IsSnappy(compression)) return StartsSnappyMember(compression, bytes, 256 << 10);
   const unsigned method = Load<uint8_t>(&bytes[0]), flags = Load<uint8_t>(&bytes[1]);
   constexpr unsigned kPresetDictionary = 0x20;
   return (method & 0x8f) == 0x08 && !(flags & kPresetDictionary) &&
@@ -70,12 +88,12 @@ bool StartsMember(Compression compression, std::string_view bytes) {
 Status DetectCompression(const std::string& path, std::string_view head,
                          std::optional<Compression> declared, Compression* compression) {
   const std::optional<Compression> found = Recognize(head);
-  if (declared && found && declared != found) {
+  if (declared && found && declared != found && !(IsSnappy(*declared) && IsSnappy(*found))) {
     return Error(Code::kDataLoss, path, ": record 0 at byte 0: the file has ",
                  found == Compression::kNone ? "no" : CompressionName(*found),
                  " compression, but compression_type is \"", CompressionName(*declared), "\"");
   }
-  *compression = declared.value_or(found.value_or(Compression::kNone));
+  *compression = found.value_or(declared.value_or(Compression::kNone));
   return {};
 }
 

@@ -21,13 +21,21 @@ enum class Compression {
   kLast = kHadoopSnappy,
 };
 
+inline bool IsSnappy(Compression compression) {
+  return compression == Compression::kSnappy || compression == Compression::kHadoopSnappy;
+}
+
+// Hadoop may end a file with this, and writes nothing else for a partition without records.
+inline constexpr std::string_view kEmptyHadoopGroup("\0\0\0\0", 4);
+
 // "", "GZIP", "ZLIB", "ZSTD", or "SNAPPY" for both of its framings.
 const char* CompressionName(Compression compression);
 
 // Accepts those names in any letter case.
 Status ParseCompression(std::string_view name, Compression* compression);
 
-// Whether two or more `bytes` can be the start of a GZIP member or a ZLIB stream.
+// Whether two or more `bytes` look like the start of a member. For Snappy that is a guess, which
+// takes only blocks of the size that writers use by default.
 bool StartsMember(Compression compression, std::string_view bytes);
 
 // Finds the compression of a file from `head`, its first kHeadBytes. If one is `declared` it is

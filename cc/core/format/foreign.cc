@@ -21,8 +21,8 @@ constexpr Signature kSignatures[] = {
     {"\x04\x22\x4d\x18", {"LZ4", true}},
     {"\x02\x21\x4c\x18", {"LZ4", true}},
     {"LZ4Block", {"LZ4", true}},
-    {"\xff\x06\0\0sNaPpY"sv, {"Snappy", true}},
-    {"\x82SNAPPY\0"sv, {"Snappy", true}},
+    {"\xff\x06\0\0sNaPpY"sv, {"Snappy in the framing of .sz files", true}},
+    {"\x82SNAPPY\0"sv, {"Snappy in the framing of snappy-java", true}},
     {"\xfd\x37zXZ", {"xz", true}},
     {"\x89LZO\0"sv, {"LZO", true}},
     {"BZh", {"bzip2"}},
@@ -51,36 +51,11 @@ uint64_t BigEndian32(std::string_view bytes) {
   return __builtin_bswap32(Load<uint32_t>(bytes.data()));
 }
 
-// The uncompressed size of the Snappy block at the start of `head`, or 0. Its compressed size comes
-// first, then the uncompressed one as a varint, and then a literal.
-uint64_t SnappyBlock(std::string_view head, uint64_t size) {
-  constexpr size_t kLengthBytes = 4, kLongestVarint = 5;
-  if (head.size() <= kLengthBytes + kLongestVarint) return 0;
-  const uint64_t packed = BigEndian32(head);
-  uint64_t unpacked = 0;
-  for (size_t i = 0; i < kLongestVarint; ++i) {
-    const uint8_t byte = head[kLengthBytes + i];
-    unpacked |= uint64_t{byte & 0x7fu} << 7 * i;
-    if (byte >= 0x80) continue;
-    // Snappy's own bounds: it adds a sixth at most, and three bytes copy 64 at most.
-    const bool fits = packed > 2 && packed + kLengthBytes <= size &&
-                      packed <= 32 + unpacked + unpacked / 6 && unpacked <= 22 * packed;
-    return fits && (head[kLengthBytes + i + 1] & 3) == 0 ? unpacked : 0;
-  }
-  return 0;
-}
-
-// Neither TensorFlow's framing has a signature, nor Hadoop's, which puts the uncompressed size in
-// front of each group of blocks.
+// Hadoop's framing has no signature. It begins with an unpacked size and a packed one.
 std::optional<ForeignFormat> GuessFromBlockSizes(std::string_view head, uint64_t size) {
-  constexpr uint64_t kLargestHadoopBlock = 64 << 20, kSmallestFullBlock = 32 << 10;
+  constexpr uint64_t kLargestHadoopBlock = 64 << 20;
   if (head.size() < 16) return std::nullopt;
   const uint64_t unpacked = BigEndian32(head), packed = BigEndian32(head.substr(4));
-  const uint64_t inner = SnappyBlock(head.substr(4), size - 4);
-  // A group has several blocks only if one of the writer's buffer size was too small.
-  const bool is_hadoop = inner > 0 && unpacked <= kLargestHadoopBlock &&
-                         (inner == unpacked || (inner >= kSmallestFullBlock && inner < unpacked));
-  if (SnappyBlock(head, size) > 0 || is_hadoop) return {{"Snappy", true}};
   if (packed > 0 && packed + 8 <= size && packed <= 16 + unpacked + unpacked / 255 &&
       unpacked <= std::min(kLargestHadoopBlock, 255 * packed)) {
     return {{"LZ4 or LZO, as Hadoop frames them"}};

@@ -1,27 +1,44 @@
 #include "cc/core/format/inflate_stream.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cc/core/base/stats.h"
 
 namespace dataops {
 namespace {
 
-constexpr size_t kSignatureBytes = 3;
+// Closer points would save little, and each takes memory.
+constexpr uint64_t kLeastBytesBetweenPoints = 128 << 10;
+
+// How much of a member's start tells that it is one.
+size_t SignatureBytes(Compression compression) {
+  return IsSnappy(compression) ? 14 : compression == Compression::kZstd ? 4 : 3;
+}
+
 // A decoder that has lost its way can run this far into the next member before it notices.
-constexpr uint64_t kLongestRewind = 256 << 10;
+uint64_t LongestRewind(Compression compression) {
+  return IsSnappy(compression) ? 512 << 10 : 256 << 10;
+}
 
 }  // namespace
 
 InflateStream::InflateStream(uint64_t file_size, ReadBytes read, Compression compression,
-                             size_t input_bytes)
+                             const DecoderOptions& options, size_t input_bytes,
+                             const RestartPoint& from)
     : file_size_(file_size),
       read_(std::move(read)),
       compression_(compression),
-      inflater_(compression),
-      buffer_(std::min<uint64_t>(std::max(input_bytes, 2 * kSignatureBytes), file_size_)),
-      size_(file_size_),
-      rewind_budget_(4 * size_ + 4 * kLongestRewind) {}
+      finds_points_(options.finds_points),
+      decoder_(MakeDecoder(compression, options)),
+      buffer_(std::min(std::max(input_bytes, 2 * SignatureBytes(compression)), file_size)),
+      rewind_budget_(4 * file_size + 4 * LongestRewind(compression)),
+      size_(file_size),
+      position_(std::min(from.file_offset, file_size)) {
+  if (from.starts_member) return;
+  decoder_->StartAt(from);
+  state_ = State::kInMember;
+}
 
 Status InflateStream::Read(char* out, size_t capacity, Piece* piece) {
   *piece = {};
@@ -37,10 +54,15 @@ Status InflateStream::Read(char* out, size_t capacity, Piece* piece) {
   return {};
 }
 
+void InflateStream::Verify(const RestartPoint& point, Piece* piece) {
+  if (piece->fault.empty() && decoder_->Contradicts(point)) Complain(kWrongChecksum, piece);
+}
+
 // Only a full buffer is used, so that what a damaged stream gives does not depend on timing.
 Status InflateStream::FillInput() {
   if (buffer_end_ == fill_end_) {
-    if (position_ >= buffer_begin_ && buffer_end_ >= std::min(position_ + kSignatureBytes, size_))
+    if (position_ >= buffer_begin_ &&
+        buffer_end_ >= std::min(position_ + SignatureBytes(compression_), size_))
       return {};
     buffer_begin_ = buffer_end_ = position_;
     fill_end_ = std::min<uint64_t>(position_ + buffer_.capacity(), size_);
@@ -62,34 +84,71 @@ void InflateStream::StartMember(Piece* piece) {
   // As in TensorFlow, one stray byte after a GZIP member is let pass, unless it could start one.
   const bool stray_byte = compression_ == Compression::kGzip && position_ > 0 &&
                           position_ + 1 == size_ && input()[0] != '\x1f';
-  if (position_ == size_ || stray_byte) {
+  const bool empty_group =
+      compression_ == Compression::kHadoopSnappy && input() == kEmptyHadoopGroup;
+  if (position_ == size_ || stray_byte || empty_group) {
     if (size_ < file_size_) piece->fault = kShrank;
     piece->ends_file = true;
   } else if (compression_ == Compression::kGzip && position_ > 0 && input()[0] == '\0') {
     state_ = State::kInPadding;
-  } else if (input().size() > 1 && !StartsMember(compression_, input())) {
+  } else if (input().size() > 1 && !IsSnappy(compression_) &&
+             !StartsMember(compression_, input())) {
     Break("has no valid header", piece);
   } else {
-    inflater_.StartMember();
+    decoder_->StartMember();
     state_ = State::kInMember;
     piece->starts_member = true;
+    if (finds_points_) Offer({}, piece);
   }
 }
 
+// Looking for points must not change where pieces end, since that decides what damage costs.
 void InflateStream::Inflate(char* out, size_t capacity, Piece* piece) {
   const Stopwatch inflating(Stat::kInflating);
-  const std::string_view in = input();
-  const Inflater::Progress progress = inflater_.Inflate(in.data(), in.size(), out, capacity);
-  position_ += progress.consumed;
-  piece->size = progress.produced;
-  if (progress.complaint != nullptr) {
-    Break(Concat("is corrupt (", progress.complaint, ")"), piece);
-    piece->corrupt = true;
-  } else if (progress.member_ended) {
-    state_ = State::kBetweenMembers;
-  } else if (progress.consumed == 0 && progress.produced == 0) {
-    Break(size_ < file_size_ ? Concat("is truncated (", kShrank, ")") : "is truncated", piece);
+  for (bool is_first = true; position_ >= buffer_begin_; is_first = false) {
+    const std::string_view in = finds_points_ ? InputUpToPoint() : input();
+    const bool has_more = in.size() < input().size();
+    const Decoder::Progress progress =
+        decoder_->Decode(in, out + piece->size, capacity - piece->size);
+    position_ += progress.consumed;
+    piece->size += progress.produced;
+    since_point_ += progress.produced;
+    if (progress.complaint != nullptr) return Complain(progress.complaint, piece);
+    if (progress.member_ended) {
+      state_ = State::kBetweenMembers;
+      return;
+    }
+    if (progress.at_point) {
+      RestartPoint point;
+      decoder_->Describe(&point);
+      window_distance_ = point.least_distance() + point.least_distance() / 16;
+      Offer(std::move(point), piece);
+    }
+    if (progress.paused || (has_more && piece->size < capacity)) continue;
+    if (is_first && progress.consumed == 0 && progress.produced == 0)
+      Break(size_ < file_size_ ? Concat("is truncated (", kShrank, ")") : "is truncated", piece);
+    return;
   }
+}
+
+std::string_view InflateStream::InputUpToPoint() {
+  const uint64_t due = latest_point_ + window_distance_;
+  if (position_ < due) return input().substr(0, due - position_);
+  if (since_point_ >= kLeastBytesBetweenPoints) decoder_->FindPoint();
+  return input();
+}
+
+// `point` lies at position_.
+void InflateStream::Offer(RestartPoint point, Piece* piece) {
+  point.follows_fault = std::exchange(follows_fault_, false);
+  if (!point.follows_fault && (since_point_ < kLeastBytesBetweenPoints ||
+                               position_ < latest_point_ + point.least_distance())) {
+    return;
+  }
+  point.stream_offset = piece->size;
+  point.file_offset = latest_point_ = position_;
+  since_point_ = 0;
+  piece->points.push_back(std::move(point));
 }
 
 // Tapes and block devices pad a GZIP file with zeros. With more behind them, they stand for lost
@@ -105,7 +164,7 @@ void InflateStream::PassPadding(Piece* piece) {
 
 void InflateStream::Search() {
   std::string_view rest = input();
-  const size_t unsure = buffer_end_ == size_ ? 0 : kSignatureBytes - 1;
+  const size_t unsure = buffer_end_ == size_ ? 0 : SignatureBytes(compression_) - 1;
   for (; rest.size() > unsure; rest.remove_prefix(1), ++position_) {
     if (StartsMember(compression_, rest)) {
       state_ = State::kBetweenMembers;
@@ -114,15 +173,21 @@ void InflateStream::Search() {
   }
 }
 
+void InflateStream::Complain(const char* complaint, Piece* piece) {
+  Break(Concat("is corrupt (", complaint, ")"), piece);
+  piece->corrupt = true;
+}
+
 void InflateStream::Break(const std::string& fault, Piece* piece) {
   piece->fault = Concat("the ", CompressionName(compression_), " stream ", fault, " at byte ",
                         position_, " of the file");
   position_ = std::min(std::max(position_, member_begin_ + 1), size_);
   const uint64_t passed = position_ > member_begin_ ? position_ - member_begin_ - 1 : 0;
-  const uint64_t rewind = std::min({passed, kLongestRewind, rewind_budget_});
+  const uint64_t rewind = std::min({passed, LongestRewind(compression_), rewind_budget_});
   rewind_budget_ -= rewind;
   position_ -= rewind;
   state_ = State::kSearching;
+  follows_fault_ = true;
 }
 
 }  // namespace dataops

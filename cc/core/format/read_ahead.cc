@@ -71,10 +71,12 @@ void ReadAhead::Remove(const StreamRef& stream) {
   if (streams_.empty()) allowance_.reset();
 }
 
-ReadAhead::StreamRef ReadAhead::Reposition(const StreamRef& stream, uint64_t offset) {
+ReadAhead::StreamRef ReadAhead::Reposition(const StreamRef& stream, uint64_t offset,
+                                           RestartPointRef from) {
   auto moved = std::make_shared<Stream>();
   moved->request_ = stream->request_;
   moved->request_.range = {offset};
+  moved->request_.range.from = std::move(from);
   const Workers::Lock lock = workers_.Acquire();
   return *std::find(streams_.begin(), streams_.end(), stream) = moved;
 }
@@ -331,6 +333,10 @@ void ReadAhead::Detect(Stream& stream, Workers::Lock& lock) {
   stream.delivered_end_ = stream.planned_end_ = stream.request_.range.begin;
   PlanPiece(stream);
   stream.pieces_.back()->range.start = stream.request_.range.start;
+  if (const RestartPointRef& from = stream.request_.range.from) {
+    stream.pieces_.back()->range.from = from;
+    stream.feed_->SkipTo(from->file_offset);
+  }
   stream.state_ = Stream::State::kOpen;
 }
 
@@ -354,7 +360,8 @@ void ReadAhead::Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock
   piece->busy = true;
   Chunk chunk;
   bool done = true;
-  const ScanOptions options{options_.scan.max_record_bytes, block_bytes()};
+  ScanOptions options = options_.scan;
+  options.block_bytes = block_bytes();
   Status status = workers_.Unlocked(lock, [&]() -> Status {
     if (!piece->scanner) {
       piece->scanner.emplace(stream.file_, ReaderFor(stream, piece->guessed()), stream.compression_,

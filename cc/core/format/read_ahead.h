@@ -83,8 +83,8 @@ class ReadAhead {
   // The oldest `active_files` streams are being read, and the others come next, in order.
   StreamRef Add(FileRequest request);
   void Remove(const StreamRef& stream);
-  // Starts a plain file again at the slot at `offset`, keeping its place among the streams.
-  StreamRef Reposition(const StreamRef& stream, uint64_t offset);
+  // Starts a file again at the slot at `offset`, keeping its place among the streams.
+  StreamRef Reposition(const StreamRef& stream, uint64_t offset, RestartPointRef from = nullptr);
 
   // The next chunk with slots; one without marks the end. After an error that may pass, the next
   // call tries again. After any other but kCancelled, the end follows.

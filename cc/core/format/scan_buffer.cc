@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cc/core/format/framing.h"
-
 namespace dataops {
 
 ScanBuffer::ScanBuffer(uint64_t file_size, ReadBytes read, Compression compression,
-                       size_t block_bytes)
-    : file_size_(file_size), read_(std::move(read)), block_bytes_(block_bytes) {
-  if (compression != Compression::kNone) {
-    stream_ = std::make_unique<InflateStream>(file_size, read_, compression, block_bytes / 2);
-  }
+                       const ScanOptions& options, const RestartPoint& from)
+    : file_size_(file_size), read_(std::move(read)), block_bytes_(options.block_bytes) {
+  if (compression == Compression::kNone) return;
+  stream_ = std::make_unique<InflateStream>(
+      file_size, read_, compression, DecoderOptions{options.max_record_bytes, options.finds_points},
+      block_bytes_ / 2, from);
+  begin_ = end_ = from.stream_offset;
 }
 
 Status ScanBuffer::Fill(uint64_t keep, uint64_t wanted, uint64_t ahead) {
@@ -46,6 +46,8 @@ Status ScanBuffer::FillInflated(uint64_t keep) {
   DATAOPS_RETURN_IF_ERROR(
       stream_->Read(block_->data() + (end_ - begin_), std::min(room(), block_bytes_), &piece));
   if (piece.starts_member) member_begin_ = end_;
+  for (RestartPoint& point : piece.points)
+    points_.emplace_back(std::move(point)).stream_offset += end_;
   end_ += piece.size;
   ended_ = piece.ends_file;
   fault_ = std::move(piece.fault);

@@ -5,16 +5,25 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "cc/core/base/block.h"
 #include "cc/core/base/crc32c.h"
+#include "cc/core/format/framing.h"
 #include "cc/core/format/inflate_stream.h"
 
 namespace dataops {
 
+struct ScanOptions {
+  uint64_t max_record_bytes = kDefaultMaxRecordBytes;
+  size_t block_bytes = 1 << 20;
+  bool finds_points = false;
+};
+
 class ScanBuffer {
  public:
-  ScanBuffer(uint64_t file_size, ReadBytes read, Compression compression, size_t block_bytes);
+  ScanBuffer(uint64_t file_size, ReadBytes read, Compression compression,
+             const ScanOptions& options, const RestartPoint& from);
 
   // One step towards holding [keep, wanted). A plain file is read on up to `ahead` if that is
   // convenient. Bytes already read never change, so views of block() stay valid.
@@ -38,6 +47,8 @@ class ScanBuffer {
   uint64_t member_begin() const { return member_begin_; }
   // Drops what is held and the fault. Whatever comes next is numbered from `offset`.
   void Restart(uint64_t offset);
+  // Those that were found, until the caller takes them.
+  std::vector<RestartPoint>& points() { return points_; }
 
  private:
   Status FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead);
@@ -56,6 +67,7 @@ class ScanBuffer {
   bool ended_ = false;
   std::string fault_;
   bool corrupt_ = false;
+  std::vector<RestartPoint> points_;
   RangeCrc32c range_crc_;
 };
 

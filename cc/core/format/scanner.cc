@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <unordered_set>
 
 namespace dataops {
@@ -17,7 +18,8 @@ Scanner::Scanner(FileRef file, ReadBytes read, Compression compression, const Sc
     : file_(std::move(file)),
       options_(options),
       range_(range),
-      buffer_(file_->size(), std::move(read), compression, options.block_bytes),
+      buffer_(file_->size(), std::move(read), compression, options,
+              range.from ? *range.from : RestartPoint()),
       position_(range.begin),
       wanted_(range.begin + kHeaderBytes) {}
 
@@ -25,9 +27,11 @@ Status Scanner::Next(Chunk* chunk) {
   chunk->records.clear();
   chunk->damage.reset();
   chunk->block = nullptr;
+  chunk->points.clear();
   Status status;
   const Status memory = CatchOutOfMemory([&] {
     status = Advance(chunk);
+    HandOverPoints(chunk);
     return Status();
   });
   if (memory.ok()) return status;
@@ -58,6 +62,19 @@ Status Scanner::Advance(Chunk* chunk) {
     done_ = true;
   }
   return {};
+}
+
+// With no slot between them, only the last point is of use. A long search passes many.
+void Scanner::HandOverPoints(Chunk* chunk) {
+  std::vector<RestartPoint>& points = buffer_.points();
+  auto end = std::find_if(points.begin(), points.end(),
+                          [&](const auto& point) { return point.stream_offset > position_; });
+  if (chunk->slots() > 0) {
+    std::move(points.begin(), end, std::back_inserter(chunk->points));
+  } else if (end != points.begin()) {
+    --end;
+  }
+  points.erase(points.begin(), end);
 }
 
 void Scanner::GuessStart() {

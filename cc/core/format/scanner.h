@@ -15,11 +15,6 @@
 
 namespace dataops {
 
-struct ScanOptions {
-  uint64_t max_record_bytes = kDefaultMaxRecordBytes;
-  size_t block_bytes = 1 << 20;
-};
-
 // The slots that start in [begin, limit) of the uncompressed stream.
 struct ScanRange {
   enum class Start {
@@ -30,6 +25,7 @@ struct ScanRange {
   uint64_t begin = 0;
   uint64_t limit = std::numeric_limits<uint64_t>::max();
   Start start = Start::kSlot;
+  RestartPointRef from = nullptr;  // Where to begin inflating, if not at the start of the file.
 };
 
 // Consecutive slots that cover [begin, end): intact records, then at most one damaged range.
@@ -39,6 +35,7 @@ struct Chunk {
   std::optional<Damage> damage;
   uint64_t begin = 0;
   uint64_t end = 0;
+  std::vector<RestartPoint> points;  // If they were asked for: the new ones up to `end`.
 
   size_t slots() const { return records.size() + damage.has_value(); }
 };
@@ -55,6 +52,7 @@ class Scanner {
 
  private:
   Status Advance(Chunk* chunk);
+  void HandOverPoints(Chunk* chunk);
   void GuessStart();
   void TakeRecords(Chunk* chunk);
   void TerminateInACopy(Chunk* chunk) const;

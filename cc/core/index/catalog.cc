@@ -21,8 +21,7 @@ Catalog::OpeningRef Catalog::Open(size_t file) {
     return known;
   }
   const auto opening = std::make_shared<Opening>();
-  const bool needs_index =
-      !entry.index && manifest_->summary(file).compression == Compression::kNone;
+  const bool needs_index = !entry.index;
   RunAside(opening,
            [&opened = *opening, store = store_, manifest = manifest_, pace = pace_, file,
             needs_index]() -> Status {
@@ -68,7 +67,22 @@ Status Catalog::CheckAll(const Cancelled& cancelled) {
   return ForEachAside(manifest_->files(), check, cancelled);
 }
 
-// Replaces `index`, which is null or has proved invalid.
+IndexRef Catalog::KnownIndex(size_t file) {
+  const std::lock_guard lock(mutex_);
+  Adopt(file);
+  return entries_[file].index;
+}
+
+uint64_t Catalog::RestartSlotBefore(size_t file, uint64_t slot) {
+  if (manifest_->summary(file).compression == Compression::kNone) return slot;
+  const IndexRef index = KnownIndex(file);
+  return index ? index->points().ForSlot(slot).first_slot : 0;
+}
+
+Status Catalog::IndexOf(size_t file, const Cancelled& cancelled, IndexRef* index) {
+  return (*index = KnownIndex(file)) ? Status() : ReplaceIndex(file, cancelled, index);
+}
+
 Status Catalog::ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* index) {
   const OpeningRef opening = Open(file);
   DATAOPS_RETURN_IF_ERROR(opening->Await(cancelled));
@@ -85,32 +99,72 @@ Status Catalog::ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* 
   }
   lock.unlock();
 
-  const FileSummary& summary = manifest_->summary(file);
   const bool was_invalid = *index != nullptr;
-  if (!was_invalid) DATAOPS_RETURN_IF_ERROR(store_->Load(*opening->file, summary, index));
-  if (was_invalid || !*index) {
-    const std::string& path = manifest_->path(file);
-    if (store_->options().may_build) store_->options().warn(Concat("Indexing ", path));
-    std::vector<FileSummary::Row> rows;
-    FileRef indexed;
-    DATAOPS_RETURN_IF_ERROR(Survey(*store_, {path}, SurveyDepth::kBuild, false, cancelled, &rows));
-    DATAOPS_RETURN_IF_ERROR(store_->files()->Open(path, &indexed));
-    DATAOPS_RETURN_IF_ERROR(store_->Load(*indexed, summary, index));
-    if (!*index)
-      return Error(Code::kFailedPrecondition, path, ": the file has changed since it was indexed");
-  }
+  if (!was_invalid)
+    DATAOPS_RETURN_IF_ERROR(store_->Load(*opening->file, manifest_->summary(file), index));
+  if (was_invalid || !*index) DATAOPS_RETURN_IF_ERROR(BuildIndex(file, cancelled, index));
   lock.lock();
   entry.index = *index;
   return {};
 }
 
+Status Catalog::BuildIndex(size_t file, const Cancelled& cancelled, IndexRef* index) const {
+  const FileSummary& summary = manifest_->summary(file);
+  const std::string& path = manifest_->path(file);
+  IndexRef built;
+  if (!store_->options().may_build && summary.compression != Compression::kNone) {
+    // Graphs of earlier releases read these files on machines that have no index.
+    store_->options().warn(
+        Concat("Indexing ", path, " in memory; `dataops index` would save this"));
+    DATAOPS_RETURN_IF_ERROR(IndexInMemory(*store_, path, summary, cancelled, &built));
+  } else {
+    if (store_->options().may_build) store_->options().warn(Concat("Indexing ", path));
+    std::vector<FileSummary::Row> rows;
+    FileRef indexed;
+    DATAOPS_RETURN_IF_ERROR(Survey(*store_, {path}, SurveyDepth::kBuild, false, cancelled, &rows));
+    DATAOPS_RETURN_IF_ERROR(store_->files()->Open(path, &indexed));
+    DATAOPS_RETURN_IF_ERROR(store_->Load(*indexed, summary, &built));
+  }
+  if (!built)
+    return Error(Code::kFailedPrecondition, path, ": the file has changed since it was indexed");
+  *index = std::move(built);
+  return {};
+}
+
+Status Catalog::GainPoints(size_t file, uint64_t from, uint64_t to, const Cancelled& cancelled,
+                           IndexRef* index) {
+  if (!(*index)->header().lacks_points()) return {};
+  // Nothing but a point leads past a broken member.
+  const bool is_needed = (*index)->header().summary.damaged > 0 ||
+                         (store_->options().may_build && to > from + kFarToInflate);
+  if (!is_needed) return {};
+  if (entries_[file].sought_points) return IndexOf(file, cancelled, index);
+  DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, index));
+  entries_[file].sought_points = true;
+  return {};
+}
+
+Status Catalog::FindPoint(size_t file, uint64_t from, uint64_t to, const Cancelled& cancelled,
+                          RestartPointRef* point) {
+  IndexRef index;
+  DATAOPS_RETURN_IF_ERROR(IndexOf(file, cancelled, &index));
+  DATAOPS_RETURN_IF_ERROR(GainPoints(file, from, to, cancelled, &index));
+  const auto read = [&] {
+    const PointTable::Entry& entry = index->points().AtOrBefore(to);
+    const auto found =
+        entry.point.stream_offset > from ? std::make_shared<RestartPoint>() : nullptr;
+    *point = found;
+    return found ? index->ReadPoint(entry, found.get()) : Status();
+  };
+  if (read().ok()) return {};
+  DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, &index));
+  return read();
+}
+
 Status Catalog::Locate(size_t file, const uint64_t* slots, size_t count, const Cancelled& cancelled,
                        Extent* extents) {
-  std::unique_lock lock(mutex_);
-  Adopt(file);
-  IndexRef index = entries_[file].index;
-  lock.unlock();
-  if (!index) DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, &index));
+  IndexRef index;
+  DATAOPS_RETURN_IF_ERROR(IndexOf(file, cancelled, &index));
   if (index->Locate(slots, count, extents).ok()) return {};
   DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, &index));
   return index->Locate(slots, count, extents);

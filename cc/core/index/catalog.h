@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "cc/core/index/cursor_pool.h"
 #include "cc/core/index/index_store.h"
 #include "cc/core/index/manifest.h"
 
@@ -17,7 +18,7 @@ class Catalog {
   // It fails if the file is not the one in the manifest.
   struct Opening : Operation {
     FileRef file;
-    IndexRef index;  // Of a plain file, if there is one.
+    IndexRef index;  // If there is one.
   };
   using OpeningRef = std::shared_ptr<Opening>;
 
@@ -26,6 +27,8 @@ class Catalog {
   const Manifest& manifest() const { return *manifest_; }
   uint64_t max_record_bytes() const { return store_->options().max_record_bytes; }
   const PaceRef& pace() const { return pace_; }
+  CursorPool& cursors() { return cursors_; }
+  uint64_t held() const { return cursors_.held(); }  // Bytes, by idle cursors.
 
   // Starts to open the file, unless that is under way or has succeeded.
   OpeningRef Open(size_t file);
@@ -34,7 +37,21 @@ class Catalog {
   // Opens every file afresh.
   Status CheckAll(const Cancelled& cancelled);
 
-  // These two block if the file is not open yet, or if its index must be built.
+  // The first slot that can be read from the last restart point at or before `slot`, both counted
+  // from the start of `file`. It is `slot` in a plain file, and 0 until the file is open.
+  uint64_t RestartSlotBefore(size_t file, uint64_t slot);
+
+  // The rest block if the file is not open yet, or if its index must be built.
+  Status IndexOf(size_t file, const Cancelled& cancelled, IndexRef* index);
+  // Replaces `index`, which is null or has proved invalid.
+  Status ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* index);
+  // Replaces an index that lacks restart points, if they are needed to get from the uncompressed
+  // offset `from` to `to`.
+  Status GainPoints(size_t file, uint64_t from, uint64_t to, const Cancelled& cancelled,
+                    IndexRef* index);
+  // The last restart point in (from, to], or null.
+  Status FindPoint(size_t file, uint64_t from, uint64_t to, const Cancelled& cancelled,
+                   RestartPointRef* point);
   // `slots` count from the start of `file`.
   Status Locate(size_t file, const uint64_t* slots, size_t count, const Cancelled& cancelled,
                 Extent* extents);
@@ -46,11 +63,13 @@ class Catalog {
     OpeningRef opening;
     bool is_counted = false;  // Among the costly ones.
     IndexRef index;
-    std::timed_mutex loading;  // Keeps two threads from building one index.
+    std::atomic<bool> sought_points = false;  // It is tried once.
+    std::timed_mutex loading;                 // Keeps two threads from building one index.
   };
 
   void Adopt(size_t file);
-  Status ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* index);
+  IndexRef KnownIndex(size_t file);
+  Status BuildIndex(size_t file, const Cancelled& cancelled, IndexRef* index) const;
 
   const std::shared_ptr<const Manifest> manifest_;
   const std::shared_ptr<const IndexStore> store_;
@@ -59,6 +78,7 @@ class Catalog {
   std::mutex mutex_;
   std::vector<Entry> entries_;
   std::deque<size_t> costly_;  // Open files that are costly to keep, oldest first.
+  CursorPool cursors_;
 };
 
 }  // namespace dataops

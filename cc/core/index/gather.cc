@@ -19,6 +19,12 @@ bool IsIntact(const char* record, uint64_t size) {
          PayloadChecksum(record) == StoredChecksum(record);
 }
 
+std::string WhyNotIntact(const char* record, uint64_t size) {
+  if (!HeaderIsIntact(record)) return kBadHeader;
+  if (PayloadLength(record) != size - kFramingBytes) return "another record has taken its place";
+  return BadPayload(PayloadChecksum(record), StoredChecksum(record));
+}
+
 }  // namespace
 
 Gatherer::Gatherer(Catalog& catalog, const std::vector<uint64_t>& slots)
@@ -71,6 +77,7 @@ Status Gatherer::Step(const Cancelled& cancelled) {
     DATAOPS_RETURN_IF_ERROR(PlanRuns(cancelled));
     DATAOPS_RETURN_IF_ERROR(ReadAtHand(cancelled));
   }
+  DATAOPS_RETURN_IF_ERROR(InflateLegs(cancelled));
   for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
     if (run->rest && IsUnderWay(awaited_ = run->rest)) return Pending();
   }
@@ -88,8 +95,8 @@ bool Gatherer::IsReadable(size_t i) const {
 }
 
 Status Gatherer::PlanRuns(const Cancelled& cancelled) {
-  // Reading this much more costs less than another wait.
-  constexpr uint64_t kWidestSlowGap = 16 << 10;
+  // Reading this much more costs less than another call, or than another wait.
+  constexpr uint64_t kWidestGap = 2 << 10, kWidestSlowGap = 16 << 10;
   constexpr uint64_t kPage = 4096;  // A mount splits a read that touches more pages than it likes.
   const bool slow = catalog_.pace()->slow();
   for (size_t p = 0; p < parts_.size(); ++p) {
@@ -101,14 +108,20 @@ Status Gatherer::PlanRuns(const Cancelled& cancelled) {
     }
     if (part.failure.code() == Code::kCancelled) return part.failure;
     if (!part.failure.ok()) continue;
-    const uint64_t longest = slow ? part.opening->file->facts().request_bytes - kPage : kRoundBytes;
+    const bool plain = CompressionOf(part) == Compression::kNone;
+    const uint64_t longest =
+        plain && slow ? part.opening->file->facts().request_bytes - kPage : kRoundBytes;
+    const uint64_t widest_gap = !plain ? 0 : slow ? kWidestSlowGap : kWidestGap;
+    const size_t first_run = runs_.size();
     for (size_t i = part.begin; i < part.end; ++i) {
       if (IsReadable(i)) {
-        AddToRuns(p, i, longest, slow ? kWidestSlowGap : 0);
+        AddToRuns(p, i, longest, widest_gap);
       } else {
         DATAOPS_RETURN_IF_ERROR(Lose(part, i, cancelled));
       }
     }
+    if (!plain && part.failure.ok()) part.failure = PlanLegs(part, first_run, cancelled);
+    if (part.failure.code() == Code::kCancelled) return part.failure;
   }
   uint64_t bytes = 0;
   for (const ReadRequest& request : requests_) bytes += request.size;
@@ -119,10 +132,11 @@ Status Gatherer::PlanRuns(const Cancelled& cancelled) {
 
 inline void Gatherer::AddToRuns(size_t part, size_t i, uint64_t longest, uint64_t widest_gap) {
   const Extent& extent = extents_[i];
-  const bool joins = !runs_.empty() && runs_.back().part == part && runs_.back().end == i &&
-                     extent.begin >= extents_[i - 1].end &&
-                     extent.begin - extents_[i - 1].end <= widest_gap &&
-                     extent.end - requests_.back().offset <= longest;
+  const bool joins =
+      !runs_.empty() && runs_.back().part == part && runs_.back().end == i &&
+      (slots_[i] == slots_[i - 1] ||
+       (extent.begin >= extents_[i - 1].end && extent.begin - extents_[i - 1].end <= widest_gap &&
+        extent.end - requests_.back().offset <= longest));
   if (!joins) {
     runs_.push_back({part, i, i});
     requests_.push_back({extent.begin});
@@ -131,10 +145,31 @@ inline void Gatherer::AddToRuns(size_t part, size_t i, uint64_t longest, uint64_
   requests_.back().size = extent.end - requests_.back().offset;
 }
 
+Status Gatherer::PlanLegs(Part& part, size_t first_run, const Cancelled& cancelled) {
+  IndexRef index;
+  DATAOPS_RETURN_IF_ERROR(catalog_.IndexOf(part.file, cancelled, &index));
+  const auto end_of = [&](size_t run) { return requests_[run].offset + requests_[run].size; };
+  for (size_t begin = first_run, end = begin + 1; begin < runs_.size(); ++end) {
+    if (end < runs_.size()) {
+      if (requests_[end].offset < end_of(end - 1)) return InvalidIndex();
+      if (index->points().AtOrBefore(requests_[end].offset).point.stream_offset <= end_of(end - 1))
+        continue;
+    }
+    legs_.push_back({std::exchange(begin, end), end,
+                     std::make_unique<Inflation>(catalog_, part.file, part.opening->file, index,
+                                                 end_of(end - 1))});
+  }
+  return {};
+}
+
 Status Gatherer::ReadAtHand(const Cancelled& cancelled) {
   for (size_t run = 0; run < runs_.size();) {
     if (cancelled()) return CancelledError();
     const size_t part = runs_[run].part;
+    if (CompressionOf(parts_[part]) != Compression::kNone) {
+      ++run;
+      continue;
+    }
     const FileRef& file = parts_[part].opening->file;
     size_t end = run + 1;
     while (end < runs_.size() && runs_[end].part == part &&
@@ -156,6 +191,64 @@ Status Gatherer::ReadAtHand(const Cancelled& cancelled) {
   return {};
 }
 
+Status Gatherer::InflateLegs(const Cancelled& cancelled) {
+  constexpr size_t kMostWaiting = 16;
+  size_t waiting = 0;
+  for (size_t i = first_leg_; i < legs_.size() && waiting < kMostWaiting; ++i) {
+    Leg& leg = legs_[i];
+    if (!leg.inflation) continue;
+    Part& part = parts_[runs_[leg.end - 1].part];
+    const Status status = part.failure.ok() ? Inflate(leg, cancelled) : part.failure;
+    if (status.code() == Code::kCancelled) return status;
+    if (status.pending()) {
+      if (waiting++ == 0) awaited_ = legs_[first_leg_ = i].inflation->awaited();
+      continue;
+    }
+    if (status.ok()) {
+      leg.inflation->Finish();
+    } else if (part.failure.ok()) {
+      part.failure = status;
+      catalog_.Close(part.file);
+    }
+    leg.inflation = nullptr;
+  }
+  return waiting > 0 ? Pending() : Status();
+}
+
+Status Gatherer::Inflate(Leg& leg, const Cancelled& cancelled) {
+  while (leg.begin < leg.end) {
+    Run& run = runs_[leg.begin];
+    ReadRequest& request = requests_[leg.begin];
+    const Part& part = parts_[run.part];
+    DATAOPS_RETURN_IF_ERROR(leg.inflation->Read(cancelled, &request));
+    size_t i = run.begin;
+    for (; i < run.end && extents_[i].end <= request.offset + request.read; ++i) {
+      const char* const record = request.out + (extents_[i].begin - request.offset);
+      if (!Accept(run, i, record)) Report(part, i, WhyNotIntact(record, Size(i)));
+    }
+    // A fault costs the records up to the next restart point, and counts as one damaged range.
+    const StreamCursor& cursor = leg.inflation->cursor();
+    if (i == run.begin) Report(part, i++, cursor.fault(), cursor.end());
+    if ((run.begin = i) == run.end) {
+      ++leg.begin;
+    } else {
+      const uint64_t passed = extents_[i].begin - request.offset;
+      request = {extents_[i].begin, request.size - passed, request.out + passed,
+                 request.read - std::min(request.read, passed)};
+    }
+  }
+  return {};
+}
+
+inline bool Gatherer::Accept(const Run& run, size_t i, const char* record) {
+  std::vector<std::string_view>& records = out_.batch.records;
+  if (i > run.begin && slots_[i] == slots_[i - 1])
+    return (records[rows_[i]] = records[rows_[i - 1]]).data() != nullptr;
+  if (!IsIntact(record, Size(i))) return false;
+  TerminateInPlace(records[rows_[i]] = Payload(record));
+  return true;
+}
+
 inline Status Gatherer::Check(size_t number, const Cancelled& cancelled) {
   const Run& run = runs_[number];
   const ReadRequest& request = requests_[number];
@@ -163,10 +256,8 @@ inline Status Gatherer::Check(size_t number, const Cancelled& cancelled) {
   const uint64_t end = request.offset + request.read + (run.rest ? run.rest->read : 0);
   for (size_t i = run.begin; i < run.end; ++i) {
     const char* const record = request.out + (extents_[i].begin - request.offset);
-    if (extents_[i].end <= end && IsIntact(record, Size(i))) {
-      TerminateInPlace(out_.batch.records[rows_[i]] = Payload(record));
-    } else if (extents_[i].end <= end) {
-      DATAOPS_RETURN_IF_ERROR(Lose(part, i, cancelled));
+    if (extents_[i].end <= end) {
+      if (!Accept(run, i, record)) DATAOPS_RETURN_IF_ERROR(Lose(part, i, cancelled));
     } else if (run.rest->status().ok()) {
       Report(part, i, kShrank);
     } else if (part.failure.ok()) {
@@ -182,31 +273,43 @@ Status Gatherer::Lose(Part& part, size_t i, const Cancelled& cancelled) {
   const FileRef& file = part.opening->file;
   const uint64_t begin = extents_[i].begin;
   const auto read = [&file](auto... arguments) { return file->Read(arguments...); };
-  Scanner scanner(file, read, Compression::kNone, {catalog_.max_record_bytes()},
-                  {begin, begin + 1});
+  const Compression compression = CompressionOf(part);
+  ScanRange range{begin, begin + 1};
+  if (compression != Compression::kNone && !extents_[i].damaged) {
+    Report(part, i, TooLong(Size(i) - kFramingBytes, catalog_.max_record_bytes()));
+    return {};
+  }
+  // A point at `begin` may lie behind the fault.
+  if (compression != Compression::kNone && begin > 0 && part.failure.ok())
+    part.failure = catalog_.FindPoint(part.file, 0, begin - 1, cancelled, &range.from);
+  if (part.failure.code() == Code::kCancelled) return part.failure;
+  Scanner scanner(file, read, compression, {catalog_.max_record_bytes()}, range);
   Chunk chunk;
   while (part.failure.ok() && chunk.slots() == 0 && !scanner.done()) {
     if (cancelled()) return CancelledError();
     part.failure = scanner.Next(&chunk);
   }
   if (!part.failure.ok()) return {};
-  if (!chunk.damage) {
+  if (!chunk.damage && compression != Compression::kNone) {
+    Report(part, i, "it repeats an earlier record, in a corrupt part of the stream");
+  } else if (!chunk.damage) {
     part.failure = Error(Code::kFailedPrecondition, file->path(),
                          ": the file has changed since it was indexed: record ", slots_[i],
                          " at byte ", begin, " is another one now");
   } else if (chunk.damage->is_foreign) {
-    part.failure = DamageError(file->path(), Compression::kNone, 0, *chunk.damage);
+    part.failure = DamageError(file->path(), compression, 0, *chunk.damage);
   } else {
     Report(part, i, chunk.damage->cause);
   }
   return {};
 }
 
-void Gatherer::Report(const Part& part, size_t i, const std::string& cause) {
+void Gatherer::Report(const Part& part, size_t i, const std::string& cause,
+                      std::optional<uint64_t> damage_begin) {
   const Damage damage{extents_[i].begin, extents_[i].end, cause};
   out_.losses.push_back(
-      {rows_[i], part.file, damage.begin,
-       DamageError(part.opening->file->path(), Compression::kNone, slots_[i], damage)});
+      {rows_[i], part.file, damage_begin.value_or(damage.begin),
+       DamageError(part.opening->file->path(), CompressionOf(part), slots_[i], damage)});
 }
 
 void Gatherer::Conclude() {

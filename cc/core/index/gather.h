@@ -1,4 +1,4 @@
-// Reads chosen records of plain files through their indexes.
+// Reads chosen records of files through their indexes.
 #ifndef CC_CORE_INDEX_GATHER_H_
 #define CC_CORE_INDEX_GATHER_H_
 
@@ -7,6 +7,7 @@
 
 #include "cc/core/format/record_batch.h"
 #include "cc/core/index/catalog.h"
+#include "cc/core/index/inflation.h"
 
 namespace dataops {
 
@@ -24,6 +25,7 @@ struct Gathered {
 };
 
 // Reads the manifest's `slots`, in that order, and checks their CRCs. Neighbours share one read.
+// A compressed file is inflated from the nearest restart point or idle cursor of the catalog.
 // For one thread at a time.
 class Gatherer {
  public:
@@ -49,18 +51,32 @@ class Gatherer {
     RangeReadRef rest = nullptr;  // For what was not at hand.
   };
 
+  // The runs [begin, end) of a compressed part, with no restart point in the gaps between them.
+  struct Leg {
+    size_t begin, end;
+    std::unique_ptr<Inflation> inflation;  // Null once it is done.
+  };
+
   void SortRows(const std::vector<uint64_t>& slots);
   Part PartFrom(size_t begin);
   Status PlanRuns(const Cancelled& cancelled);
   void AddToRuns(size_t part, size_t i, uint64_t longest, uint64_t widest_gap);
+  Status PlanLegs(Part& part, size_t first_run, const Cancelled& cancelled);
   Status ReadAtHand(const Cancelled& cancelled);
+  Status InflateLegs(const Cancelled& cancelled);
+  Status Inflate(Leg& leg, const Cancelled& cancelled);
+  bool Accept(const Run& run, size_t i, const char* record);
   Status Check(size_t run, const Cancelled& cancelled);
   Status Lose(Part& part, size_t i, const Cancelled& cancelled);
-  void Report(const Part& part, size_t i, const std::string& cause);
+  void Report(const Part& part, size_t i, const std::string& cause,
+              std::optional<uint64_t> damage_begin = std::nullopt);
   void Conclude();
 
   uint64_t Size(size_t i) const { return extents_[i].end - extents_[i].begin; }
   bool IsReadable(size_t i) const;
+  Compression CompressionOf(const Part& part) const {
+    return catalog_.manifest().summary(part.file).compression;
+  }
 
   Catalog& catalog_;
   // It works on the slots in ascending order; `rows_` leads back to the caller's.
@@ -70,6 +86,8 @@ class Gatherer {
   std::vector<Part> parts_;
   std::vector<Run> runs_;
   std::vector<ReadRequest> requests_;  // One for each run.
+  std::vector<Leg> legs_;
+  size_t first_leg_ = 0;  // That is not done.
   bool is_reading_ = false;
   OperationRef awaited_;
   Gathered out_;

@@ -12,7 +12,8 @@ namespace dataops {
 namespace {
 
 constexpr std::string_view kMagic = "DATAOPSI";
-constexpr uint64_t kVersion = 1;
+// A plain file has no use for version 2, and earlier releases can share its index.
+constexpr uint64_t kFirstVersion = 1, kVersionWithPoints = 2;
 constexpr size_t kCrcBytes = 4;
 constexpr size_t kIndexHeaderBytes = 80 + kCrcBytes;
 constexpr size_t kPageSlots = IndexWriter::kPageSlots;
@@ -22,20 +23,31 @@ constexpr size_t kLongestPage = kPageHeadBytes + kPageSlots * kWidestEntry + kCr
 
 std::atomic<uint64_t> bytes_in_memory = 0;  // Of all indexes.
 
-Status Invalid() { return Status(Code::kDataLoss, "the index is cut, corrupt or foreign"); }
-
 uint64_t PageCount(uint64_t slots) { return (slots + kPageSlots - 1) / kPageSlots; }
 
 // Seeded, so that a page is valid only in its own place in its own index. The table counts as the
-// page after the last.
+// page after the last, and the restart points as the one after that.
+uint32_t Seed(const Fingerprint& fingerprint, uint64_t page) {
+  return static_cast<uint32_t>(HashPair(fingerprint.hash, page));
+}
+
 uint32_t PageCrc(const Fingerprint& fingerprint, uint64_t page, const char* bytes, size_t size) {
-  return ExtendCrc32c(static_cast<uint32_t>(HashPair(fingerprint.hash, page)), bytes, size);
+  return ExtendCrc32c(Seed(fingerprint, page), bytes, size);
 }
 
 // Loads the eight bytes that end with the entry, all of which lie in the page.
 uint64_t Entry(const char* page, size_t width, size_t row) {
   if (width == 0) return 0;
   return Load<uint64_t>(page + kPageHeadBytes + (row + 1) * width - 8) >> (64 - 8 * width);
+}
+
+Extent Decode(uint64_t slot, const char* page) {
+  const size_t row = slot % kPageSlots, width = Load<uint8_t>(page + kPageHeadBytes - 1);
+  const uint64_t step = Load<uint64_t>(page + 8);
+  const uint64_t base = Load<uint64_t>(page) + row * step;
+  const uint64_t entry = Entry(page, width, row);
+  return {base + (row == 0 ? 0 : Entry(page, width, row - 1) / 2), base + step + entry / 2,
+          entry % 2 == 1};
 }
 
 }  // namespace
@@ -50,9 +62,10 @@ Status FileSummary::FromRow(const int64_t* row, FileSummary* summary) {
   const auto field = [row](int i) { return static_cast<uint64_t>(row[i]); };
   const uint64_t size = field(0), kind = field(2), slots = field(3), damaged = field(4);
   const uint64_t stream_bytes = field(5);
-  if (size >= kImpossibleLength || kind > static_cast<uint64_t>(Compression::kLast) || slots >= kImpossibleLength || damaged > slots ||
-      stream_bytes >= kImpossibleLength || (slots - damaged) * kFramingBytes > stream_bytes ||
-      damaged > size || (kind == 0 && stream_bytes != size)) {
+  if (size >= kImpossibleLength || kind > static_cast<uint64_t>(Compression::kLast) ||
+      slots >= kImpossibleLength || damaged > slots || stream_bytes >= kImpossibleLength ||
+      (slots - damaged) * kFramingBytes > stream_bytes || damaged > size ||
+      (kind == 0 && stream_bytes != size)) {
     return Status(Code::kInvalidArgument, "the manifest describes a file that cannot exist");
   }
   *summary = {{size, field(1)}, static_cast<Compression>(kind), slots, damaged, stream_bytes};
@@ -64,10 +77,13 @@ Status ReadIndexHeader(const File& index, IndexHeader* header) {
   DATAOPS_RETURN_IF_ERROR(index.ReadExactly(0, sizeof bytes, bytes));
   const size_t checked = sizeof bytes - kCrcBytes;
   FieldReader fields({bytes + kMagic.size(), checked - kMagic.size()});
-  if (std::string_view(bytes, kMagic.size()) != kMagic || fields.Number() != kVersion ||
+  const uint64_t version = fields.Number();
+  header->has_points = version == kVersionWithPoints;
+  if (std::string_view(bytes, kMagic.size()) != kMagic ||
+      (version != kFirstVersion && !header->has_points) ||
       Crc32c(bytes, checked) != Load<uint32_t>(bytes + checked) ||
       fields.Number() != index.size()) {
-    return Invalid();
+    return InvalidIndex();
   }
   header->context = fields.Number();
   FileSummary::Row row;
@@ -100,6 +116,34 @@ void IndexWriter::EndPage() {
   summary_.slots += std::exchange(filled_, 0);
 }
 
+void IndexWriter::AddPoint(RestartPoint point) {
+  const uint64_t previous = points_.empty() ? 0 : points_.back().file_offset;
+  if (point.follows_fault || point.file_offset >= previous + point.least_distance())
+    points_.push_back(std::move(point));
+}
+
+// The pages are complete.
+void IndexWriter::AppendPoints() {
+  const auto begin_of = [&](uint64_t slot) {
+    const uint64_t page = slot / kPageSlots;
+    const uint64_t offset = page == 0 ? kIndexHeaderBytes : Load<uint64_t>(&table_[(page - 1) * 8]);
+    return Decode(slot, &bytes_[offset]).begin;
+  };
+  std::vector<uint64_t> first_slots;
+  uint64_t low = 0;
+  for (const RestartPoint& point : points_) {
+    for (uint64_t high = summary_.slots; low < high;) {
+      const uint64_t middle = low + (high - low) / 2;
+      begin_of(middle) < point.stream_offset ? low = middle + 1 : high = middle;
+    }
+    if (low == summary_.slots) break;
+    first_slots.push_back(low);
+  }
+  points_.resize(first_slots.size());
+  PointTable::Write(points_, first_slots, Seed(summary_.fingerprint, PageCount(summary_.slots) + 1),
+                    &bytes_);
+}
+
 std::string IndexWriter::Finish(const Fingerprint& fingerprint, Compression compression,
                                 uint64_t context) && {
   if (filled_ > 0) EndPage();
@@ -111,11 +155,13 @@ std::string IndexWriter::Finish(const Fingerprint& fingerprint, Compression comp
     std::memcpy(&bytes_[end], &crc, kCrcBytes);
     begin = end + kCrcBytes;
   }
+  const bool has_points = compression != Compression::kNone;
+  if (has_points) AppendPoints();
   bytes_ += table_;
   Append(&bytes_,
          PageCrc(summary_.fingerprint, PageCount(summary_.slots), table_.data(), table_.size()));
   std::string header(kMagic);
-  Append(&header, kVersion);
+  Append(&header, has_points ? kVersionWithPoints : kFirstVersion);
   Append<uint64_t>(&header, bytes_.size());
   Append<uint64_t>(&header, summary_.damaged > 0 ? context : 0);
   for (const int64_t field : summary_.ToRow()) Append(&header, field);
@@ -132,22 +178,28 @@ Status Index::Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Ind
   DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*file, &index->header_));
   const FileSummary& summary = index->header_.summary;
   const uint64_t pages = PageCount(summary.slots), table_bytes = pages * sizeof(uint64_t);
-  if (kIndexHeaderBytes + table_bytes + kCrcBytes > file->size()) return Invalid();
+  if (kIndexHeaderBytes + table_bytes + kCrcBytes > file->size()) return InvalidIndex();
 
-  const uint64_t pages_end = file->size() - table_bytes - kCrcBytes;
+  const uint64_t table_begin = file->size() - table_bytes - kCrcBytes;
   std::string table(table_bytes + kCrcBytes, '\0');
-  DATAOPS_RETURN_IF_ERROR(file->ReadExactly(pages_end, table.size(), table.data()));
+  DATAOPS_RETURN_IF_ERROR(file->ReadExactly(table_begin, table.size(), table.data()));
   if (PageCrc(summary.fingerprint, pages, table.data(), table_bytes) !=
       dataops::Load<uint32_t>(&table[table_bytes])) {
-    return Invalid();
+    return InvalidIndex();
   }
   std::vector<uint64_t>& offsets = index->page_offsets_ = {kIndexHeaderBytes};
   for (uint64_t page = 0; page < pages; ++page) {
     offsets.push_back(dataops::Load<uint64_t>(&table[page * sizeof(uint64_t)]));
     const uint64_t size = offsets[page + 1] - offsets[page];
-    if (size < kPageHeadBytes + kCrcBytes || size > kLongestPage) return Invalid();
+    if (size < kPageHeadBytes + kCrcBytes || size > kLongestPage) return InvalidIndex();
   }
-  if (offsets.back() != pages_end) return Invalid();
+  const uint64_t pages_end = offsets.back();
+  if (index->header_.has_points) {
+    DATAOPS_RETURN_IF_ERROR(
+        index->points_.Load(*file, pages_end, table_begin, Seed(summary.fingerprint, pages + 1)));
+  } else if (pages_end != table_begin) {
+    return InvalidIndex();
+  }
 
   if ((bytes_in_memory += pages_end) > memory_bytes) {
     bytes_in_memory -= pages_end;
@@ -175,23 +227,14 @@ Status Index::CheckPage(uint64_t page, const char* bytes) const {
   const bool valid = width <= kWidestEntry && checked == kPageHeadBytes + SlotsIn(page) * width &&
                      PageCrc(header_.summary.fingerprint, page, bytes, checked) ==
                          dataops::Load<uint32_t>(bytes + checked);
-  return valid ? Status() : Invalid();
-}
-
-Extent Index::Decode(uint64_t slot, const char* page) const {
-  const size_t row = slot % kPageSlots, width = dataops::Load<uint8_t>(page + kPageHeadBytes - 1);
-  const uint64_t step = dataops::Load<uint64_t>(page + 8);
-  const uint64_t base = dataops::Load<uint64_t>(page) + row * step;
-  const uint64_t entry = Entry(page, width, row);
-  return {base + (row == 0 ? 0 : Entry(page, width, row - 1) / 2), base + step + entry / 2,
-          entry % 2 == 1};
+  return valid ? Status() : InvalidIndex();
 }
 
 Status Index::Locate(const uint64_t* slots, size_t count, Extent* extents) const {
   FileRef file;
   if (pages_.empty()) {
     DATAOPS_RETURN_IF_ERROR(open_(&file));
-    if (file->stamp() != stamp_) return Invalid();
+    if (file->stamp() != stamp_) return InvalidIndex();
   }
   char buffer[kLongestPage];
   for (size_t i = 0; i < count; ++i) {
@@ -203,9 +246,24 @@ Status Index::Locate(const uint64_t* slots, size_t count, Extent* extents) const
     const Extent extent = extents[i] = Decode(slots[i], file ? buffer : &pages_[offset]);
     if (extent.begin > extent.end || extent.end > header_.summary.stream_bytes ||
         (!extent.damaged && extent.end - extent.begin < kFramingBytes)) {
-      return Invalid();
+      return InvalidIndex();
     }
   }
+  return {};
+}
+
+Status Index::ReadPoint(const PointTable::Entry& entry, RestartPoint* point) const {
+  *point = entry.point;
+  if (entry.window_bytes == 0) return {};
+  FileRef file;
+  DATAOPS_RETURN_IF_ERROR(open_(&file));
+  return PointTable::ReadPoint(*file, entry, point);
+}
+
+Status Index::CheckWindows() const {
+  RestartPoint point;
+  for (const PointTable::Entry& entry : points_.entries())
+    DATAOPS_RETURN_IF_ERROR(ReadPoint(entry, &point));
   return {};
 }
 

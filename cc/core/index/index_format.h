@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cc/core/format/compression.h"
+#include "cc/core/index/point_table.h"
 #include "cc/core/io/file.h"
 #include "cc/core/io/fingerprint.h"
 
@@ -32,7 +33,10 @@ struct FileSummary {
 
 struct IndexHeader {
   FileSummary summary;
-  uint64_t context = 0;  // If there is damage: stands for the circumstances of the scan.
+  uint64_t context = 0;     // If there is damage: stands for the circumstances of the scan.
+  bool has_points = false;  // Whether it lists restart points, even if none.
+
+  bool lacks_points() const { return summary.compression != Compression::kNone && !has_points; }
 };
 
 // Like everything that reads an index, fails if the index is cut, corrupt or something else.
@@ -56,16 +60,20 @@ class IndexWriter {
     ends_[filled_++] = 2 * end + damaged;
     if (filled_ == kPageSlots) EndPage();
   }
+  // Points come in order, and independently of the slots. One that is too costly is left out.
+  void AddPoint(RestartPoint point);
   std::string Finish(const Fingerprint& fingerprint, Compression compression, uint64_t context) &&;
 
  private:
   void EndPage();
+  void AppendPoints();
 
   FileSummary summary_;  // Of the finished pages.
   std::string bytes_;
   std::string table_;
   std::array<uint64_t, kPageSlots> ends_;  // Doubled, plus one if damaged.
   size_t filled_ = 0;
+  std::vector<RestartPoint> points_;
 };
 
 // Immutable and thread-safe. It keeps no file open.
@@ -84,15 +92,20 @@ class Index {
   // Every slot must be below the summary's count. Ascending slots share page reads.
   Status Locate(const uint64_t* slots, size_t count, Extent* extents) const;
 
+  const PointTable& points() const { return points_; }
+  // One of the entries of points(), with its window. It blocks if there is one.
+  Status ReadPoint(const PointTable::Entry& entry, RestartPoint* point) const;
+  Status CheckWindows() const;
+
  private:
   size_t SlotsIn(uint64_t page) const;
   Status CheckPage(uint64_t page, const char* bytes) const;
-  Extent Decode(uint64_t slot, const char* page_bytes) const;
 
   Opener open_;
   uint64_t stamp_ = 0;
   uint64_t charged_bytes_ = 0;
   IndexHeader header_;
+  PointTable points_;
   std::vector<uint64_t> page_offsets_;  // Where each page starts, then where the last one ends.
   std::string pages_;                   // The index up to the end of its pages, or nothing.
 };

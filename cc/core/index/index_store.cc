@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <set>
+#include <thread>
 
 #include "cc/core/base/limits.h"
 #include "cc/core/base/process.h"
@@ -88,13 +89,25 @@ Status IndexStore::Load(const File& file, const FileSummary& summary, IndexRef* 
 
 Status IndexStore::Keep(const File& file, const Fingerprint& fingerprint, Compression compression,
                         IndexWriter writer, FileSummary* summary) const {
-  const auto bytes = std::make_shared<const std::string>(
-      std::move(writer).Finish(fingerprint, compression, Context(file)));
-  std::vector<std::string> paths = {PathByStamp(file), PathBySamples(fingerprint)};
-  const auto index = std::make_shared<MemoryFile>(paths.front(), bytes, file.stamp());
+  return Publish(file, std::move(writer).Finish(fingerprint, compression, Context(file)), summary);
+}
+
+Status IndexStore::KeepForWritten(const std::string& path, std::string index) const {
+  FileRef file;
+  FileSummary summary;
+  DATAOPS_RETURN_IF_ERROR(files_->Open(path, &file));
+  std::this_thread::sleep_until(file->facts().settles_at);
+  return Publish(*file, std::move(index), &summary);
+}
+
+Status IndexStore::Publish(const File& file, std::string finished, FileSummary* summary) const {
+  const auto bytes = std::make_shared<const std::string>(std::move(finished));
+  const auto index = std::make_shared<MemoryFile>(PathByStamp(file), bytes, file.stamp());
   IndexHeader header;
   DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*index, &header));
   *summary = header.summary;
+  const Fingerprint& fingerprint = summary->fingerprint;
+  std::vector<std::string> paths = {index->path(), PathBySamples(fingerprint)};
   if (summary->damaged > 0) {  // Intact copies still need their index.
     const std::optional<FileSummary> other = SummaryAt(paths.back(), file, /*whole=*/false);
     if (other && other->damaged == 0 && other->fingerprint == fingerprint) paths.pop_back();
@@ -148,8 +161,12 @@ std::optional<FileSummary> IndexStore::SummaryAt(const std::string& path, const 
   IndexRef index;
   const auto reopen = [&stored](FileRef* again) { return *again = stored, Status(); };
   if (!OpenerOf(path)(&stored).ok() || !ReadIndexHeader(*stored, &header).ok() ||
-      !Suits(header, file) ||
-      (whole && !Index::Load(reopen, std::numeric_limits<uint64_t>::max(), &index).ok())) {
+      !Suits(header, file)) {
+    return std::nullopt;
+  }
+  if (whole && ((header.lacks_points() && options_.may_build) ||
+                !Index::Load(reopen, std::numeric_limits<uint64_t>::max(), &index).ok() ||
+                !index->CheckWindows().ok())) {
     return std::nullopt;
   }
   return header.summary;

@@ -33,7 +33,7 @@ class IndexStore {
   const IndexOptions& options() const { return options_; }
 
   // Leaves `summary` unset if no index may be used for `file`. If `whole`, an index counts only if
-  // all of it is intact.
+  // all of it is intact, and it has the restart points that it could have.
   Status Find(const File& file, const Pace& pace, bool whole,
               std::optional<FileSummary>* summary) const;
   // Fails if `file` is not the one with this fingerprint.
@@ -43,8 +43,11 @@ class IndexStore {
   // If it cannot be written, it stays in memory.
   Status Keep(const File& file, const Fingerprint& fingerprint, Compression compression,
               IndexWriter writer, FileSummary* summary) const;
+  // The same for a finished index, of a file that the caller has just given its final name.
+  Status KeepForWritten(const std::string& path, std::string index) const;
 
  private:
+  Status Publish(const File& file, std::string finished, FileSummary* summary) const;
   std::string PathByStamp(const File& file) const;
   std::string PathBySamples(const Fingerprint& fingerprint) const;
   Index::Opener OpenerOf(std::string path) const;

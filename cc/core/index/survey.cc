@@ -5,6 +5,7 @@
 
 #include "cc/core/base/limits.h"
 #include "cc/core/format/read_ahead.h"
+#include "cc/core/io/memory_file.h"
 
 namespace dataops {
 
@@ -34,6 +35,7 @@ ReadOptions ScanningOptions(const IndexStore& store, size_t files) {
   constexpr size_t kMostThreads = 16;  // Beyond this many, storage is the limit.
   ReadOptions options;
   options.scan.max_record_bytes = store.options().max_record_bytes;
+  options.scan.finds_points = true;
   options.threads = kMostThreads - 1;
   options.active_files = std::min({files, ThreadLimit(), kMostThreads});
   return options;
@@ -51,7 +53,7 @@ struct Build : Operation {
   IndexWriter writer;
   FileSummary summary;
 
-  Status Add(const Chunk& chunk, const ReadAhead::Stream& stream) {
+  Status Add(Chunk& chunk, const ReadAhead::Stream& stream) {
     if (chunk.damage && chunk.damage->is_foreign) {
       return DamageError(stream.file()->path(), stream.compression(), 0, *chunk.damage);
     }
@@ -60,6 +62,7 @@ struct Build : Operation {
       writer.Add(end += record.size() + kFramingBytes, /*damaged=*/false);
     }
     if (chunk.damage) writer.Add(chunk.end, /*damaged=*/true);
+    for (RestartPoint& point : chunk.points) writer.AddPoint(std::move(point));
     return {};
   }
 
@@ -150,6 +153,26 @@ Status FirstDamage(const IndexStore& store, const std::string& path, const Cance
 }
 
 }  // namespace
+
+Status IndexInMemory(const IndexStore& store, const std::string& path, const FileSummary& summary,
+                     const Cancelled& cancelled, IndexRef* index) {
+  ReadAhead reader(store.files(), ScanningOptions(store, 1));
+  const ReadAhead::StreamRef stream = reader.Add({path});
+  Build build;
+  Chunk chunk;
+  do {
+    DATAOPS_RETURN_IF_ERROR(cancelled() ? CancelledError()
+                                        : reader.Next(*stream, cancelled, &chunk));
+    DATAOPS_RETURN_IF_ERROR(build.Add(chunk, *stream));
+  } while (chunk.slots() > 0);
+  const FileRef file = std::make_shared<MemoryFile>(
+      path, std::make_shared<std::string>(
+                std::move(build.writer).Finish(summary.fingerprint, stream->compression(), 0)));
+  DATAOPS_RETURN_IF_ERROR(
+      Index::Load([file](FileRef* opened) { return *opened = file, Status(); }, 0, index));
+  if ((*index)->header().summary.slots != summary.slots) *index = nullptr;
+  return {};
+}
 
 Status Survey(const IndexStore& store, const std::vector<std::string>& paths, SurveyDepth depth,
               bool strict, const Cancelled& cancelled, Rows* rows) {

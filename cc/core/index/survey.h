@@ -21,6 +21,10 @@ enum class SurveyDepth {
 Status Survey(const IndexStore& store, const std::vector<std::string>& paths, SurveyDepth depth,
               bool strict, const Cancelled& cancelled, std::vector<FileSummary::Row>* rows);
 
+// Scans a file for an index that is not stored. Gives null if its slots are not those of `summary`.
+Status IndexInMemory(const IndexStore& store, const std::string& path, const FileSummary& summary,
+                     const Cancelled& cancelled, IndexRef* index);
+
 }  // namespace dataops
 
 #endif  // CC_CORE_INDEX_SURVEY_H_

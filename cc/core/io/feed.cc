@@ -58,13 +58,14 @@ OperationRef Feed::awaited() const {
   return awaited_;
 }
 
-bool Feed::FetchAhead(uint64_t most, uint64_t* budget) {
+bool Feed::FetchAhead(uint64_t most, uint64_t* budget, uint64_t limit) {
+  limit = std::min(limit, file_->size());
   const std::lock_guard lock(mutex_);
   const size_t each = std::min<uint64_t>(std::max<uint64_t>(most / 2, kSmallestFetch),
                                          file_->facts().request_bytes);
   for (;;) {
     const uint64_t offset = std::max(position_, fetches_.empty() ? 0 : fetches_.back()->end());
-    const size_t size = std::min<uint64_t>(each, file_->size() - std::min(offset, file_->size()));
+    const size_t size = std::min<uint64_t>(each, limit - std::min(offset, limit));
     if (size == 0 || held_ + size > std::max(most, each)) return true;
     if (size > *budget) return false;
     Fetch(fetches_.end(), offset, size);

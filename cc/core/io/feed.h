@@ -28,8 +28,8 @@ class Feed {
   OperationRef awaited() const;
 
   // Starts fetches until it holds about `most` bytes, and takes them out of `budget`. Returns false
-  // if that was too small.
-  bool FetchAhead(uint64_t most, uint64_t* budget);
+  // if that was too small. It fetches nothing from `limit` on.
+  bool FetchAhead(uint64_t most, uint64_t* budget, uint64_t limit = ~uint64_t{0});
   // The bytes before `offset` are not wanted.
   void SkipTo(uint64_t offset);
   // Drops what it has fetched but does not await.

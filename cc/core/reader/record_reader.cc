@@ -151,6 +151,11 @@ Status RecordReader::PassDamage(Source& source) {
 Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {
   if (cancelled()) return CancelledError();
   DATAOPS_RETURN_IF_ERROR(read_ahead_.CheckProcess());
+  if (source.may_seek) {
+    // Any other error leaves the replay, which reports what is wrong with the file.
+    if (SeekToCheckpoint(source, cancelled).code() == Code::kCancelled) return CancelledError();
+    source.may_seek = false;
+  }
   Chunk chunk;
   const Status status = read_ahead_.Next(*source.stream, cancelled, &chunk);
   if (status.code() == Code::kCancelled) return status;
@@ -207,7 +212,7 @@ Status RecordReader::Seek(Source& source, size_t count, const Cancelled& cancell
   const uint64_t left = list.SlotsToRead(file) - source.slots;
   const bool near =
       source.file && count < kShortestSeekBytes / (summary.stream_bytes / summary.slots);
-  if (count < left && (near || summary.compression != Compression::kNone)) return {};
+  if (count < left && near) return {};
 
   DATAOPS_RETURN_IF_ERROR(read_ahead_.CheckProcess());
   if (!catalog_) catalog_.emplace(files_, list.manifest, options_.index);
@@ -224,14 +229,49 @@ Status RecordReader::Seek(Source& source, size_t count, const Cancelled& cancell
   const uint64_t slot = list.first_slots[file] + source.slots + count;
   Extent extent;
   DATAOPS_RETURN_IF_ERROR(catalog_->Locate(file, &slot, 1, cancelled, &extent));
-  source.stream = read_ahead_.Reposition(source.stream, extent.begin);
+  RestartPointRef from;
+  if (summary.compression != Compression::kNone) {
+    const uint64_t reached = source.to_replay > 0 ? 0 : source.chunk.end;
+    DATAOPS_RETURN_IF_ERROR(catalog_->FindPoint(file, reached, extent.begin, cancelled, &from));
+    if (!from) return {};
+  }
+  Reposition(source, extent.begin, std::move(from));
   source.file = opening->file;
-  source.chunk = {};
-  source.chunk.end = extent.begin;
-  source.taken = 0;
   source.slots += count;
   *skipped = count;
   return {};
+}
+
+// A compressed file that has an index is resumed from a restart point, even if the dataset has no
+// other use for indexes.
+Status RecordReader::SeekToCheckpoint(Source& source, const Cancelled& cancelled) {
+  const IndexStore store(files_, options_.index);
+  std::optional<FileSummary> summary;
+  if (options_.list->manifest) {
+    summary = options_.list->manifest->summary(source.name.number);
+  } else {
+    FileRef file;
+    DATAOPS_RETURN_IF_ERROR(files_->Open(PathOf(source), &file));
+    DATAOPS_RETURN_IF_ERROR(store.Find(*file, Pace(), /*whole=*/false, &summary));
+  }
+  const uint64_t offset = source.chunk.end;
+  if (!summary || summary->damaged > 0 || offset > summary->stream_bytes) return {};
+  const auto manifest = std::make_shared<Manifest>();
+  const FileSummary::Row row = summary->ToRow();
+  DATAOPS_RETURN_IF_ERROR(Manifest::Create({PathOf(source)}, row.data(), row.size(), &*manifest));
+  RestartPointRef from;
+  DATAOPS_RETURN_IF_ERROR(
+      Catalog(files_, manifest, options_.index).FindPoint(0, 0, offset, cancelled, &from));
+  if (from) Reposition(source, offset, std::move(from));
+  return {};
+}
+
+void RecordReader::Reposition(Source& source, uint64_t offset, RestartPointRef from) {
+  source.stream = read_ahead_.Reposition(source.stream, offset, std::move(from));
+  source.chunk = {};
+  source.chunk.end = offset;
+  source.taken = source.to_replay = 0;
+  source.may_seek = false;
 }
 
 // `source` has the turn, and loses it.

@@ -81,6 +81,7 @@ class RecordReader {
     uint64_t held_in = 0;    // The call whose batch holds the chunk's block.
     uint64_t slots = 0;      // Passed since reading began.
     uint64_t to_replay = 0;  // Slots that were passed before a checkpoint and come again.
+    bool may_seek = false;   // Instead of replaying them. It is tried once.
     uint64_t failures = 0;   // Of reads, since the last one that succeeded.
     bool is_intact = true;   // As far as is known.
     // Once it is known. Opening takes it, if checkpoints are being saved.
@@ -96,6 +97,8 @@ class RecordReader {
   Status PassDamage(Source& source);
   Status Fetch(Source& source, const Cancelled& cancelled);
   Status Seek(Source& source, size_t count, const Cancelled& cancelled, size_t* skipped);
+  Status SeekToCheckpoint(Source& source, const Cancelled& cancelled);
+  void Reposition(Source& source, uint64_t offset, RestartPointRef from);
   Status End(Source& source);
   void Close(Source& source);
 

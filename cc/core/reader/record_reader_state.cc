@@ -127,6 +127,7 @@ Status RecordReader::RestoreSource(FieldReader* fields, SourceRef* restored) {
   // Offsets after damage in a compressed file can be reached only through that damage.
   const bool replays = compression != Compression::kNone;
   source.to_replay = replays ? source.slots : 0;
+  source.may_seek = replays;
   Open(source, replays ? std::nullopt : std::optional(source.chunk.end));
   return {};
 }

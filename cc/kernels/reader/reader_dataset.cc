@@ -172,7 +172,6 @@ absl::Status ReaderDataset::GetRange(tf::OpKernelContext* ctx, int64_t first, in
     return InvalidArgument("random access needs the files in order: leave out num_parallel_reads");
   }
   return ToTf(CatchOutOfMemory([&]() -> Status {
-    DATAOPS_RETURN_IF_ERROR(list.manifest->RequirePlain("random access", "Iterate instead"));
     std::vector<uint64_t> slots;
     for (int64_t index = first; index < first + count; ++index) {
       const size_t i = std::upper_bound(records_before_.begin(), records_before_.end(), index) -

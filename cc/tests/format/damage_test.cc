@@ -52,8 +52,9 @@ class DamageTest : public testing::TestWithParam<Compression> {
         if (declared) options.compression = GetParam();
         const Scanned scanned = ScanAll(bytes, options);
         ASSERT_TRUE(scanned.contiguous);
-        // A repeat is caught only if the member's fault shows in the same block.
-        if (plain() || block_bytes > file_.size()) {
+        // A repeat is caught only if the member's fault shows in the same block. Snappy has no
+        // checksum that could show one.
+        if (plain() || (block_bytes > file_.size() && !IsSnappy(GetParam()))) {
           ASSERT_TRUE(IsSubsequence(scanned.records, kRecords));
         }
         for (const std::string& record : scanned.records) {
@@ -147,8 +148,9 @@ TEST_P(DamageTest, AFileThatShrinksIsNeverSilent) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Encodings, DamageTest,
-                         testing::Values(Compression::kNone, Compression::kGzip,
-                                         Compression::kZlib));
+                         testing::Values(Compression::kNone, Compression::kGzip, Compression::kZlib,
+                                         Compression::kZstd, Compression::kSnappy,
+                                         Compression::kHadoopSnappy));
 
 // Checking each of these claims from scratch would take a terabyte of checksums.
 TEST(RecoveryTest, ManyHeadersThatClaimLongPayloadsAreSearchedInOnePass) {

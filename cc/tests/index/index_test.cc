@@ -43,7 +43,7 @@ TEST_P(IndexTest, KeepsEveryExtentInUnderEightBytes) {
     for (const uint64_t longest : {1ul, 100ul, 1ul << 20, 1ul << 37}) {
       const std::vector<Extent> written = RandomExtents(count, longest);
       const std::string bytes = Encode(written);
-      EXPECT_LE(bytes.size(), 120 + 7 * count);
+      EXPECT_LE(bytes.size(), 132 + 7 * count);
       std::vector<Extent> read;
       ASSERT_TRUE(Decode(bytes, GetParam(), &read).ok());
       ASSERT_EQ(read.size(), count);

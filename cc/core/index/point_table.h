@@ -1,0 +1,48 @@
+// The restart points in an index. docs/index-format.md describes their bytes.
+#ifndef CC_CORE_INDEX_POINT_TABLE_H_
+#define CC_CORE_INDEX_POINT_TABLE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cc/core/format/restart_point.h"
+#include "cc/core/io/file.h"
+
+namespace dataops {
+
+// Immutable once it is loaded. The windows stay in the index's file.
+class PointTable {
+ public:
+  struct Entry {
+    RestartPoint point;       // Without its window.
+    uint64_t first_slot = 0;  // That begins at or behind it.
+    uint64_t window_offset = 0;
+    uint32_t window_bytes = 0;
+    uint32_t window_crc = 0;
+  };
+
+  // `first_slots` has one for each point. The CRC continues from `seed`.
+  static void Write(const std::vector<RestartPoint>& points,
+                    const std::vector<uint64_t>& first_slots, uint32_t seed, std::string* bytes);
+  // From the bytes [begin, end) of `index`.
+  Status Load(const File& index, uint64_t begin, uint64_t end, uint32_t seed);
+  static Status ReadPoint(const File& index, const Entry& entry, RestartPoint* point);
+
+  // The first stands for the start of the file.
+  const std::vector<Entry>& entries() const { return entries_; }
+  const Entry& AtOrBefore(uint64_t stream_offset) const;
+  const Entry* After(uint64_t stream_offset) const;  // Null if there is none.
+  const Entry& ForSlot(uint64_t slot) const;
+
+ private:
+  std::vector<Entry> entries_ = {Entry()};
+};
+
+inline Status InvalidIndex() {
+  return Status(Code::kDataLoss, "the index is cut, corrupt or foreign");
+}
+
+}  // namespace dataops
+
+#endif  // CC_CORE_INDEX_POINT_TABLE_H_

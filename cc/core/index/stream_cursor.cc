@@ -1,0 +1,101 @@
+#include "cc/core/index/stream_cursor.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cc/core/base/random.h"
+
+namespace dataops {
+
+namespace {
+
+constexpr size_t kInputBytes = Feed::kSmallestFetch;
+constexpr size_t kBufferBytes = 128 << 10;
+// Deflate moves its window after each call, so shorter reads go through the buffer.
+constexpr size_t kShortestDirectRead = 64 << 10;
+
+// About where in the file the input for the bytes before `goal` ends.
+uint64_t InputEnd(const Index& index, uint64_t goal) {
+  const FileSummary& summary = index.header().summary;
+  const RestartPoint& before = index.points().AtOrBefore(goal).point;
+  const PointTable::Entry* const next = index.points().After(goal);
+  const RestartPoint after =
+      next ? next->point : RestartPoint{summary.stream_bytes, summary.fingerprint.size};
+  const uint64_t span = after.stream_offset - before.stream_offset;
+  // Whoever reads on in a long span will need this cursor, and so its input.
+  if (span == 0 || span > kFarToInflate) return after.file_offset;
+  return before.file_offset +
+         Scale(after.file_offset - before.file_offset, goal - before.stream_offset, span);
+}
+
+}  // namespace
+
+StreamCursor::StreamCursor(const FileRef& file, PaceRef pace, const RestartPoint& from)
+    : file_size_(file->size()),
+      pace_(std::move(pace)),
+      origin_(from.stream_offset),
+      feed_(file, pace_) {
+  feed_.SkipTo(from.file_offset);
+}
+
+void StreamCursor::Start(const RestartPoint& from, Compression compression,
+                         uint64_t max_record_bytes) {
+  const auto read = [this](auto... arguments) { return feed_.Read(arguments...); };
+  stream_.emplace(file_size_, read, compression, DecoderOptions{max_record_bytes}, kInputBytes,
+                  from);
+}
+
+uint64_t StreamCursor::held() const {
+  return feed_.held() + (stream_ ? stream_->held() : 0) + (buffer_ ? buffer_->capacity() : 0);
+}
+
+void StreamCursor::FetchAhead(const Index& index, uint64_t goal) {
+  // One core inflates only so much, and other cursors fetch too.
+  constexpr uint64_t kCursors = 8;
+  if (!pace_->slow() || !fault_.empty()) return;
+  uint64_t ahead = std::max<uint64_t>(pace_->bytes_ahead() / kCursors, kInputBytes);
+  feed_.FetchAhead(ahead, &ahead, InputEnd(index, goal) + 2 * kInputBytes);
+}
+
+Status StreamCursor::Read(const Index& index, const Cancelled& cancelled, ReadRequest* request) {
+  while (request->read < request->size) {
+    const uint64_t offset = request->offset + request->read, left = request->size - request->read;
+    char* const out = request->out + request->read;
+    if (offset < end_) {
+      const size_t count = std::min(left, end_ - offset);
+      std::memcpy(out, buffer_->data() + (offset - begin_), count);
+      request->read += count;
+    } else if (!fault_.empty()) {
+      break;
+    } else if (cancelled()) {
+      return CancelledError();
+    } else if (offset == end_ && left >= kShortestDirectRead) {
+      DATAOPS_RETURN_IF_ERROR(Inflate(index, out, std::min<uint64_t>(left, 8 * kBufferBytes)));
+      request->read += end_ - offset;
+      begin_ = end_;
+    } else {
+      if (!buffer_) buffer_.emplace(std::min(kBufferBytes, index.header().summary.stream_bytes));
+      begin_ = end_;
+      DATAOPS_RETURN_IF_ERROR(Inflate(index, buffer_->data(), buffer_->capacity()));
+    }
+  }
+  return {};
+}
+
+Status StreamCursor::Inflate(const Index& index, char* out, size_t room) {
+  const bool is_intact = index.header().summary.damaged == 0;
+  const PointTable::Entry* const next = index.points().After(end_);
+  const uint64_t to_point =
+      next && !next->point.starts_member ? next->point.stream_offset - end_ : 0;
+  InflateStream::Piece piece;
+  DATAOPS_RETURN_IF_ERROR(stream_->Read(out, to_point ? std::min(room, to_point) : room, &piece));
+  // Readers that start at points never see a whole member, so points take the trailer's place.
+  if (is_intact && to_point > 0 && piece.size == to_point) stream_->Verify(next->point, &piece);
+  // A wrong checksum must cost a record, or nobody would hear of it.
+  end_ += piece.size - (is_intact && piece.corrupt && piece.size > 0);
+  fault_ = piece.fault.empty() && piece.ends_file ? "truncated: the data ends before it did"
+                                                  : std::move(piece.fault);
+  return {};
+}
+
+}  // namespace dataops

@@ -1,0 +1,53 @@
+// Gives the uncompressed bytes of an indexed file by their offsets, from one restart point onwards.
+#ifndef CC_CORE_INDEX_STREAM_CURSOR_H_
+#define CC_CORE_INDEX_STREAM_CURSOR_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cc/core/format/inflate_stream.h"
+#include "cc/core/index/index_format.h"
+
+namespace dataops {
+
+// For one thread at a time.
+class StreamCursor {
+ public:
+  // It can fetch at once, but reads only after Start.
+  StreamCursor(const FileRef& file, PaceRef pace, const RestartPoint& from);
+  void Start(const RestartPoint& from, Compression compression, uint64_t max_record_bytes);
+
+  uint64_t origin() const { return origin_; }
+  // It holds [begin, end), and can give nothing before.
+  uint64_t begin() const { return begin_; }
+  uint64_t end() const { return end_; }
+  const std::string& fault() const { return fault_; }  // If set, nothing comes after end().
+  uint64_t held() const;
+
+  // While storage is slow, fetches towards the uncompressed offset `goal`.
+  void FetchAhead(const Index& index, uint64_t goal);
+  // Goes on with `request` until it is complete or there is a fault. It may return Pending().
+  Status Read(const Index& index, const Cancelled& cancelled, ReadRequest* request);
+  OperationRef awaited() const { return feed_.awaited(); }
+
+ private:
+  Status Inflate(const Index& index, char* out, size_t room);
+
+  const uint64_t file_size_;
+  const PaceRef pace_;
+  const uint64_t origin_;
+  Feed feed_;
+  std::optional<InflateStream> stream_;
+  std::optional<Block> buffer_;
+  uint64_t begin_ = origin_;
+  uint64_t end_ = origin_;
+  std::string fault_;
+};
+
+// Inflating more than this to reach a record is worth avoiding at some cost.
+inline constexpr uint64_t kFarToInflate = 16 << 20;
+
+}  // namespace dataops
+
+#endif  // CC_CORE_INDEX_STREAM_CURSOR_H_
