@@ -84,7 +84,7 @@ def _record_input(data: Path) -> Contest:
 
 
 def _parsed(
-    workload: Workload, data: Path, keys: slice = slice(None), shuffle: str | None = None
+    workload: Workload, data: Path, keys: slice = slice(None), shuffle: bool | str | None = None
 ) -> Contest:
     files, features = workload.files(data), dict(list(workload.features.items())[keys])
     ours = consume(dataops.load(files, workload.batch, features=features, shuffle=shuffle))
@@ -136,7 +136,7 @@ def _count(data: Path) -> Contest:
     return Contest(unindexed, stock.pipelines(files, SMALL.batch))
 
 
-def _resume(shuffle: str | None, data: Path) -> Contest:
+def _resume(shuffle: bool | str | None, data: Path) -> Contest:
     files = CLICKS.files(data)
     late = dataops.count(files) * 9 // 10 // CLICKS.batch * CLICKS.batch
 
@@ -195,12 +195,13 @@ def cases() -> Iterator[Case]:
     for workload, batches in [(CLICKS, 50), (TOKENS, 1500), (IMAGES, 340)]:
         yield race(f"against DALI, {workload.name}", 1.5, partial(_dali, workload, batches))
 
+    yield race("shuffle=True, parsed", 8, partial(_parsed, CLICKS, shuffle=True), headline=True)
     for shuffle in ("global", "window"):
         contest = partial(_parsed, CLICKS, shuffle=shuffle)
-        yield race(f"{shuffle} shuffle, parsed", 5, contest, headline=True)
+        yield race(f"{shuffle} shuffle, parsed", 5, contest)
     yield race("against ArrayRecord", 2, _array_record)
     yield race("count with no index", 10, _count)
-    for mode in (None, "global", "window"):
+    for mode in (None, True, "global", "window"):
         yield race(f"first batch at 90%, shuffle={mode}", 0.5, partial(_resume, mode))
     for workload in (SMALL, CLICKS, TOKENS, IMAGES):
         yield race(f"verify {workload.name}", 0.7, partial(_verify, workload))

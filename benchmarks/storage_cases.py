@@ -23,6 +23,7 @@ READERS: dict[str, Reader] = {
     "TFRecordDataset": lambda files: dataops.TFRecordDataset(files).batch(CLICKS.batch),
     "load": lambda files: dataops.load(files, CLICKS.batch),
     "window shuffle": lambda files: dataops.load(files, CLICKS.batch, shuffle="window"),
+    "shuffle=True": lambda files: dataops.load(files, CLICKS.batch, shuffle=True),
 }
 
 

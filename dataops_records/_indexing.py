@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from dataops_records import _native
 from dataops_records._buckets.serving import serve_if_needed
-from dataops_records._errors import logger, skips_damage
+from dataops_records._errors import logger
 from dataops_records._index_folder import Claim, SummaryPacks, stamps_of
-from dataops_records._paths import Files, PathLike, as_text, expand, index_folder
+from dataops_records._paths import as_text
 from dataops_records._process import configure
 from dataops_records._progress import progress_bar
 
@@ -147,26 +147,3 @@ def _groups(summaries: Sequence[Summary]) -> Iterator[list[int]]:
 
 def intact_records(summaries: Sequence[Summary]) -> int:
     return sum(summary.slots - summary.damaged for summary in summaries)
-
-
-def count(files: Files, *, index_dir: PathLike | None = None, on_corruption: str = "raise") -> int:
-    """Returns the number of records. A file with no index is scanned, and gets one.
-
-    Args:
-        files: A path, glob or folder, or a list of them.
-        index_dir: Where indexes are kept. The default is the user's cache folder.
-        on_corruption: "raise", or "skip" to count the intact records of damaged files.
-
-    Raises:
-        DataLossError: If a file is damaged and `on_corruption` is "raise".
-    """
-    indexer = Indexer(index_folder(index_dir), strict=not skips_damage(on_corruption))
-    return intact_records(indexer.manifest(expand(files)).summaries)
-
-
-def build_index(
-    files: Files, *, index_dir: PathLike | None = None, on_corruption: str = "raise"
-) -> int:
-    """Like `count`, but also reads existing indexes in full and rebuilds any that is corrupt."""
-    indexer = Indexer(index_folder(index_dir), strict=not skips_damage(on_corruption))
-    return intact_records(indexer.manifest(expand(files), check=True).summaries)

@@ -4,6 +4,7 @@ Paths are bytes, as `os.fsencode` gives them. Errors have TensorFlow's number as
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 def crc32c_implementation() -> str: ...
 def inflate_implementation() -> str: ...
@@ -104,23 +105,69 @@ def set_serving(is_serving: bool) -> None: ...
 def take_remote_call() -> RemoteCall | None:
     """Waits for one. None means that serving has ended."""
 
-class Schedule:
-    """How `load` cuts positions into steps."""
+class LoadPlan:
+    """The order of `load`. Raises ValueError for arguments that the op would refuse."""
 
+    def __init__(
+        self,
+        paths: Sequence[bytes],
+        summaries: Sequence[Sequence[int]],
+        selection: bytes,
+        shuffle: int,
+        seed: int,
+        window_bytes: int,
+        batch_size: int,
+        epochs: int | None,
+        start: int,
+        history: bytes,
+        pipeline: int,
+        pipelines: int,
+        replicas_each: int,
+        drop_remainder: bool,
+    ) -> None: ...
+    @property
+    def records(self) -> int: ...
     @property
     def steps_per_epoch(self) -> int: ...
+    @property
+    def batches(self) -> int | None: ...
     def position_after(self, steps: int) -> int: ...
 
-def plan_load(
+def count_selected(
     paths: Sequence[bytes],
     summaries: Sequence[Sequence[int]],
-    shuffle: int,
-    batch_size: int,
-    epochs: int | None,
-    start: int,
-    pipeline: int,
-    pipelines: int,
-    replicas_each: int,
-    drop_remainder: bool,
-) -> Schedule:
-    """Raises ValueError for the arguments that the op would refuse."""
+    selection: bytes,
+    damaged: Sequence[int],
+) -> int: ...
+
+class ArrayParser:
+    """cc/python/array_parser.h describes the arguments."""
+
+    def __init__(
+        self,
+        features: Sequence[tuple[str, str, Sequence[int] | None, bool]],
+        lists: Sequence[tuple[str, str, Sequence[int] | None, bool]] | None,
+        defaults: Sequence[Sequence[bytes]],
+    ) -> None: ...
+
+class BatchStream:
+    """The batches `first`, `first + stride` and so on. A limit of -1 means to raise."""
+
+    def __init__(
+        self,
+        plan: LoadPlan,
+        parser: ArrayParser | None,
+        first: int,
+        stride: int,
+        build_index: bool,
+        index_dir: bytes,
+        max_corruptions: int,
+        max_mismatches: int,
+        max_record_bytes: int,
+        num_threads: int,
+    ) -> None: ...
+    def next(self) -> list[Any]:
+        """The arrays of a batch, in the order of cc/core/example/parse_plan.h."""
+    @property
+    def taken(self) -> int: ...
+    def close(self) -> None: ...

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from dataops_records import _trees
 from dataops_records._buckets.addresses import is_remote, is_web, without_secrets
@@ -18,6 +19,7 @@ from dataops_records._trees import Tree, other_tree, root_of
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Files = PathLike | Iterable[PathLike]
 Warn = Callable[[str], None]
+Answer = TypeVar("Answer")
 
 # What data sets keep beside their shards. This goes by name: going by content would also pass over
 # a shard that is ruined, or still a Git LFS pointer.
@@ -48,15 +50,7 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
     buckets.expect(name for name in names if is_remote(name) and not has_wildcard(name))
 
     def files_of(name: bytes) -> list[bytes]:
-        if is_remote(name):
-            try:
-                return _files_of(name, buckets, warn)
-            except BucketError as error:
-                if error.status_code == Code.NOT_FOUND:
-                    raise FileNotFoundError(str(error)) from None
-                if error.status_code != Code.UNIMPLEMENTED or _trees.host_tree is None:
-                    raise
-        return _files_of(name, other_tree(name), warn)
+        return _in_its_tree(name, buckets, lambda tree: _files_of(name, tree, warn))
 
     if len(names) > 1 and any(map(root_of, names)):
         with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
@@ -67,6 +61,13 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
     if len(paths) > 1 or paths != names:  # Whoever names one shard means that one.
         _warn_of_missing_shards(paths, warn)
     return paths
+
+
+def read_small(path: bytes) -> bytes:
+    """The bytes of a file that describes data, wherever it lies."""
+    name = without_secrets(_local_form(path))
+    serve_if_needed([name])
+    return _in_its_tree(name, BucketTree(), lambda tree: tree.read(name))
 
 
 def index_folder(index_dir: PathLike | None) -> bytes:
@@ -85,6 +86,18 @@ def absolute(path: bytes) -> bytes:
 def as_text(name: bytes) -> str:
     """Never gives lone surrogates, which strict JSON parsers refuse."""
     return name.decode("utf-8", "backslashreplace")
+
+
+def _in_its_tree(name: bytes, buckets: BucketTree, ask: Callable[[Tree], Answer]) -> Answer:
+    if is_remote(name):
+        try:
+            return ask(buckets)
+        except BucketError as error:
+            if error.status_code == Code.NOT_FOUND:
+                raise FileNotFoundError(str(error)) from None
+            if error.status_code != Code.UNIMPLEMENTED or _trees.host_tree is None:
+                raise
+    return ask(other_tree(name))
 
 
 def _local_form(path: bytes) -> bytes:

@@ -19,6 +19,9 @@ class Tree(Protocol):
     def identity(self, folder: bytes) -> bytes:
         """The same for all links to one folder."""
 
+    def read(self, path: bytes) -> bytes:
+        """All of a small file."""
+
 
 class LocalTree:
     def is_folder(self, path: bytes) -> bool | None:
@@ -38,6 +41,10 @@ class LocalTree:
 
     def identity(self, folder: bytes) -> bytes:
         return os.path.realpath(folder)
+
+    def read(self, path: bytes) -> bytes:
+        with open(path, "rb") as file:
+            return file.read()
 
 
 def root_of(path: bytes) -> bytes:

@@ -4,7 +4,7 @@
 from tensorflow_dataops import _plugin  # noqa: F401
 
 # isort: split
-from dataops_records import RecordSource, configure, stats
+from dataops_records import RecordSource, configure, mix, select, split, stats
 from tensorflow_dataops import _tf_private, ops, raw_ops
 from tensorflow_dataops._build_info import build_info
 from tensorflow_dataops._cardinality import cardinality
@@ -28,11 +28,14 @@ __all__ = [
     "configure",
     "count",
     "load",
+    "mix",
     "ops",
     "parse_example",
     "parse_sequence_example",
     "raw_ops",
     "rebatch",
     "sample_from_datasets",
+    "select",
+    "split",
     "stats",
 ]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import TypeVar
 
 import tensorflow as tf
 
@@ -11,7 +12,10 @@ from dataops_records import _paths, _trees
 from dataops_records._buckets.serving import serve
 from dataops_records._indexing import Manifest
 from dataops_records._paths import Files, PathLike
+from dataops_records._selection import Records
 from tensorflow_dataops import _tf_private
+
+Argument = TypeVar("Argument")
 
 
 class _GFileTree:
@@ -42,6 +46,10 @@ class _GFileTree:
     def identity(self, folder: bytes) -> bytes:
         return folder.rstrip(b"/")
 
+    def read(self, path: bytes) -> bytes:
+        with tf.io.gfile.GFile(path, "rb") as file:
+            return file.read()
+
 
 _trees.host_tree = _GFileTree
 serve()  # A saved graph may name a bucket, and no Python of ours runs before it is read.
@@ -65,7 +73,7 @@ def tensorflow_errors() -> Iterator[None]:
         raise _tf_private.op_error(code, str(error)) from None
 
 
-def _refuse_tensors(files: Files) -> Files:
+def refuse_tensors(files: Argument) -> Argument:
     if tf.is_tensor(files) or isinstance(files, tf.data.Dataset):
         raise TypeError("`files` must be a path or glob, or a list of them, not a tensor")
     return files
@@ -74,7 +82,7 @@ def _refuse_tensors(files: Files) -> Files:
 def expand(files: Files) -> list[bytes]:
     """The paths that a `files` argument names."""
     with tensorflow_errors():
-        return _paths.expand(_refuse_tensors(files))
+        return _paths.expand(refuse_tensors(files))
 
 
 def manifest_input(manifest: Manifest) -> tf.Tensor:
@@ -82,11 +90,13 @@ def manifest_input(manifest: Manifest) -> tf.Tensor:
     return tf.constant([number for summary in manifest.summaries for number in summary], tf.int64)
 
 
-def count(files: Files, *, index_dir: PathLike | None = None, on_corruption: str = "raise") -> int:
+def count(
+    files: Records, *, index_dir: PathLike | None = None, on_corruption: str = "raise"
+) -> int:
     """Returns the number of records. A file with no index is scanned, and gets one.
 
     Args:
-        files: A path, glob or folder, or a list of them.
+        files: A path, glob or folder, a list of them, or what `select`, `split` or `mix` gives.
         index_dir: Where indexes are kept. The default is the user's cache folder.
         on_corruption: "raise", or "skip" to count the intact records of damaged files.
 
@@ -95,15 +105,15 @@ def count(files: Files, *, index_dir: PathLike | None = None, on_corruption: str
     """
     with tensorflow_errors():
         return dataops_records.count(
-            _refuse_tensors(files), index_dir=index_dir, on_corruption=on_corruption
+            refuse_tensors(files), index_dir=index_dir, on_corruption=on_corruption
         )
 
 
 def build_index(
-    files: Files, *, index_dir: PathLike | None = None, on_corruption: str = "raise"
+    files: Records, *, index_dir: PathLike | None = None, on_corruption: str = "raise"
 ) -> int:
     """Like `count`, but also reads existing indexes in full and rebuilds any that is corrupt."""
     with tensorflow_errors():
         return dataops_records.build_index(
-            _refuse_tensors(files), index_dir=index_dir, on_corruption=on_corruption
+            refuse_tensors(files), index_dir=index_dir, on_corruption=on_corruption
         )

@@ -1,138 +1,135 @@
 """Batches with an exact length, a true shuffle and instant resume."""
 
-import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
-from dataops_records import _native
-from dataops_records._buckets.addresses import is_remote
-from dataops_records._errors import logger
-from dataops_records._indexing import Indexer
-from dataops_records._paths import Files, PathLike, index_folder
+from dataops_records._indexing import MAX_RECORD_BYTES
+from dataops_records._load_arguments import WINDOW_BYTES, plan_load, seed_of
+from dataops_records._load_plan import Plan
+from dataops_records._paths import PathLike
+from dataops_records._selection import Records
 from tensorflow_dataops import _tf_private
-from tensorflow_dataops._arguments import corruption_limit, integer
-from tensorflow_dataops._indexing import expand, manifest_input, tensorflow_errors
-from tensorflow_dataops._parsing import FeatureColumns
+from tensorflow_dataops._indexing import manifest_input, refuse_tensors, tensorflow_errors
+from tensorflow_dataops._parsing import FeatureColumns, SequenceColumns
 from tensorflow_dataops._plugin import kernels
 
-_SHUFFLES = (None, "global", "window")  # In the op's numbering.
 # More than any run has. The op stops at the first unit of work that lies past its end.
 _UNITS = 2**62
 _calls = itertools.count(1)
 
 
 class LoadedDataset(_tf_private.OpDataset):
-    """What `load` returns.
+    """What `load` returns, and `map`, `prefetch` and `with_options` make of that.
 
     Attributes:
         num_records: The records of one epoch, over all shards.
         steps_per_epoch: The steps of a whole epoch. A step gives each replica one batch.
         is_sharded: Whether this is one of several shards.
+        plan: Its `batch_size`, `epochs` and `position`, which is where it starts.
     """
 
     def __init__(
-        self, batches: tf.data.Dataset, records: int, schedule: _native.Schedule, is_sharded: bool
+        self, plan: Plan, build: Callable[[Plan], tf.data.Dataset], batches: tf.data.Dataset
     ) -> None:
         super().__init__(_tf_private.handle_of(batches), batches.element_spec, [batches])
-        self.num_records = records
-        self.steps_per_epoch = schedule.steps_per_epoch
-        self.is_sharded = is_sharded
-        self._schedule = schedule
+        self.num_records = plan.num_records
+        self.steps_per_epoch = plan.steps_per_epoch
+        self.is_sharded = plan.shard.pipelines > 1
+        self.plan = plan
+        self._build = build
+        self._batches = batches
 
     def position_after(self, steps: int) -> int:
+        """How many records lie behind a run that has taken `steps` steps."""
+        return self.plan.position_after(steps)
+
+    def state_after(self, steps: int) -> str:
         """The `start` for a run that goes on after this one has taken `steps` steps."""
-        return self._schedule.position_after(integer("steps", steps))
+        return self.plan.state_after(steps)
 
+    def starting_at(self, start: int | str) -> "LoadedDataset":
+        """The same pipeline with another `start`."""
+        plan = self.plan.starting_at(start)
+        return LoadedDataset(plan, self._build, self._build(plan))
 
-def _shuffle_number(shuffle: Any) -> int:
-    if shuffle is False:
-        return 0
-    if shuffle not in _SHUFFLES:
-        raise ValueError(
-            f'shuffle={shuffle!r} is not one of None, "global" and "window". Choose "global" for '
-            'uncompressed files on fast storage, and "window" for compressed or remote ones.'
-        )
-    return _SHUFFLES.index(shuffle)
+    def map(self, *arguments: Any, **keywords: Any) -> "LoadedDataset":
+        return self._then(lambda batches: batches.map(*arguments, **keywords))
 
+    def prefetch(self, *arguments: Any, **keywords: Any) -> "LoadedDataset":
+        return self._then(lambda batches: batches.prefetch(*arguments, **keywords))
 
-@functools.cache
-def _warn_of_a_request_a_record() -> None:
-    logger.warning(
-        'In a bucket, shuffle="global" makes a request for each record, which is slow and may cost '
-        'money. shuffle="window" reads large pieces.'
-    )
+    def with_options(self, *arguments: Any, **keywords: Any) -> "LoadedDataset":
+        return self._then(lambda batches: batches.with_options(*arguments, **keywords))
 
-
-def _share(shard: Any) -> dict[str, int]:
-    """Which input pipeline this is, of how many, and how many replicas each one feeds."""
-    each = 1
-    if isinstance(shard, tf.distribute.InputContext):
-        index, count = shard.input_pipeline_id, shard.num_input_pipelines
-        each, uneven = divmod(shard.num_replicas_in_sync, count)
-        # Fewer replicas than pipelines: each pipeline steps on its own, as with parameter servers.
-        if each and uneven:
-            raise ValueError(f"{shard} does not give each input pipeline equally many replicas")
-    else:
-        try:
-            index, count = (0, 1) if shard is None else shard
-        except (TypeError, ValueError):
-            raise TypeError(
-                f"shard must be (index, count) or a tf.distribute.InputContext, got {shard!r}"
-            ) from None
-    return {
-        "pipeline": integer("the shard index", index),
-        "pipelines": integer("the shard count", count, 1),
-        "replicas_each": max(each, 1),
-    }
+    def _then(self, step: Callable[[tf.data.Dataset], tf.data.Dataset]) -> "LoadedDataset":
+        build = self._build
+        return LoadedDataset(self.plan, lambda plan: step(build(plan)), step(self._batches))
 
 
 def _batches(
-    arguments: dict[str, Any], columns: FeatureColumns | None, name: str | None
+    plan: Plan,
+    arguments: dict[str, Any],
+    columns: FeatureColumns | SequenceColumns | None,
+    name: str | None,
 ) -> tf.data.Dataset:
-    batch_size, drop_remainder = arguments["batch_size"], arguments["drop_remainder"]
-    rows = batch_size if drop_remainder else None
+    rows = plan.batch_size if plan.drop_remainder else None
     specs = columns.specs(rows) if columns else [tf.TensorSpec([rows], tf.string)]
     outputs = _tf_private.output_attributes(tuple(specs))
     units = tf.data.Dataset.range(_UNITS)
-    sharded = arguments["pipelines"] > 1
-    handle = (kernels.data_ops_sharded_load_dataset if sharded else kernels.tf_record_dataset_v902)(
+    sharded = plan.shard.pipelines > 1
+    op = kernels.data_ops_sharded_load_dataset_v2 if sharded else kernels.tf_record_dataset_v903
+    handle = op(
         _tf_private.handle_of(units),
-        **arguments,
+        filenames=tf.constant(plan.manifest.paths, tf.string),
+        manifest=manifest_input(plan.manifest),
+        **plan.core_arguments()
+        | {"epochs": -1 if plan.epochs is None else plan.epochs}
+        | arguments,
+        # A function keeps its constants, and equal functions must stay equal.
+        call=next(_calls) if tf.executing_eagerly() else 0,
         parse=columns is not None,
         **(columns.op_arguments() if columns else {"dense_defaults": []}),
         metadata=_tf_private.metadata(name),
         **outputs,
     )
-    handle = kernels.batch_dataset_v900(handle, batch_size, drop_remainder, **outputs)
+    handle = kernels.batch_dataset_v900(handle, plan.batch_size, plan.drop_remainder, **outputs)
     if columns is None:
         return _tf_private.OpDataset(handle, specs[0], [units])
-    if columns.all_dense:
+    if isinstance(columns, FeatureColumns) and columns.all_dense:
         by_key = dict(zip(columns.dense_keys, specs, strict=True))
         return _tf_private.OpDataset(handle, by_key, [units])
     assemble = tf.autograph.experimental.do_not_convert(lambda *flat: columns.assemble(flat))
     return _tf_private.OpDataset(handle, tuple(specs), [units]).map(assemble)
 
 
+def _without_auto_sharding(batches: tf.data.Dataset) -> tf.data.Dataset:
+    options = tf.data.Options()
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    return batches.with_options(options)
+
+
 def load(
-    files: Files,
+    files: Records,
     batch_size: int,
     *,
     features: Mapping[str, Any] | None = None,
-    shuffle: str | None = None,
+    sequence_features: Mapping[str, Any] | None = None,
+    shuffle: bool | str | None = None,
     seed: Any = 0,
     epochs: int | None = 1,
     shard: tuple[int, int] | tf.distribute.InputContext | None = None,
-    start: int = 0,
+    start: int | str = 0,
     drop_remainder: bool = False,
-    window_bytes: int = 256 * 2**20,
+    window_bytes: int = WINDOW_BYTES,
     index: str = "build",
     index_dir: PathLike | None = None,
     on_corruption: str = "raise",
+    on_mismatch: str = "raise",
     max_corruptions: int = 100,
-    max_record_bytes: int = 2**31,
+    max_record_bytes: int = MAX_RECORD_BYTES,
     num_threads: int | None = None,
     name: str | None = None,
 ) -> LoadedDataset:
@@ -142,76 +139,61 @@ def load(
     `steps_per_epoch=dataset.steps_per_epoch` to `fit`.
 
     Args:
-        files: A path, glob or folder, or a list of them.
+        files: A path, glob or folder, a list of them, or what `select`, `split` or `mix` gives.
         batch_size: Records in a batch of this shard, or of one replica.
         features: As for `tf.io.parse_example`. None yields the serialized records.
-        shuffle: None for file order. "global" permutes all records anew each epoch, and needs
-            uncompressed files. "window" reads large pieces in shuffled order and mixes them.
+        sequence_features: The feature lists of SequenceExamples, whose context is then `features`.
+            A batch is the triple that `tf.io.parse_sequence_example` returns.
+        map: A function of one parsed record. It runs on whole batches where that gives the same.
+        shuffle: True for a new order each epoch, on any storage. None for file order. "global"
+            permutes all records, and needs uncompressed files. "window" is an older order.
         seed: An integer, or a scalar int64 tensor. All shards need the same one.
         epochs: How many there are in all, counted from position 0. None repeats for ever.
         shard: `(index, count)` or a `tf.distribute.InputContext`. All shards yield equally many
             batches.
-        start: The position to begin at, as `position_after` gives it.
+        start: Where to begin: what `state_after` gives, or a position.
         drop_remainder: Whether to drop each epoch's incomplete step.
-        window_bytes: How much "window" mixes at once. Two windows are in memory.
+        window_bytes: How much a shuffle mixes at once. Two windows are in memory.
         index: "build" indexes the files that have no index, and "require" fails instead.
         index_dir: Where indexes are kept. The default is the user's cache folder.
         on_corruption: "raise" raises DataLossError for each damaged range, and "skip" logs it.
             Either way, its batch follows without it.
-        max_corruptions: How many distinct ranges "skip" passes before it raises.
+        on_mismatch: For a record that does not fit `features`, "raise" raises InvalidArgumentError
+            in place of its batch. "skip" logs it, and yields the batch without it.
+        max_corruptions: How many distinct ranges, and how many such records, "skip" passes.
         max_record_bytes: A longer record counts as damaged.
         num_threads: How many threads read and parse, at most 32. The default follows the cores.
         name: A name for the dataset.
     """
-    if index not in ("build", "require"):
-        raise ValueError(f'index must be "build" or "require", got {index!r}')
-    if on_corruption == "skip" and drop_remainder:
-        raise ValueError(
-            'on_corruption="skip" shortens batches, but drop_remainder=True promises full ones'
-        )
-    cutting: dict[str, Any] = {
-        "batch_size": integer("batch_size", batch_size, 1),
-        "epochs": None if epochs is None else integer("epochs", epochs),
-        "start": integer("start", start),
-        **_share(shard),
-        "drop_remainder": bool(drop_remainder),
-    }
-    reading: dict[str, Any] = {
-        "shuffle": _shuffle_number(shuffle),
-        "seed": tf.cast(seed, tf.int64) if tf.is_tensor(seed) else integer("seed", seed, -(2**63)),
-        "window_bytes": integer("window_bytes", window_bytes, 1),
-        "build_index": index == "build",
-        "index_dir": index_folder(index_dir),
-        "max_corruptions": corruption_limit(on_corruption, max_corruptions),
-        "max_record_bytes": integer("max_record_bytes", max_record_bytes),
-        "num_threads": 0 if num_threads is None else integer("num_threads", num_threads, 1),
-    }
-    columns = None if features is None else FeatureColumns(features)
-
-    indexer = Indexer(
-        reading["index_dir"],
-        may_build=reading["build_index"],
-        max_record_bytes=reading["max_record_bytes"],
+    columns: FeatureColumns | SequenceColumns | None = None
+    if sequence_features is not None:
+        columns = SequenceColumns(features, sequence_features)
+    elif features is not None:
+        columns = FeatureColumns(features)
+    seed = tf.cast(seed, tf.int64) if tf.is_tensor(seed) else seed_of(seed)
+    known_seed = tf.get_static_value(seed)
+    plan, reading = plan_load(
+        refuse_tensors(files),
+        batch_size,
+        shuffle=shuffle,
+        seed=None if known_seed is None else seed_of(known_seed),
+        epochs=epochs,
+        shard=shard,
+        start=start,
+        drop_remainder=drop_remainder,
+        window_bytes=window_bytes,
+        index=index,
+        index_dir=index_dir,
+        on_corruption=on_corruption,
+        on_mismatch=on_mismatch,
+        max_corruptions=max_corruptions,
+        max_record_bytes=max_record_bytes,
+        num_threads=num_threads,
+        file_errors=tensorflow_errors,
     )
-    with tensorflow_errors():
-        manifest = indexer.manifest(expand(files), announce=True)
-    if shuffle == "global" and any(map(is_remote, manifest.paths)):
-        _warn_of_a_request_a_record()
-    schedule = _native.plan_load(*manifest, shuffle=reading["shuffle"], **cutting)
-    arguments = {
-        "filenames": tf.constant(manifest.paths, tf.string),
-        "manifest": manifest_input(manifest),
-        **cutting,
-        "epochs": -1 if epochs is None else cutting["epochs"],
-        **reading,
-        # A function keeps its constants, and equal functions must stay equal.
-        "call": next(_calls) if tf.executing_eagerly() else 0,
-    }
-    batches = _batches(arguments, columns, name)
-    is_sharded = cutting["pipelines"] > 1
-    if shard is not None:
-        options = tf.data.Options()
-        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-        batches = batches.with_options(options)
-    records = sum(summary.slots for summary in manifest.summaries)
-    return LoadedDataset(batches, records, schedule, is_sharded)
+
+    def build(plan: Plan) -> tf.data.Dataset:
+        batches = _batches(plan, reading._asdict() | {"seed": seed}, columns, name)
+        return batches if shard is None else _without_auto_sharding(batches)
+
+    return LoadedDataset(plan, build, build(plan))

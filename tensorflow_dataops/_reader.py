@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from dataops_records._arguments import corruption_limit, integer
 from dataops_records._buckets.addresses import without_secrets
 from dataops_records._indexing import Indexer
 from dataops_records._paths import PathLike, index_folder
 from tensorflow_dataops import _tf_private
-from tensorflow_dataops._arguments import corruption_limit, integer
 from tensorflow_dataops._indexing import manifest_input, tensorflow_errors
 from tensorflow_dataops._plugin import kernels
 

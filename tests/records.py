@@ -15,7 +15,7 @@ import tensorflow_dataops
 
 COMPRESS = {"": bytes, "GZIP": gzip.compress, "ZLIB": zlib.compress}
 every_compression = pytest.mark.parametrize("compression", COMPRESS, ids=["plain", "gzip", "zlib"])
-every_shuffle = pytest.mark.parametrize("shuffle", [None, "global", "window"])
+every_shuffle = pytest.mark.parametrize("shuffle", [None, "global", "window", True])
 
 
 def write(path, records, compression=""):

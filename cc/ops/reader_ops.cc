@@ -79,8 +79,20 @@ ALLOW_STATEFUL_OP_FOR_DATASET_FUNCTIONS("TFRecordDatasetV901");
       .DATAOPS_EXAMPLE_ATTRIBUTES()         \
       .DATAOPS_DATASET_OUTPUT()
 
-REGISTER_OP("TFRecordDatasetV902").DATAOPS_LOAD_SIGNATURE();
+// `max_mismatches` is -1 to raise. OrderOptions describes the other two.
+#define DATAOPS_LATER_LOAD_SIGNATURE() \
+  DATAOPS_LOAD_SIGNATURE()             \
+      .Input("selection: string")      \
+      .Input("history: string")        \
+      .Input("max_mismatches: int64")  \
+      .DATAOPS_SEQUENCE_ATTRIBUTES()
+
+REGISTER_OP("TFRecordDatasetV903").DATAOPS_LATER_LOAD_SIGNATURE();
 // With `shard=`. Auto-sharding must not know this one, so that it cannot divide it unseen.
+REGISTER_OP("DataOps>ShardedLoadDatasetV2").DATAOPS_LATER_LOAD_SIGNATURE();
+
+// The same two, in SavedModels of the first release.
+REGISTER_OP("TFRecordDatasetV902").DATAOPS_LOAD_SIGNATURE();
 REGISTER_OP("DataOps>ShardedLoadDataset").DATAOPS_LOAD_SIGNATURE();
 
 #define DATAOPS_BATCH_SIGNATURE()    \

@@ -26,6 +26,7 @@ void BindRemote(py::module_& module);
 void BindScanning(py::module_& module);
 void BindIndexing(py::module_& module);
 void BindOrders(py::module_& module);
+void BindLoading(py::module_& module);
 
 }  // namespace dataops
 

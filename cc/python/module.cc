@@ -9,4 +9,5 @@ PYBIND11_MODULE(_native, module) {
   dataops::BindScanning(module);
   dataops::BindIndexing(module);
   dataops::BindOrders(module);
+  dataops::BindLoading(module);
 }

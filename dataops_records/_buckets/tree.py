@@ -78,6 +78,9 @@ class BucketTree:
     def identity(self, folder: bytes) -> bytes:
         return folder.rstrip(b"/")
 
+    def read(self, path: bytes) -> bytes:
+        return interruptibly(lambda: client.read_whole(path))
+
     def _note(self, path: bytes, facts: client.Facts) -> None:
         self._objects.add(path)
         client.remember(path, facts)

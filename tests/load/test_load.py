@@ -23,20 +23,20 @@ def steps(paths, size, workers, **arguments):
     return list(zip(*batches, strict=True))
 
 
-@pytest.mark.parametrize("seed", range(45))
+@pytest.mark.parametrize("seed", range(80))
 def test_shards_are_disjoint_complete_and_resumable(tmp_path, seed):
     rng = random.Random(seed)
-    shuffle = (None, "global", "window")[seed % 3]
+    shuffle = (None, "global", "window", True)[seed % 4]
     compression = "" if shuffle == "global" else rng.choice(["", "GZIP"])
     counts = [rng.choice([0, 1, 7, 40]) for _ in range(rng.randrange(1, 12))]
-    paths, records = write_shards(tmp_path, counts, compression, size=rng.choice([0, 50]))
+    paths, records = write_shards(tmp_path, counts, compression, size=rng.choice([0, 50, 5000]))
     size, workers, drop = rng.randrange(1, 9), rng.randrange(1, 4), rng.random() < 0.3
     arguments = {
         "shuffle": shuffle,
         "seed": seed,
         "epochs": 2,
         "drop_remainder": drop,
-        "window_bytes": rng.choice([1, 500, 2**20]),
+        "window_bytes": rng.choice([1, 500, 30_000, 2**20]),
     }
     run = steps(paths, size, workers, **arguments)
     first = dataops.load(paths, size, shard=(0, workers), **arguments)
@@ -50,8 +50,8 @@ def test_shards_are_disjoint_complete_and_resumable(tmp_path, seed):
         assert all(len(batch) == size for batch in flat(epoch[:-1]))
         assert not epoch or max(map(len, epoch[-1])) - min(map(len, epoch[-1])) <= 1
     done = rng.randrange(len(run) + 1)
-    start = first.position_after(done)
-    assert steps(paths, size, workers, start=start, num_threads=1, **arguments) == run[done:]
+    for start in (first.position_after(done), first.state_after(done)):
+        assert steps(paths, size, workers, start=start, num_threads=1, **arguments) == run[done:]
 
 
 @pytest.mark.parametrize("shuffle, compression", [(None, ""), (None, "GZIP"), ("global", "")])
@@ -64,7 +64,7 @@ def test_resumes_at_any_position_with_any_shape(tmp_path, shuffle, compression):
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 63, 64, 65, 1023, 1024, 1025])
-@pytest.mark.parametrize("shuffle", ["global", "window"])
+@pytest.mark.parametrize("shuffle", ["global", "window", True])
 def test_each_epoch_is_a_fresh_permutation(tmp_path, shuffle, count):
     paths, _ = write_shards(tmp_path, [count])
     order = numbers(dataops.load(paths, 100, shuffle=shuffle, epochs=2))
@@ -122,14 +122,15 @@ def test_an_input_context_feeds_each_replica(tmp_path, shuffle):
 
 
 @pytest.mark.parametrize(
-    "shuffle, compression", [(None, "GZIP"), ("window", ""), ("window", "ZLIB")]
+    "shuffle, compression",
+    [(None, "GZIP"), ("window", ""), ("window", "ZLIB"), (True, ""), (True, "GZIP")],
 )
 @pytest.mark.parametrize("files", [1, 12])
 def test_auto_sharding_divides_the_same_batches(tmp_path, shuffle, compression, files):
-    paths, _ = write_shards(tmp_path, [120 // files] * files, compression)
+    paths, _ = write_shards(tmp_path, [120 // files] * files, compression, size=500)
 
     def make():
-        return dataops.load(paths, 4, shuffle=shuffle, epochs=2, start=8, window_bytes=200)
+        return dataops.load(paths, 4, shuffle=shuffle, epochs=2, start=8, window_bytes=5000)
 
     shares = auto_sharded(make, 3)
     assert all(shares)
@@ -172,8 +173,12 @@ def test_warns_once_when_a_shuffle_is_replayed(tmp_path, capfd):
 @pytest.mark.parametrize(
     "arguments, error, text",
     [
-        ({"shuffle": True}, ValueError, '"global" for'),
-        ({"shuffle": "global"}, ValueError, "window.*dataops convert"),
+        ({"shuffle": 1000}, ValueError, "buffer size"),
+        ({"start": "12"}, ValueError, "state_after"),
+        ({"map": "label"}, TypeError, "map"),
+        ({"on_mismatch": "ignore"}, ValueError, "on_mismatch"),
+        ({"on_mismatch": "skip", "drop_remainder": True}, ValueError, "drop_remainder"),
+        ({"shuffle": "global"}, ValueError, "shuffle=True.*dataops convert"),
         ({"shuffle": "window", "start": 1}, ValueError, "step boundary"),
         ({"batch_size": 0}, ValueError, "batch_size"),
         ({"batch_size": 2**40}, ValueError, "batch_size"),
@@ -242,7 +247,7 @@ MANY_FILES = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 import tensorflow_dataops as dataops
-for shuffle in (None, "global", "window"):
+for shuffle in (None, "global", "window", True):
     batches = dataops.load(sys.argv[1], 512, shuffle=shuffle)
     print(len({record for batch in batches for record in batch.numpy()}))
 print(len(set(dataops.RecordSource(sys.argv[1]))))
@@ -251,4 +256,4 @@ print(len(set(dataops.RecordSource(sys.argv[1]))))
 
 def test_5000_files_with_256_descriptors(tmp_path):
     write_shards(tmp_path, [2] * 5000)
-    assert run_python("-c", MANY_FILES, tmp_path / "*").split() == ["10000"] * 4
+    assert run_python("-c", MANY_FILES, tmp_path / "*").split() == ["10000"] * 5

@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cc/core/base/mismatch.h"
 #include "cc/core/base/status.h"
 #include "cc/core/example/schema.h"
 
@@ -38,11 +39,6 @@ enum class ValueType { kBytes, kFloat, kInt64, kInt32 };
 struct OutputSpec {
   ValueType type;
   std::vector<int64_t> shape;  // -1 where it depends on the records.
-};
-
-struct Mismatch {
-  size_t row;
-  std::string problem;
 };
 
 // Immutable, so any number of threads may use it.

@@ -3,61 +3,135 @@
 #include <algorithm>
 #include <utility>
 
+#include "cc/core/base/crc32c.h"
 #include "cc/core/base/random.h"
+#include "cc/core/load/lane_order.h"
+#include "cc/core/load/permutation.h"
+#include "cc/core/load/stretches.h"
 
 namespace dataops {
 
 Status LoadPlan::Create(std::shared_ptr<const Manifest> manifest, const ScheduleOptions& schedule,
                         const OrderOptions& order, std::shared_ptr<const LoadPlan>* created) {
+  return CatchOutOfMemory([&] {
+    const auto plan = std::make_shared<LoadPlan>();
+    plan->manifest_ = std::move(manifest);
+    plan->order_ = order;
+    *created = plan;
+    return plan->SetUp(schedule);
+  });
+}
+
+Status LoadPlan::SetUp(const ScheduleOptions& schedule) {
   constexpr uint64_t kFewestUnits = 8;
-  auto plan = std::make_shared<LoadPlan>();
-  DATAOPS_RETURN_IF_ERROR(Schedule::Create(manifest->slots(), schedule, &plan->schedule_));
-  if (order.shuffle == Shuffle::kGlobal) {
-    DATAOPS_RETURN_IF_ERROR(manifest->RequirePlain("shuffle=\"global\"", "Use shuffle=\"window\""));
-  }
-  if (order.window_bytes == 0)
+  const Shuffle shuffle = order_.shuffle;
+  DATAOPS_RETURN_IF_ERROR(
+      Mixture::Create(*manifest_, order_.selection, shuffle == Shuffle::kPieces, &mixture_));
+  DATAOPS_RETURN_IF_ERROR(Schedule::Create(mixture_.records(), schedule, &schedule_));
+  if (shuffle == Shuffle::kGlobal)
+    DATAOPS_RETURN_IF_ERROR(manifest_->RequirePlain("shuffle=\"global\"", "Use shuffle=True"));
+  if (order_.window_bytes == 0)
     return Status(Code::kInvalidArgument, "window_bytes must be positive");
-  if (order.shuffle == Shuffle::kWindow && plan->schedule_.first_step().origin != 0) {
+  if (shuffle == Shuffle::kLanes && !order_.selection.empty())
+    return Status(Code::kInvalidArgument, "this order takes no selection");
+  if (shuffle == Shuffle::kLanes && schedule_.first_step().origin != 0) {
     return Error(Code::kInvalidArgument, "shuffle=\"window\" resumes only at a step boundary, but ",
-                 "start=", schedule.start, " lies inside a step of ", plan->schedule_.step_size(),
+                 "start=", schedule.start, " lies inside a step of ", schedule_.step_size(),
                  " records. Use position_after, with the earlier batch size and shard count.");
   }
-  const uint64_t units = order.shuffle == Shuffle::kWindow
-                             ? WindowPlanner(*manifest, plan->schedule_, order).spans()
-                         : manifest->compressed_files() > 0 ? manifest->files()
-                                                            : 0;
-  plan->units_per_epoch_ = units >= kFewestUnits ? units : 0;
-  plan->manifest_ = std::move(manifest);
-  plan->order_ = order;
-  *created = std::move(plan);
+  if (shuffle == Shuffle::kPieces) {
+    DATAOPS_RETURN_IF_ERROR(FirstStretch(schedule_, order_.history, &first_stretch_));
+    for (const Selection& source : mixture_.sources())
+      pieces_.emplace_back(source, order_.window_bytes, mixture_.sources().size());
+  }
+  digest_ = Digest();
+  if (const uint64_t units = CountUnits(); units >= kFewestUnits) units_per_epoch_ = units;
   return {};
 }
 
-uint64_t LoadPlan::digest() const {
+uint64_t LoadPlan::Digest() const {
   const ScheduleOptions& options = schedule_.options();
   uint64_t digest = HashPair(order_.shuffle == Shuffle::kNone ? 0 : order_.seed,
-                             order_.shuffle == Shuffle::kWindow ? order_.window_bytes : 0);
+                             shuffles_windows() ? order_.window_bytes : 0);
   for (const int64_t argument :
        {static_cast<int64_t>(order_.shuffle), options.batch_size, options.epochs.value_or(-1),
         options.start, options.pipeline, options.pipelines, options.replicas_each,
         static_cast<int64_t>(options.drop_remainder)}) {
     digest = HashPair(digest, argument);
   }
+  for (const std::string* text : {&order_.selection, &order_.history}) {
+    if (!text->empty()) digest = HashPair(digest, Crc32c(text->data(), text->size()));
+  }
   return digest;
 }
 
-BatchRange LoadPlan::BatchesOf(uint64_t unit) const {
+uint64_t LoadPlan::CountUnits() const {
+  if (order_.shuffle == Shuffle::kLanes)
+    return LaneOrder(*manifest_, schedule_, order_.seed, order_.window_bytes).spans();
+  uint64_t windows = 0;
+  for (const PieceOrder& pieces : pieces_) windows = std::max(windows, pieces.windows());
+  if (windows > 0)
+    return std::min(windows / schedule_.options().pipelines, schedule_.steps_per_epoch());
+  return manifest_->compressed_files() > 0 ? manifest_->files() : 0;
+}
+
+uint64_t LoadPlan::SeedOf(size_t source) const {
+  return mixture_.sources().size() == 1 ? order_.seed : HashPair(Mix(order_.seed), source);
+}
+
+std::vector<Range> LoadPlan::PositionsOf(Range batches) const {
+  const ScheduleOptions& options = schedule_.options();
+  const Slice first = schedule_.SliceOf(batches.begin), last = schedule_.SliceOf(batches.end - 1);
+  const Range own{first.own_place, last.own_place + last.size};
+  if (order_.shuffle == Shuffle::kLanes) return {own};
+  std::vector<Range> positions;
+  const auto add = [&, start = first.step.epoch * schedule_.records()](Range places) {
+    AppendRange({start + places.begin, start + places.end}, &positions);
+  };
+  if (order_.shuffle == Shuffle::kPieces && first.step.epoch == schedule_.first_step().epoch) {
+    const uint64_t before = schedule_.SliceOf(0).own_place;
+    first_stretch_.Visit({own.begin - before, own.end - before}, add);
+  } else if (order_.shuffle == Shuffle::kPieces) {
+    const uint64_t begin = StretchOf(schedule_.records(), options).begin;
+    add({begin + own.begin, begin + own.end});
+  } else if (options.pipelines == 1) {
+    add({first.place, last.place + last.size});
+  } else {
+    for (uint64_t batch = batches.begin; batch < batches.end; ++batch) {
+      const Slice slice = schedule_.SliceOf(batch);
+      add({slice.place, slice.place + slice.size});
+    }
+  }
+  return positions;
+}
+
+std::vector<uint64_t> LoadPlan::SlotsOf(uint64_t batch) const {
+  std::vector<Turns> dealt = TurnsOf(batch);
+  std::vector<uint64_t> slots(schedule_.SliceOf(batch).size);
+  for (size_t source = 0; source < dealt.size(); ++source) {
+    auto& [rows, numbers] = dealt[source];
+    const Selection& records = mixture_.sources()[source];
+    const bool shuffles = order_.shuffle == Shuffle::kGlobal;
+    PermutePasses(records.size(),
+                  shuffles ? std::optional(Shuffling{SeedOf(source)}) : std::nullopt, &numbers);
+    records.ToSlots(&numbers);
+    for (size_t i = 0; i < rows.size(); ++i) slots[rows[i]] = numbers[i];
+  }
+  return slots;
+}
+
+Range LoadPlan::BatchesOf(uint64_t unit) const {
   if (units_per_epoch_ == 0) {
     const uint64_t each = schedule_.options().replicas_each;
     const uint64_t begin = std::min<__uint128_t>(__uint128_t{unit} * each, schedule_.batches());
     return {begin, std::min(begin + each, schedule_.batches())};
   }
   const uint64_t epoch = schedule_.first_step().epoch + unit / units_per_epoch_;
+  const bool follows_files = !shuffles_windows() && order_.selection.empty();
   const auto first_batch = [&](uint64_t part) {
-    const uint64_t size = schedule_.step_size();
-    return schedule_.BatchAt(epoch, order_.shuffle == Shuffle::kWindow
-                                        ? schedule_.FirstStepOf(part, units_per_epoch_)
-                                        : (manifest_->first_slot(part) + size - 1) / size);
+    return schedule_.BatchAt(
+        epoch, follows_files ? DivideUp(manifest_->first_slot(part), schedule_.step_size())
+                             : schedule_.FirstStepOf(part, units_per_epoch_));
   };
   return {first_batch(unit % units_per_epoch_), first_batch(unit % units_per_epoch_ + 1)};
 }

@@ -4,14 +4,24 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <vector>
 
-#include "cc/core/load/window_plan.h"
+#include "cc/core/load/mixture.h"
+#include "cc/core/load/piece_order.h"
+#include "cc/core/load/schedule.h"
 
 namespace dataops {
 
-struct BatchRange {
-  uint64_t begin = 0;
-  uint64_t end = 0;
+// Graphs store these numbers. kLanes is shuffle="window", and kPieces is shuffle=True.
+enum class Shuffle { kNone = 0, kGlobal = 1, kLanes = 2, kPieces = 3 };
+
+struct OrderOptions {
+  Shuffle shuffle = Shuffle::kNone;
+  uint64_t seed = 0;
+  uint64_t window_bytes = 256 << 20;
+  std::string selection = {};  // For Mixture.
+  std::string history = {};    // For FirstStretch.
 };
 
 // Immutable.
@@ -23,22 +33,42 @@ class LoadPlan {
   const std::shared_ptr<const Manifest>& manifest() const { return manifest_; }
   const Schedule& schedule() const { return schedule_; }
   const OrderOptions& order() const { return order_; }
-  bool uses_windows() const {
-    return order_.shuffle == Shuffle::kWindow || manifest_->compressed_files() > 0;
-  }
+  const Mixture& mixture() const { return mixture_; }
+  const PieceOrder& pieces(size_t source) const { return pieces_[source]; }  // With kPieces.
+  bool shuffles_windows() const { return order_.shuffle >= Shuffle::kLanes; }
 
   // Stands for the arguments, but not the files.
-  uint64_t digest() const;
+  uint64_t digest() const { return digest_; }
+  // What a source's orders are drawn from.
+  uint64_t SeedOf(size_t source) const;
+
+  // The positions of some batches of one epoch, in ascending order. With kLanes they are the
+  // pipeline's own places instead.
+  std::vector<Range> PositionsOf(Range batches) const;
+  std::vector<Turns> TurnsOf(uint64_t batch) const {
+    return mixture_.Deal(PositionsOf({batch, batch + 1}));
+  }
+  // The slot of each row, in the orders that need no windows.
+  std::vector<uint64_t> SlotsOf(uint64_t batch) const;
 
   // Auto-sharding and tf.data service hand out *units* of work, numbered from 0. A unit is one
   // step, or the steps of one window or compressed file if there are enough of those to share.
   // It may be empty. From the first that begins at Schedule::batches(), all are.
-  BatchRange BatchesOf(uint64_t unit) const;
+  Range BatchesOf(uint64_t unit) const;
+  bool has_long_units() const { return units_per_epoch_ > 0; }
 
  private:
+  Status SetUp(const ScheduleOptions& schedule);
+  uint64_t Digest() const;
+  uint64_t CountUnits() const;
+
   std::shared_ptr<const Manifest> manifest_;
   Schedule schedule_;
   OrderOptions order_;
+  Mixture mixture_;
+  std::vector<PieceOrder> pieces_;
+  Line first_stretch_;
+  uint64_t digest_ = 0;
   uint64_t units_per_epoch_ = 0;  // 0 if a unit is a step.
 };
 

@@ -1,13 +1,11 @@
 #include "cc/core/load/loader.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "cc/core/base/limits.h"
 #include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
-#include "cc/core/load/permutation.h"
 
 namespace dataops {
 namespace {
@@ -15,14 +13,21 @@ namespace {
 // Bounds the requests in a checkpoint, too.
 constexpr size_t kMostJobs = 32;
 
-void DropLostRows(std::vector<std::string_view>* records, std::vector<uint64_t>* slots) {
+// `rows` leads back to those of the whole batch.
+void DropNullRows(std::vector<std::string_view>* records, std::vector<uint64_t>* rows) {
+  if (rows->empty()) AppendNumbers({0, records->size()}, rows);
   size_t kept = 0;
   for (size_t row = 0; row < records->size(); ++row) {
     if ((*records)[row].data() == nullptr) continue;
     (*records)[kept] = (*records)[row];
-    (*slots)[kept++] = (*slots)[row];
+    (*rows)[kept++] = (*rows)[row];
   }
   records->resize(kept);
+}
+
+std::string DescribeSlot(const Manifest& manifest, uint64_t slot) {
+  const size_t file = manifest.FileOf(slot);
+  return Concat(manifest.path(file), ": record ", slot - manifest.first_slot(file));
 }
 
 uint64_t AverageBatchBytes(const LoadPlan& plan) {
@@ -38,7 +43,8 @@ Loader::Loader(FileSystemRef files, std::shared_ptr<const LoadPlan> plan, Loader
       options_(std::move(options)),
       catalog_(std::move(files), plan_->manifest(), options_.index),
       batch_bytes_(AverageBatchBytes(*plan_)),
-      windows_(*plan_, catalog_, workers_),
+      windows_(*plan_, catalog_, workers_, std::min(options_.threads + 1, ThreadLimit()),
+               options_.index.warn),
       workers_(options_.threads, [this](Workers::Lock& lock, const Cancelled& cancelled) {
         bool worked = false;
         planning_failure_ = CatchOutOfMemory([&] {
@@ -48,8 +54,8 @@ Loader::Loader(FileSystemRef files, std::shared_ptr<const LoadPlan> plan, Loader
         return worked;
       }) {}
 
-void Loader::Request(BatchRange batches) {
-  if (batches.begin == batches.end) return;
+void Loader::Request(Range batches) {
+  if (batches.size() == 0) return;
   const Workers::Lock lock = workers_.Acquire();
   if (!requests_.empty() && requests_.back().end == batches.begin) {
     requests_.back().end = batches.end;
@@ -61,7 +67,7 @@ void Loader::Request(BatchRange batches) {
 bool Loader::WantsRequests() {
   const Workers::Lock lock = workers_.Acquire();
   uint64_t batches = 0;
-  for (const BatchRange& range : requests_) batches += range.end - range.begin;
+  for (const Range& range : requests_) batches += range.size();
   return batches < (catalog_.pace()->slow() ? kMostJobs : depth());
 }
 
@@ -80,14 +86,28 @@ Status Loader::Next(const Cancelled& cancelled, std::any* product) {
     DATAOPS_RETURN_IF_ERROR(
         options_.policy.Judge(plan_->manifest()->path(loss.file), *loss.damage_begin, loss.error));
   }
+  while (losses_reported_ - job.losses.size() < job.mismatches.size())
+    DATAOPS_RETURN_IF_ERROR(Judge(job.mismatches[losses_reported_++ - job.losses.size()]));
   const Status status = std::move(job.status);
   *product = std::move(job.product);
   if (status.ok()) Count(Stat::kRecords, job.rows);
   losses_reported_ = tries_ = 0;
+  ++taken_;
   jobs_.pop_front();
   if (++requests_.front().begin == requests_.front().end) requests_.pop_front();
   workers_.Wake();
   return status;
+}
+
+Status Loader::Judge(const LeftOut& mismatch) {
+  if (mismatched_.count(mismatch.slot) > 0) return {};
+  if (mismatched_.size() >= options_.max_mismatches) {
+    return Error(Code::kInvalidArgument, "more than max_corruptions=", options_.max_mismatches,
+                 " records do not fit the features: ", mismatch.message);
+  }
+  mismatched_.insert(mismatch.slot);
+  options_.index.warn("Skipping a record that does not fit the features: " + mismatch.message);
+  return {};
 }
 
 // A read that failed before the latest report is done again, so no error is older than the last
@@ -138,16 +158,17 @@ bool Loader::DoTask(Workers::Lock& lock, const Cancelled& cancelled) {
   PlanJobs();
   uint64_t first_unstarted = 0;
   for (const Job& job : jobs_) {
-    if (job.state == Job::State::kNew || plan_->uses_windows()) break;
+    if (job.state == Job::State::kNew || windows_.IsRequired()) break;
     first_unstarted = job.batch + 1;
   }
   windows_.Plan(requests_, first_unstarted);
   Account();
   for (Job& job : jobs_) {
     if (job.state == Job::State::kRunning || job.state == Job::State::kDone) continue;
-    const WindowQueue::WindowRef window = job.gatherer ? nullptr : windows_.Covering(job.batch);
-    if (!MayRun(job, window.get())) continue;
-    Run(job, window.get(), lock, cancelled);
+    bool is_read = false;
+    const StageRef stage = job.gatherer ? nullptr : windows_.Covering(job.batch, &is_read);
+    if (!MayRun(job, stage.get(), is_read)) continue;
+    Run(job, stage, lock, cancelled);
     return true;
   }
   return windows_.Work(lock, *allowance_, cancelled);
@@ -156,51 +177,49 @@ bool Loader::DoTask(Workers::Lock& lock, const Cancelled& cancelled) {
 void Loader::PlanJobs() {
   const size_t depth = this->depth();
   uint64_t passed = 0;
-  for (const BatchRange& range : requests_) {
-    while (jobs_.size() < depth && jobs_.size() - passed < range.end - range.begin) {
+  for (const Range& range : requests_) {
+    while (jobs_.size() < depth && jobs_.size() - passed < range.size()) {
       const uint64_t batch = range.begin + jobs_.size() - passed;
       jobs_.emplace_back().batch = batch;
     }
-    passed += range.end - range.begin;
+    passed += range.size();
     if (jobs_.size() < passed) return;
   }
 }
 
-bool Loader::MayRun(const Job& job, const Window* window) {
+bool Loader::MayRun(const Job& job, const Stage* stage, bool is_read) {
   if (job.gatherer) return !IsUnderWay(job.gatherer->awaited());
   const bool is_first = &job == &jobs_.front();
-  if (window == nullptr) {
+  if (stage == nullptr) {
     if (windows_.IsWanted()) return false;
-  } else if (!windows_.IsRead(*window)) {
+  } else if (!is_read) {
     // The first batch does not wait for parts that it has no record of.
-    return is_first && (!job.missing_part || window->IsRead(*job.missing_part));
+    return is_first && (!job.missing || job.missing->state == Window::Part::State::kRead);
   }
   return is_first || allowance_->Admits(batch_bytes_);
 }
 
-void Loader::Run(Job& job, const Window* window, Workers::Lock& lock, const Cancelled& cancelled) {
+void Loader::Run(Job& job, const StageRef& stage, Workers::Lock& lock, const Cancelled& cancelled) {
   if (!job.gatherer) {
-    job.failures_seen = window != nullptr ? failures_at_retry_ : failures_;
+    job.failures_seen = stage ? failures_at_retry_ : failures_;
     job.bytes = batch_bytes_;
   }
   job.state = Job::State::kRunning;
+  job.missing = nullptr;
   uint64_t bytes = 0;
-  size_t missing_part = 0;
+  const Window::Part* missing = nullptr;
   job.status = workers_.Unlocked(lock, [&] {
     Gathered gathered;
-    DATAOPS_RETURN_IF_ERROR(window == nullptr ? Gather(job, cancelled, &gathered)
-                                              : window->Draw(*plan_->manifest(),
-                                                             plan_->schedule().SliceOf(job.batch),
-                                                             &gathered, &job.slots, &missing_part));
-    return Finish(job, std::move(gathered), &bytes);
+    DATAOPS_RETURN_IF_ERROR(stage ? stage->Draw(*plan_, job.batch, &gathered, &missing)
+                                  : Gather(job, cancelled, &gathered));
+    return Finish(job, stage.get(), std::move(gathered), &bytes);
   });
-  if (job.status.pending() && window == nullptr) {
+  if (job.status.pending() && !stage) {
     job.state = Job::State::kWaiting;
     workers_.WakeAfter(*job.gatherer->awaited());
   } else if (job.status.pending() || job.status.code() == Code::kCancelled) {
-    const bool lacks_part = job.status.pending();
     job = {job.batch};
-    if (lacks_part) job.missing_part = missing_part;
+    if (missing != nullptr) job.missing = {stage, missing};
   } else {
     job.state = Job::State::kDone;
     job.bytes = bytes;
@@ -211,17 +230,10 @@ void Loader::Run(Job& job, const Window* window, Workers::Lock& lock, const Canc
 Status Loader::Gather(Job& job, const Cancelled& cancelled, Gathered* gathered) {
   const Manifest& manifest = *plan_->manifest();
   if (!job.gatherer) {
-    const Slice slice = plan_->schedule().SliceOf(job.batch);
-    job.slots.resize(slice.size);
-    std::iota(job.slots.begin(), job.slots.end(), slice.place);
-    const bool shuffles = plan_->order().shuffle == Shuffle::kGlobal;
-    if (shuffles)
-      Permutation(manifest.slots(), HashPair(plan_->order().seed, slice.step.epoch))
-          .Apply(&job.slots);
-    job.gatherer = std::make_unique<Gatherer>(catalog_, job.slots);
-    if (const uint64_t end = slice.place + slice.size; !shuffles && end < manifest.slots()) {
-      catalog_.Open(
-          std::min(manifest.FileOf(end) + 1, manifest.files() - 1));  // Ahead of its turn.
+    const std::vector<uint64_t> slots = plan_->SlotsOf(job.batch);
+    job.gatherer = std::make_unique<Gatherer>(catalog_, slots);
+    if (plan_->order().shuffle == Shuffle::kNone && !slots.empty()) {  // Ahead of its turn.
+      catalog_.Open(std::min(manifest.FileOf(slots.back() + 1) + 1, manifest.files() - 1));
     }
   }
   DATAOPS_RETURN_IF_ERROR(job.gatherer->Step(cancelled));
@@ -229,22 +241,35 @@ Status Loader::Gather(Job& job, const Cancelled& cancelled, Gathered* gathered) 
   return {};
 }
 
-Status Loader::Finish(Job& job, Gathered gathered, uint64_t* bytes) const {
-  const Manifest& manifest = *plan_->manifest();
-  std::vector<uint64_t> slots = std::move(job.slots);
+Status Loader::Finish(Job& job, const Stage* stage, Gathered gathered, uint64_t* bytes) const {
+  RecordBatch& batch = gathered.batch;
+  std::vector<uint64_t> slots, rows;  // Only trouble needs them.
+  const auto slot_of = [&](size_t row) {
+    if (slots.empty())
+      slots = stage ? stage->SlotsOf(*plan_, job.batch) : plan_->SlotsOf(job.batch);
+    return slots[rows.empty() ? row : rows[row]];
+  };
+  const auto describe = [&](size_t row) {
+    return Concat(DescribeSlot(*plan_->manifest(), slot_of(row)), " (row ", row, ")");
+  };
+  const bool may_shorten = !plan_->schedule().options().drop_remainder;
   job.losses = std::move(gathered.losses);
   if (!job.losses.empty()) {
-    if (plan_->schedule().options().drop_remainder) return {};
-    DropLostRows(&gathered.batch.records, &slots);
+    if (!may_shorten) return {};
+    DropNullRows(&batch.records, &rows);
   }
-  const auto describe = [&](size_t row) {
-    const size_t file = manifest.FileOf(slots[row]);
-    return Concat(manifest.path(file), ": record ", slots[row] - manifest.first_slot(file),
-                  " (row ", row, ")");
-  };
-  job.rows = gathered.batch.records.size();
-  const Status status = options_.finish(gathered.batch, describe, &job.product, bytes);
-  for (const BlockRef& block : gathered.batch.blocks) *bytes += block->capacity();
+  Status status = options_.finish(batch, describe, &job.product, bytes);
+  if (status.code() == Code::kInvalidArgument && options_.find_mismatches && may_shorten) {
+    for (const auto& [row, problem] : options_.find_mismatches(batch)) {
+      job.mismatches.push_back(
+          {slot_of(row), Concat(DescribeSlot(*plan_->manifest(), slot_of(row)), ": ", problem)});
+      batch.records[row] = {};
+    }
+    DropNullRows(&batch.records, &rows);
+    if (!job.mismatches.empty()) status = options_.finish(batch, describe, &job.product, bytes);
+  }
+  job.rows = batch.records.size();
+  for (const BlockRef& block : batch.blocks) *bytes += block->capacity();
   return status;
 }
 
@@ -274,7 +299,7 @@ void Loader::Save(FieldWriter* fields) {
   fields->Number(plan_->digest());
   fields->Number(losses_reported_);
   fields->Number(requests_.size());
-  for (const BatchRange& range : requests_) {
+  for (const Range& range : requests_) {
     fields->Number(range.begin);
     fields->Number(range.end);
   }
@@ -295,7 +320,7 @@ Status Loader::Restore(FieldReader* fields, const Cancelled& cancelled) {
   }
   DATAOPS_RETURN_IF_ERROR(catalog_.CheckAll(cancelled));
   for (uint64_t i = 0; i < count; ++i) {
-    const BatchRange range{fields->Number(), fields->Number()};
+    const Range range{fields->Number(), fields->Number()};
     if (!fields->Expect(range.begin < range.end && range.end <= plan_->schedule().batches())) break;
     Request(range);
   }

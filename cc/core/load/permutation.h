@@ -2,8 +2,10 @@
 #ifndef CC_CORE_LOAD_PERMUTATION_H_
 #define CC_CORE_LOAD_PERMUTATION_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "cc/core/base/random.h"
@@ -56,6 +58,26 @@ class Permutation {
   int high_bits_;
   std::array<uint64_t, 6> keys_;
 };
+
+// Gives each pass over some things a permutation of its own.
+struct Shuffling {
+  uint64_t seed = 0;
+  uint64_t first_pass = 0;
+};
+
+// Replaces ascending turns at passes over `size` things with the things.
+inline void PermutePasses(uint64_t size, std::optional<Shuffling> shuffling,
+                          std::vector<uint64_t>* turns) {
+  std::vector<uint64_t> places;
+  for (auto next = turns->begin(); next != turns->end();) {
+    const uint64_t pass = *next / size;
+    places.assign(next, std::lower_bound(next, turns->end(), (pass + 1) * size));
+    for (uint64_t& place : places) place -= pass * size;
+    if (shuffling)
+      Permutation(size, HashPair(shuffling->seed, shuffling->first_pass + pass)).Apply(&places);
+    next = std::copy(places.begin(), places.end(), next);
+  }
+}
 
 }  // namespace dataops
 

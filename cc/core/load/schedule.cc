@@ -8,7 +8,6 @@ namespace dataops {
 namespace {
 
 constexpr int64_t kLargestBatch = int64_t{1} << 31;
-constexpr int64_t kMostReplicas = 1 << 24;
 
 Status CheckRange(const char* name, int64_t value, int64_t lowest, int64_t highest) {
   if (value >= lowest && value <= highest) return {};
@@ -61,20 +60,17 @@ Step Schedule::StepOf(uint64_t steps_done) const {
   return {first_.epoch + 1 + later / each, 0, later % each};
 }
 
-uint64_t Schedule::ShareBegin(uint64_t size, uint64_t replica) const {
-  return replica * (size / replicas_) + std::min(replica, size % replicas_);
-}
-
 Slice Schedule::SliceOf(uint64_t batch) const {
   const uint64_t each = options_.replicas_each, first_replica = options_.pipeline * each;
   const uint64_t replica = first_replica + batch % each;
   const Step step = StepOf(batch / each);
   const uint64_t place = step.origin + step.step * step_size();
   const uint64_t size = std::min(step_size(), records_ - place);
-  const uint64_t begin = ShareBegin(size, replica);
-  return {step, place + begin,
-          step.step * each * options_.batch_size + begin - ShareBegin(size, first_replica),
-          ShareBegin(size, replica + 1) - begin};
+  const uint64_t begin = ShareBegin(size, replicas_, replica);
+  return {
+      step, place + begin,
+      step.step * each * options_.batch_size + begin - ShareBegin(size, replicas_, first_replica),
+      ShareBegin(size, replicas_, replica + 1) - begin};
 }
 
 uint64_t Schedule::BatchAt(uint64_t epoch, uint64_t step) const {
@@ -99,12 +95,6 @@ Status Schedule::PositionAfter(int64_t steps, uint64_t* position) const {
   *position =
       steps == 0 ? options_.start : next.epoch * records_ + next.origin + next.step * step_size();
   return {};
-}
-
-uint64_t Schedule::PlacesBefore(uint64_t pipeline) const {
-  const uint64_t replica = pipeline * options_.replicas_each;
-  return records_ / step_size() * options_.batch_size * replica +
-         ShareBegin(records_ % step_size(), replica);
 }
 
 }  // namespace dataops

@@ -2,6 +2,7 @@
 #ifndef CC_CORE_LOAD_SCHEDULE_H_
 #define CC_CORE_LOAD_SCHEDULE_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -36,14 +37,21 @@ struct Slice {
   uint64_t size = 0;
 };
 
+// Where the share of `replica` begins if `places` are divided evenly.
+inline uint64_t ShareBegin(uint64_t places, uint64_t replicas, uint64_t replica) {
+  return replica * (places / replicas) + std::min(replica, places % replicas);
+}
+
 // Batches are numbered from 0, which is at `start`, and only this pipeline's count.
 class Schedule {
  public:
   static constexpr uint64_t kEndless = uint64_t{1} << 62;
+  static constexpr int64_t kMostReplicas = 1 << 24;
 
   static Status Create(uint64_t records, const ScheduleOptions& options, Schedule* schedule);
 
   const ScheduleOptions& options() const { return options_; }
+  uint64_t records() const { return records_; }
   uint64_t step_size() const { return replicas_ * options_.batch_size; }
   uint64_t steps_per_epoch() const { return StepsFrom(0); }
   uint64_t batches() const { return batches_; }  // Or kEndless.
@@ -57,14 +65,9 @@ class Schedule {
 
   Status PositionAfter(int64_t steps, uint64_t* position) const;
 
-  // How many of an epoch's places, dropped ones included, the pipelines before `pipeline` have.
-  uint64_t PlacesBefore(uint64_t pipeline) const;
-
  private:
   uint64_t StepsFrom(uint64_t origin) const;
   Step StepOf(uint64_t steps_done) const;
-  // Where the share of `replica` begins in a step of `size` places.
-  uint64_t ShareBegin(uint64_t size, uint64_t replica) const;
 
   ScheduleOptions options_;
   uint64_t records_ = 0;

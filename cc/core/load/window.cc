@@ -1,81 +1,89 @@
 #include "cc/core/load/window.h"
 
 #include <algorithm>
-#include <numeric>
-#include <set>
 #include <utility>
 
-#include "cc/core/load/permutation.h"
+#include "cc/core/base/random.h"
 
 namespace dataops {
+
 namespace {
 
-// Without branches, which shuffled rows would mispredict.
-size_t LastNotAbove(const std::vector<uint64_t>& sorted, uint64_t value) {
-  size_t found = 0;
-  for (size_t left = sorted.size(); left > 1; left -= left / 2) {
-    found += sorted[found + left / 2] <= value ? left / 2 : 0;
-  }
-  return found;
-}
+// The most that a part spans. A compressed one pays for the way from a restart point.
+constexpr uint64_t kLongestPlainPart = 8 << 20, kLongestCompressedPart = 24 << 20;
 
-// A failed read covers its rows on either side of a damaged one.
-const Loss& LossOf(const std::vector<Loss>& losses, uint64_t row) {
-  auto found =
-      std::upper_bound(losses.begin(), losses.end(), row,
-                       [](uint64_t wanted, const Loss& other) { return wanted < other.row; }) -
-      1;
-  if (found->row == row) return *found;
-  const auto failure =
-      std::find_if(losses.begin(), found, [](const Loss& loss) { return !loss.damage_begin; });
-  return *failure;
+uint64_t LongestPart(const Selection::Portion& portion) {
+  const uint64_t bytes = portion.is_compressed ? kLongestCompressedPart : kLongestPlainPart;
+  return std::max<uint64_t>(Scale(portion.numbers.size(), std::min(bytes, portion.read_bytes + 1),
+                                  portion.read_bytes + 1),
+                            1);
 }
 
 }  // namespace
 
-Window::Window(WindowPlan plan) : plan_(std::move(plan)), parts_(plan_.segments.size()) {
-  uint64_t row = 0;
-  for (const Segment& segment : plan_.segments) {
-    first_rows_.push_back(std::exchange(row, row + segment.count));
+Window::Window(const Selection& source, uint64_t rows, const std::vector<Segment>& segments)
+    : source_(source), rows_(rows) {
+  const Selection::Portion* portion = nullptr;
+  uint64_t longest = 0;
+  for (auto [row, rest] : segments) {
+    while (rest.size() > 0) {
+      if (portion == nullptr || !portion->numbers.Holds(rest.begin)) {
+        portion = &source.portions()[source.PortionOf(rest.begin)];
+        longest = LongestPart(*portion);
+      }
+      const uint64_t size = std::min(rest.end, portion->numbers.end) - rest.begin;
+      const uint64_t count = DivideUp(size, DivideUp(size, longest));
+      Add(row, {rest.begin, rest.begin + count}, *portion, longest);
+      row += count;
+      rest.begin += count;
+    }
   }
 }
 
-Status Window::Draw(const Manifest& manifest, const Slice& slice, Gathered* gathered,
-                    std::vector<uint64_t>* slots, size_t* missing) const {
-  std::vector<uint64_t> rows(slice.size);
-  std::iota(rows.begin(), rows.end(),
-            (plan_.has_own_places ? slice.own_place : slice.place) - plan_.first_place);
-  if (plan_.shuffle_key) Permutation(plan_.size, *plan_.shuffle_key).Apply(&rows);
+void Window::Add(uint64_t row, Range numbers, const Selection::Portion& portion, uint64_t longest) {
+  const bool joins = !parts_.empty() && portion.numbers.Holds(parts_.back().numbers.begin) &&
+                     numbers.begin >= parts_.back().numbers.end &&
+                     numbers.end - parts_.back().numbers.begin <= longest;
+  Part& part = joins ? parts_.back() : parts_.emplace_back();
+  if (!joins) {
+    part.segments.begin = starts_.size();
+    part.numbers.begin = numbers.begin;
+    part.is_compressed = portion.is_compressed;
+  }
+  first_rows_.push_back(row);
+  numbers_.push_back(numbers);
+  starts_.push_back({&part, part.records});
+  part.segments.end = starts_.size();
+  part.numbers.end = numbers.end;
+  part.records += numbers.size();
+  part.bytes += portion.BytesOf(numbers.size()) + numbers.size() * sizeof(std::string_view);
+}
 
-  std::vector<std::string_view>& records = gathered->batch.records;
-  std::vector<size_t> parts(rows.size());
-  std::optional<size_t> unread;
-  slots->resize(rows.size());
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const size_t part = parts[i] = LastNotAbove(first_rows_, rows[i]);
-    if (!IsRead(part)) {
-      unread = std::max(unread.value_or(0), part);  // Parts are read in order.
-      continue;
-    }
-    if (!parts_[part].failure.ok()) return parts_[part].failure;
-    rows[i] -= first_rows_[part];
-    const Segment& segment = plan_.segments[part];
-    (*slots)[i] = manifest.first_slot(segment.file) + segment.first + rows[i];
-    __builtin_prefetch(&parts_[part].gathered.batch.records[rows[i]]);
+uint64_t Window::SlotOf(uint64_t row) const {
+  const size_t segment = LastNotAbove(first_rows_, row);
+  return source_.SlotOf(numbers_[segment].begin + row - first_rows_[segment]);
+}
+
+Status Window::Read(Part& part, Catalog& catalog, const Cancelled& cancelled) const {
+  if (!part.gatherer) {
+    std::vector<uint64_t> slots;
+    slots.reserve(part.records);
+    for (size_t segment = part.segments.begin; segment < part.segments.end; ++segment)
+      AppendNumbers(numbers_[segment], &slots);
+    source_.ToSlots(&slots);
+    part.gatherer = std::make_unique<Gatherer>(catalog, slots);
   }
-  if (unread) {
-    *missing = *unread;
-    return Pending();
-  }
-  std::set<const Loss*> reported;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const Gathered& source = parts_[parts[i]].gathered;
-    if (records.emplace_back(source.batch.records[rows[i]]).data() != nullptr) continue;
-    const Loss& loss = LossOf(source.losses, rows[i]);
-    if (reported.insert(&loss).second) gathered->losses.emplace_back(loss).row = i;
-  }
-  // A view would keep the whole window alive.
-  gathered->batch.Compact();
+  const Status status = part.gatherer->Step(cancelled);
+  if (status.pending()) return status;
+  const std::unique_ptr<Gatherer> gatherer = std::move(part.gatherer);
+  DATAOPS_RETURN_IF_ERROR(status);
+  part.gathered = gatherer->TakeResult();
+  // Reads cover small gaps, which would fill the memory with records that are not wanted.
+  const uint64_t spanned =
+      source_.SlotOf(part.numbers.end - 1) - source_.SlotOf(part.numbers.begin);
+  uint64_t held = 0;
+  for (const BlockRef& block : part.gathered.batch.blocks) held += block->capacity();
+  if (spanned / 3 > part.records / 2 && held / 3 > part.bytes / 2) part.gathered.batch.Compact();
   return {};
 }
 

@@ -1,81 +1,94 @@
-// The window that `load` draws from and those that come next, and the reading of their parts.
+// The windows that `load` draws from and those that come next, and the reading of their parts.
 #ifndef CC_CORE_LOAD_WINDOW_QUEUE_H_
 #define CC_CORE_LOAD_WINDOW_QUEUE_H_
 
 #include <deque>
+#include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "cc/core/base/allowance.h"
 #include "cc/core/base/workers.h"
-#include "cc/core/load/load_plan.h"
-#include "cc/core/load/window.h"
+#include "cc/core/load/stage_planner.h"
 
 namespace dataops {
 
 // All of it needs the workers' lock.
 class WindowQueue {
  public:
-  using WindowRef = std::shared_ptr<Window>;
+  // `cores` is how many may inflate at once.
+  WindowQueue(const LoadPlan& plan, Catalog& catalog, Workers& workers, size_t cores, Warn warn);
 
-  WindowQueue(const LoadPlan& plan, Catalog& catalog, Workers& workers);
-
+  bool IsRequired() const;
   // Whether batches that are yet to start should come from windows. Plain files in order do while
   // storage is slow, so that they take large reads however small the batches are.
   bool IsWanted() const;
-  // Drops the windows that are used up, and adds those for the `requests` from `first_unstarted`
-  // on.
-  void Plan(const std::deque<BatchRange>& requests, uint64_t first_unstarted);
-  WindowRef Covering(uint64_t batch) const;
-  bool IsRead(const Window& window) const;
+  // Drops the stages that are used up, and adds those for the `requests` from `first_unstarted` on.
+  void Plan(const std::deque<Range>& requests, uint64_t first_unstarted);
+  // Null if there is none yet.
+  StageRef Covering(uint64_t batch, bool* is_read) const;
 
   // Takes one part a step further, and returns false if none can go on.
   bool Work(Workers::Lock& lock, Allowance& allowance, const Cancelled& cancelled);
   // Has the parts with a failed read tried again. Nobody may be drawing.
   void Retry();
 
-  // What counts as read ahead: not the window that a shuffle needs, whose size is the user's
+  // What counts as read ahead: not the windows that a shuffle needs, whose size is the user's
   // choice.
   uint64_t held() const;
-  bool DropLast();  // But never the first.
+  bool DropLast();  // A stage, but never the first.
 
  private:
-  using CursorRef = std::unique_ptr<InflateCursor>;
+  struct Entry;
+  using EntryRef = std::shared_ptr<Entry>;
+
+  // A part, of a window that may have been dropped.
+  struct Task {
+    std::weak_ptr<Entry> entry;
+    Window::Part* part = nullptr;
+    // If it is compressed.
+    size_t file = 0;
+    Range slots = {};  // From the file's start.
+  };
+
+  struct Unstarted {
+    Task task;
+    Task leader;  // The last before it in its file, whose inflating it could continue.
+  };
 
   struct Entry {
     WindowRef window;
-    uint64_t serial = 0;
-    size_t next_part = 0;  // Those before it have been started.
-    size_t parts_read = 0;
+    Range stages;  // By serial number.
     uint64_t bytes = 0;
     uint64_t started_bytes = 0;
-    std::vector<size_t> started = {};  // Not read yet.
-    std::vector<size_t> failed = {};
-
-    bool is_complete() const { return parts_read == window->parts().size(); }
-  };
-  using EntryRef = std::shared_ptr<Entry>;
-
-  struct SpareCursor {
-    CursorRef cursor;
-    uint64_t serial;  // Of the window that left it.
+    std::deque<Unstarted> unstarted = {};
+    std::vector<Task> started = {};  // Not read yet.
+    std::vector<Task> failed = {};
   };
 
-  void Add(WindowPlan plan);
+  void AddStage(Range requested);
+  void AddWindow(const WindowRef& window, uint64_t stage);
   void DropFirst();
+  void DropUnusedWindows();
   bool WantsAnother() const;
-  bool MayStart(const Entry& entry, bool follows_complete_ones, Allowance& allowance) const;
-  void Step(EntryRef entry, size_t number, Workers::Lock& lock, const Cancelled& cancelled);
-  CursorRef TakeCursor(const Segment& segment, uint64_t serial);
-  void KeepCursor(CursorRef cursor, uint64_t serial);
+  bool IsNeeded(const Entry& entry) const { return entry.stages.Holds(first_serial_); }
+  std::optional<Task> StartPart(Allowance& allowance);
+  bool AwaitsLeader(const Unstarted& next) const;
+  uint64_t BytesOf(size_t file, uint64_t slots) const;
+  void Step(const Task& task, Workers::Lock& lock, const Cancelled& cancelled);
+  void WarnIfUnseekable(const Task& task);
 
   const LoadPlan& plan_;
   Catalog& catalog_;
   Workers& workers_;
-  WindowPlanner planner_;
+  const size_t cores_;
+  Warn warn_;  // Null once it has been used.
+  StagePlanner planner_;
+  std::deque<StageRef> stages_;
+  uint64_t first_serial_ = 0;
   std::deque<EntryRef> entries_;
-  uint64_t serials_ = 0;
-  std::vector<SpareCursor> cursors_;  // Where earlier windows stopped inflating.
+  std::map<size_t, Task> last_in_file_;
 };
 
 }  // namespace dataops

@@ -31,10 +31,9 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
     if (plan_->schedule().options().pipelines > 1 && IsShardedDownstream(*this)) {
       return InvalidArgument(
           "load(shard=...) is being sharded a second time, which would lose records. Leave out "
-          "shard=, or "
-          "else the second sharding: under keras.distribution, set the distribution's "
-          "auto_shard_dataset "
-          "to False; under tf.distribute, set the auto-shard policy of the whole pipeline to OFF.");
+          "shard=, or else the second sharding: under keras.distribution, set the distribution's "
+          "auto_shard_dataset to False; under tf.distribute, set the auto-shard policy of the "
+          "whole pipeline to OFF.");
     }
     loader_ = NewLoader();
     if (dataset()->HasAllUnits() && ctx->split_providers().empty()) {
@@ -53,6 +52,12 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
     options.finish = [dataset = dataset()](auto&&... arguments) {
       return dataset->Finish(arguments...);
     };
+    if (const auto& parser = dataset()->settings_.parser;
+        parser && dataset()->settings_.skips_mismatches) {
+      options.find_mismatches = [parser](const RecordBatch& batch) {
+        return parser->Mismatches(batch.records);
+      };
+    }
     return std::make_unique<Loader>(AnyFileSystem(), plan_, std::move(options));
   }
 
@@ -87,7 +92,7 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
           unit[0].scalar<int64_t>()() < 0) {
         return InvalidArgument("a unit of work must be a scalar int64 that is not negative");
       }
-      const BatchRange batches = plan_->BatchesOf(unit[0].scalar<int64_t>()());
+      const Range batches = plan_->BatchesOf(unit[0].scalar<int64_t>()());
       units_ended_ = batches.begin == plan_->schedule().batches();
       loader_->Request(batches);
     }

@@ -13,9 +13,10 @@ namespace dataops {
 
 struct LoadSettings {
   std::shared_ptr<const LoadPlan> plan;
-  LoaderOptions loader;                         // Without `finish`.
+  LoaderOptions loader;                         // Without its functions.
   std::shared_ptr<const ExampleParser> parser;  // Null for raw records.
-  int64_t call = 0;                             // Tells calls of `load` with equal arguments apart.
+  bool skips_mismatches = false;
+  int64_t call = 0;  // Tells calls of `load` with equal arguments apart.
 };
 
 class LoadDataset final : public PluginDataset {

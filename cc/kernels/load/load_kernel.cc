@@ -24,7 +24,7 @@ absl::Status ReadOrder(tf::OpKernelContext* ctx, OrderOptions* order) {
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "shuffle", &shuffle));
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "seed", &seed));
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "window_bytes", &window_bytes));
-  if (shuffle < 0 || shuffle > static_cast<int64_t>(Shuffle::kWindow)) {
+  if (shuffle < 0 || shuffle > static_cast<int64_t>(Shuffle::kPieces)) {
     return InvalidArgument("unknown shuffle ", shuffle);
   }
   *order = {static_cast<Shuffle>(shuffle), static_cast<uint64_t>(seed),
@@ -33,20 +33,34 @@ absl::Status ReadOrder(tf::OpKernelContext* ctx, OrderOptions* order) {
 }
 
 absl::Status ReadLoaderOptions(tf::OpKernelContext* ctx, LoaderOptions* options) {
-  constexpr int64_t kMostThreads = 32, kMostByDefault = 16;
   int64_t threads = 0;
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "num_threads", &threads));
-  if (threads <= 0) threads = kMostByDefault;
-  options->threads = std::min(threads, kMostThreads) - 1;
+  options->threads = LoaderOptions::ThreadsFor(threads);
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "build_index", &options->index.may_build));
   TF_RETURN_IF_ERROR(ReadIndexOptions(ctx, &options->index));
   return ReadDamagePolicy(ctx, &options->policy);
+}
+
+// The inputs that the first release's ops lack.
+absl::Status ReadLaterInputs(tf::OpKernelContext* ctx, OrderOptions* order,
+                             LoadSettings* settings) {
+  tstring selection, history;
+  int64_t max_mismatches = 0;
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "selection", &selection));
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "history", &history));
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, "max_mismatches", &max_mismatches));
+  order->selection = selection;
+  order->history = history;
+  settings->skips_mismatches = max_mismatches >= 0;
+  settings->loader.max_mismatches = max_mismatches;
+  return absl::OkStatus();
 }
 
 class LoadKernel : public tf::data::DatasetOpKernel {
  public:
   explicit LoadKernel(tf::OpKernelConstruction* ctx) : DatasetOpKernel(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("parse", &parse_));
+    has_later_inputs_ = ctx->HasAttr("sequence_example");
   }
 
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
@@ -61,6 +75,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
     OP_REQUIRES_OK(ctx, ReadOrder(ctx, &order));
     OP_REQUIRES_OK(ctx, ReadLoaderOptions(ctx, &settings.loader));
     OP_REQUIRES_OK(ctx, ReadScalar(ctx, "call", &settings.call));
+    if (has_later_inputs_) OP_REQUIRES_OK(ctx, ReadLaterInputs(ctx, &order, &settings));
     OP_REQUIRES_OK(ctx, ToTf(LoadPlan::Create(manifest, schedule, order, &settings.plan)));
     if (parse_) {
       tf::OpInputList inputs;
@@ -75,10 +90,13 @@ class LoadKernel : public tf::data::DatasetOpKernel {
 
  private:
   bool parse_ = false;
+  bool has_later_inputs_ = false;
 };
 
 REGISTER_KERNEL_BUILDER(Name("TFRecordDatasetV902").Device(tf::DEVICE_CPU), LoadKernel);
 REGISTER_KERNEL_BUILDER(Name("DataOps>ShardedLoadDataset").Device(tf::DEVICE_CPU), LoadKernel);
+REGISTER_KERNEL_BUILDER(Name("TFRecordDatasetV903").Device(tf::DEVICE_CPU), LoadKernel);
+REGISTER_KERNEL_BUILDER(Name("DataOps>ShardedLoadDatasetV2").Device(tf::DEVICE_CPU), LoadKernel);
 
 }  // namespace
 

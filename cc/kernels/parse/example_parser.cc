@@ -87,8 +87,7 @@ absl::Status ExampleParser::ParseSingle(std::string_view record, const ParseHook
   return ParseBatch(*this, {&record, 1}, /*batched=*/false, hooks, columns);
 }
 
-std::vector<example::Mismatch> ExampleParser::Mismatches(
-    absl::Span<const std::string_view> records) const {
+std::vector<Mismatch> ExampleParser::Mismatches(absl::Span<const std::string_view> records) const {
   std::vector<bool> has_default;
   for (const Tensor& value : dense_defaults_) has_default.push_back(value.NumElements() > 0);
   return plan().Mismatches(has_default, records.data(), records.size());

@@ -54,7 +54,7 @@ class ExampleParser {
   absl::Status ParseSingle(std::string_view record, const ParseHooks& hooks,
                            std::vector<Tensor>* columns) const;
   // Every row at fault, after Parse has failed. Throws std::bad_alloc.
-  std::vector<example::Mismatch> Mismatches(absl::Span<const std::string_view> records) const;
+  std::vector<Mismatch> Mismatches(absl::Span<const std::string_view> records) const;
 
  private:
   ExampleParser(std::shared_ptr<const ExampleLayout> layout, std::vector<Tensor> dense_defaults)

@@ -100,8 +100,9 @@ class ThreadsTest : public testing::TestWithParam<Compression> {
   }
 
   std::vector<Shuffle> Shuffles() const {
-    if (GetParam() != Compression::kNone) return {Shuffle::kNone, Shuffle::kWindow};
-    return {Shuffle::kNone, Shuffle::kWindow, Shuffle::kGlobal};
+    if (GetParam() != Compression::kNone)
+      return {Shuffle::kNone, Shuffle::kLanes, Shuffle::kPieces};
+    return {Shuffle::kNone, Shuffle::kLanes, Shuffle::kPieces, Shuffle::kGlobal};
   }
 
   const std::shared_ptr<FakeFiles> fakes_ = std::make_shared<FakeFiles>();

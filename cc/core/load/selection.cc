@@ -1,0 +1,180 @@
+#include "cc/core/load/selection.h"
+
+#include <numeric>
+#include <utility>
+
+#include "cc/core/load/sample.h"
+
+namespace dataops {
+
+namespace {
+
+// Graphs store these numbers.
+enum CutKind : uint64_t { kRuns = 0, kList = 1, kSample = 2 };
+
+constexpr uint64_t kMostCuts = 4096;
+constexpr uint64_t kLargestSelection = uint64_t{1} << 56;
+constexpr uint64_t kMostSorted = uint64_t{1} << 28;
+constexpr uint64_t kWidestGap = 16 << 10;
+
+// Estimates may be of records that are selected many times.
+uint64_t Estimate(uint64_t bytes, uint64_t count, uint64_t of) {
+  return std::min<__uint128_t>(__uint128_t{bytes} * count / of, kLargestSelection);
+}
+
+}  // namespace
+
+Selection::Selection(const Manifest& manifest, Range files)
+    : manifest_(&manifest),
+      files_(files),
+      size_(manifest.first_slot(files.end) - manifest.first_slot(files.begin)) {
+  FindPortions();
+}
+
+void Selection::ReadCuts(FieldReader* fields) {
+  const uint64_t cuts = fields->Number();
+  for (uint64_t i = 0; i < cuts && fields->Expect(i < kMostCuts); ++i) {
+    switch (fields->Number()) {
+      case kRuns:
+        ReadRuns(fields);
+        break;
+      case kList:
+        ReadList(fields);
+        break;
+      case kSample:
+        ReadSample(fields);
+        break;
+      default:
+        fields->Expect(false);
+    }
+  }
+  if (fields->ok() && cuts > 0) FindPortions();
+}
+
+void Selection::ReadRuns(FieldReader* fields) {
+  struct Run {
+    uint64_t first, stride;  // A negative stride wraps around.
+  };
+  std::vector<Run> runs;
+  std::vector<uint64_t> starts;
+  uint64_t size = 0;
+  __int128_t last = 0;
+  for (uint64_t left = fields->Number(); left > 0; --left) {
+    const uint64_t first = fields->Number(), count = fields->Number();
+    const int64_t stride = fields->Number();
+    if (!fields->Expect(first < size_ && count > 0 && count <= kLargestSelection - size)) return;
+    ascends_ &= first >= last && stride >= 0;
+    last = first + __int128_t{stride} * (count - 1);
+    if (!fields->Expect(last >= 0 && last < size_)) return;
+    runs.push_back({first, static_cast<uint64_t>(stride)});
+    starts.push_back(std::exchange(size, size + count));
+  }
+  size_ = size;
+  cuts_.push_back([runs, starts](std::vector<uint64_t>* numbers) {
+    for (uint64_t& number : *numbers) {
+      const size_t run = LastNotAbove(starts, number);
+      number = runs[run].first + (number - starts[run]) * runs[run].stride;
+    }
+  });
+}
+
+void Selection::ReadList(FieldReader* fields) {
+  std::vector<uint64_t> list;
+  for (uint64_t left = fields->Number(); left > 0; --left) {
+    if (!fields->Expect(list.emplace_back(fields->Number()) < size_)) return;
+  }
+  ascends_ &= std::is_sorted(list.begin(), list.end());
+  AddList(std::move(list));
+}
+
+void Selection::AddList(std::vector<uint64_t> list) {
+  size_ = list.size();
+  cuts_.push_back([list = std::move(list)](std::vector<uint64_t>* numbers) {
+    for (uint64_t& number : *numbers) number = list[number];
+  });
+}
+
+void Selection::ReadSample(FieldReader* fields) {
+  const uint64_t chosen = fields->Number(), key = fields->Number();
+  const bool takes_others = fields->Number();
+  if (!fields->Expect(chosen <= size_)) return;
+  cuts_.push_back([sample = Sample(size_, chosen, key, takes_others)](
+                      std::vector<uint64_t>* numbers) { sample.Apply(numbers); });
+  size_ = takes_others ? size_ - chosen : chosen;
+}
+
+Status Selection::Sort() {
+  if (ascends_) return {};
+  if (size_ > kMostSorted) {
+    return Error(Code::kInvalidArgument, "to be shuffled, a selection of more than ", kMostSorted,
+                 " records must name them in ascending order");
+  }
+  std::vector<uint64_t> list(size_);
+  std::iota(list.begin(), list.end(), 0);
+  for (; !cuts_.empty(); cuts_.pop_back()) cuts_.back()(&list);
+  std::sort(list.begin(), list.end());
+  AddList(std::move(list));
+  ascends_ = true;
+  FindPortions();
+  return {};
+}
+
+void Selection::FindPortions() {
+  portions_.clear();
+  if (size_ == 0) return;
+  if (!ascends_) {
+    const Selection all(*manifest_, files_);
+    const uint64_t bytes = Estimate(all.bytes(), size_, all.size());
+    const bool is_compressed = std::any_of(all.portions_.begin(), all.portions_.end(),
+                                           [](const Portion& each) { return each.is_compressed; });
+    return portions_.push_back({{0, size_}, bytes, bytes, is_compressed});
+  }
+  for (uint64_t begin = 0; begin < size_; begin = portions_.back().numbers.end) {
+    const uint64_t first = SlotOf(begin);
+    const size_t file = manifest_->FileOf(first);
+    const FileSummary& summary = manifest_->summary(file);
+    const auto is_beyond = [&](uint64_t number) {
+      return SlotOf(number) >= manifest_->first_slot(file + 1);
+    };
+    const Range numbers{
+        begin, cuts_.empty() ? begin + summary.slots : FirstWhere({begin, size_}, is_beyond)};
+    const uint64_t bytes = Estimate(summary.stream_bytes, numbers.size(), summary.slots);
+    const uint64_t covered =
+        Estimate(summary.stream_bytes, SlotOf(numbers.end - 1) + 1 - first, summary.slots);
+    portions_.push_back(
+        {numbers, bytes,
+         std::clamp(covered, bytes, bytes + Estimate(kWidestGap, numbers.size(), 1)),
+         summary.compression != Compression::kNone});
+  }
+}
+
+uint64_t Selection::bytes() const {
+  uint64_t bytes = 0;
+  for (const Portion& portion : portions_)
+    bytes = std::min(bytes + portion.bytes, kLargestSelection);
+  return bytes;
+}
+
+size_t Selection::PortionOf(uint64_t number) const {
+  return FirstWhere({0, portions_.size()},
+                    [&](size_t portion) { return portions_[portion].numbers.end > number; });
+}
+
+void Selection::ToSlots(std::vector<uint64_t>* numbers) const {
+  for (auto cut = cuts_.rbegin(); cut != cuts_.rend(); ++cut) (*cut)(numbers);
+  const uint64_t first = manifest_->first_slot(files_.begin);
+  for (uint64_t& number : *numbers) number += first;
+}
+
+Range Selection::NumbersOf(uint64_t slot) const {
+  return {FirstWhere({0, size_}, [&](uint64_t number) { return SlotOf(number) >= slot; }),
+          FirstWhere({0, size_}, [&](uint64_t number) { return SlotOf(number) > slot; })};
+}
+
+uint64_t Selection::SlotOf(uint64_t number) const {
+  std::vector<uint64_t> one = {number};
+  ToSlots(&one);
+  return one[0];
+}
+
+}  // namespace dataops

@@ -1,0 +1,114 @@
+#include <pybind11/stl.h>
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "cc/python/array_parser.h"
+#include "cc/python/bindings.h"
+
+namespace dataops {
+namespace {
+
+// The GIL guards its members.
+class BatchStream {
+ public:
+  BatchStream(std::shared_ptr<LoadPlan> plan, std::shared_ptr<ArrayParser> parser, uint64_t first,
+              uint64_t stride, bool build_index, const std::string& index_dir,
+              int64_t max_corruptions, int64_t max_mismatches, uint64_t max_record_bytes,
+              int64_t num_threads)
+      : parser_(parser), unrequested_{first, plan->schedule().batches()}, stride_(stride) {
+    LoaderOptions options;
+    options.index.folder = index_dir;
+    options.index.warn = LogWarning;
+    options.index.may_build = build_index;
+    options.index.max_record_bytes = std::min(max_record_bytes, kImpossibleLength - 1);
+    if (max_corruptions >= 0) options.policy = DamagePolicy(max_corruptions, LogWarning);
+    options.threads = LoaderOptions::ThreadsFor(num_threads);
+    options.finish = [parser](const RecordBatch& batch, const auto& describe_row, std::any* product,
+                              uint64_t* bytes) {
+      ArrayBatch arrays = parser ? ArrayBatch() : ArrayBatch::OfRecords(batch);
+      if (parser) DATAOPS_RETURN_IF_ERROR(parser->Parse(batch, describe_row, &arrays));
+      *bytes += arrays.bytes();
+      *product = std::move(arrays);
+      return Status();
+    };
+    if (parser && max_mismatches >= 0) {
+      options.find_mismatches = [parser](const RecordBatch& batch) {
+        return parser->Mismatches(batch);
+      };
+      options.max_mismatches = max_mismatches;
+    }
+    loader_ = std::make_shared<Loader>(AnyFileSystem(), std::move(plan), std::move(options));
+  }
+  ~BatchStream() { Close(); }
+
+  py::list Next() {
+    if (!loader_) throw py::stop_iteration();
+    RaiseIfError(loader_->CheckProcess());
+    if (!in_use_.expired())
+      throw py::value_error("another thread is taking a batch from this iterator");
+    const auto use = std::make_shared<std::shared_ptr<Loader>>(loader_);
+    in_use_ = use;
+    std::any product;
+    RunWithoutGil([&, &loader = **use](const Cancelled& interrupted) {
+      while (!product.has_value() && Request(loader)) {
+        const Status status = loader.Next([&] { return is_closed_ || interrupted(); }, &product);
+        taken_ = loader.taken();
+        if (!status.ok()) return is_closed_ ? Status() : status;
+      }
+      return Status();
+    });
+    if (product.has_value()) return std::any_cast<ArrayBatch&>(product).ToNumpy();
+    Close();
+    throw py::stop_iteration();
+  }
+
+  uint64_t taken() const { return taken_; }
+
+  void Close() {
+    is_closed_ = true;
+    std::shared_ptr<Loader> loader = std::move(loader_);
+    WithoutGil([&] { loader = nullptr; });
+  }
+
+ private:
+  // Whether there is a batch to come.
+  bool Request(Loader& loader) {
+    while (unrequested_.begin < unrequested_.end && loader.WantsRequests()) {
+      const uint64_t first = unrequested_.begin;
+      const Range batches = stride_ == 1 ? unrequested_ : Range{first, first + 1};
+      loader.Request(batches);
+      unrequested_.begin = std::max(batches.end, first + stride_);
+    }
+    return loader.HasRequests();
+  }
+
+  const std::shared_ptr<ArrayParser> parser_;  // Batches may view its defaults.
+  Range unrequested_;
+  const uint64_t stride_;
+  std::shared_ptr<Loader> loader_;
+  std::weak_ptr<void> in_use_;
+  std::atomic<uint64_t> taken_ = 0;
+  std::atomic<bool> is_closed_ = false;
+};
+
+}  // namespace
+
+void BindLoading(py::module_& module) {
+  using Specs = std::vector<ArrayParser::Spec>;
+  py::class_<ArrayParser, std::shared_ptr<ArrayParser>>(module, "ArrayParser")
+      .def(py::init<const Specs&, const std::optional<Specs>&, ArrayParser::Defaults>());
+  py::class_<BatchStream>(module, "BatchStream")
+      .def(py::init<std::shared_ptr<LoadPlan>, std::shared_ptr<ArrayParser>, uint64_t, uint64_t,
+                    bool, const std::string&, int64_t, int64_t, uint64_t, int64_t>(),
+           py::arg("plan"), py::arg("parser"), py::arg("first"), py::arg("stride"),
+           py::arg("build_index"), py::arg("index_dir"), py::arg("max_corruptions"),
+           py::arg("max_mismatches"), py::arg("max_record_bytes"), py::arg("num_threads"))
+      .def("next", &BatchStream::Next)
+      .def_property_readonly("taken", &BatchStream::taken)
+      .def("close", &BatchStream::Close);
+}
+
+}  // namespace dataops
