@@ -1,15 +1,17 @@
 """Serves a folder on loopback as a distant object store would. Each sub-folder is a bucket.
 
-It speaks what readers use of S3, Azure, and both of GCS's interfaces, and checks no credentials.
+It speaks what we use of S3, Azure, and both of GCS's interfaces, and checks no credentials.
 As a program it takes the folder and a share of requests that fail, and prints its address.
 """
 
 import json
 import os
 import random
+import re
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from email.utils import formatdate
@@ -35,6 +37,7 @@ class ObjectStore(ThreadingHTTPServer):
         self.fault: Callable[[_Handler], bool] = lambda _: False  # Says whether it has replied.
         self.log: list[tuple[str, str, dict[str, str]]] = []  # Method, target and headers.
         self.sent: list[int] = []  # Bytes of objects.
+        self.uploads: dict[str, dict[str, bytes]] = {}  # The parts of those that are unfinished.
 
     def handle_error(self, *_: object) -> None:
         if not isinstance(sys.exc_info()[1], ConnectionError):
@@ -120,12 +123,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.refuse(503, "SlowDown")
         elif not file.is_relative_to(store.folder) or not root.is_dir():
             self.refuse(404, "NoSuchBucket")
+        elif self._upload_in_parts(file, dict(parse_qsl(address.query, True)), upload):
+            pass
         elif self.command == "PUT":
             self._put(file, upload)
-        elif self.command == "POST":  # S3's way to delete.
-            name = upload.decode().partition("<Key>")[2].partition("</Key>")[0]
-            (root / name).unlink(missing_ok=True)
-            self.reply(200, _tag("DeleteResult", _tag("Deleted", _tag("Key", name))))
+        elif self.command == "POST":
+            self._delete_in_a_batch(root, upload.decode())
         elif file == root:
             self._list(root, dict(parse_qsl(address.query)), is_json)
         elif not file.is_file():
@@ -142,6 +145,39 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = _serve
 
+    def _delete_in_a_batch(self, root: Path, body: str) -> None:
+        """The clients of S3 and Azure delete even one object so."""
+        if azure := re.search(r"DELETE /[^/]*/(\S+)", body):
+            (root / unquote(azure[1])).unlink(missing_ok=True)
+            part = "Content-ID: 0\r\n\r\nHTTP/1.1 202 Accepted\r\n\r\n"
+            self.reply(
+                202,
+                f"--part\r\n{part}\r\n--part--\r\n",
+                Content_Type="multipart/mixed; boundary=part",
+            )
+        else:
+            name = body.partition("<Key>")[2].partition("</Key>")[0]
+            (root / name).unlink(missing_ok=True)
+            self.reply(200, _tag("DeleteResult", _tag("Deleted", _tag("Key", name))))
+
+    def _upload_in_parts(self, file: Path, query: dict[str, str], body: bytes) -> bool:
+        """Returns whether the request was a step of one."""
+        uploads, upload = self.server.uploads, query.get("uploadId", str(file))
+        if "uploads" in query:
+            uploads[upload := uuid.uuid4().hex] = {}
+            return self.reply(200, _tag("InitiateMultipartUploadResult", _tag("UploadId", upload)))
+        if part := query.get("partNumber") or query.get("blockid"):
+            uploads.setdefault(upload, {})[part] = body
+            return self.reply(200, ETag=f'"{part}"')
+        if "uploadId" not in query and query.get("comp") != "blocklist":
+            return False
+        parts = uploads.pop(upload, {})
+        if self.command == "DELETE":
+            return self.reply(204)
+        order = re.findall(r"<(?:PartNumber|Uncommitted)>(.*?)<", body.decode())
+        self._put(file, b"".join(parts[name] for name in order))
+        return True
+
     def _put(self, file: Path, data: bytes) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         aside = self.server.folder / f"upload-{threading.get_ident()}"
@@ -149,7 +185,9 @@ class _Handler(BaseHTTPRequestHandler):
         is_new = self.headers.get("If-None-Match") or self.headers.get("x-goog-if-generation-match")
         try:
             (os.link if is_new else os.replace)(aside, file)
-            self.reply(200, ETag=f'"{_etag(aside.stat() if is_new else file.stat())}"')
+            tag = f'"{_etag(aside.stat() if is_new else file.stat())}"'
+            result = _tag("CompleteMultipartUploadResult", _tag("ETag", tag))
+            self.reply(200, result if self.command == "POST" else "", ETag=tag)
         except FileExistsError:
             self.refuse(412, "PreconditionFailed")
         finally:

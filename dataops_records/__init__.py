@@ -12,6 +12,8 @@ from dataops_records._load import Batches, load
 from dataops_records._process import configure, stats
 from dataops_records._selection import Mix, Selection, mix, select, split
 from dataops_records._source import RecordSource
+from dataops_records._writing.functions import encode_examples, write
+from dataops_records._writing.record_writer import RecordWriter
 
 __all__ = [
     "Batches",
@@ -21,14 +23,17 @@ __all__ = [
     "Mix",
     "Ragged",
     "RecordSource",
+    "RecordWriter",
     "Selection",
     "VarLenFeature",
     "build_index",
     "configure",
     "count",
+    "encode_examples",
     "load",
     "mix",
     "select",
     "split",
     "stats",
+    "write",
 ]

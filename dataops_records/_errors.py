@@ -1,6 +1,8 @@
 """How this package reports trouble."""
 
+import errno
 import logging
+import os
 
 logger = logging.getLogger("dataops")
 
@@ -9,6 +11,10 @@ class DataLossError(OSError):
     """A file is damaged, or is not a TFRecord file."""
 
     __module__ = "dataops_records"
+
+
+def already_exists(path: bytes) -> FileExistsError:
+    return FileExistsError(errno.EEXIST, "it exists, and is never overwritten", os.fsdecode(path))
 
 
 def skips_damage(on_corruption: str) -> bool:

@@ -3,7 +3,7 @@
 Paths are bytes, as `os.fsencode` gives them. Errors have TensorFlow's number as `status_code`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 def crc32c_implementation() -> str: ...
@@ -80,6 +80,44 @@ class Catalog:
     ) -> None: ...
     def read(self, slots: Sequence[int]) -> list[bytes]: ...
     def damaged_slots(self) -> list[int]: ...
+
+class Table:
+    """Some rows of several columns. Errors number the rows from `first_row`.
+
+    `simplify` is given each object that the encoder does not know, and returns one that it does.
+    """
+
+    KINDS: tuple[int, int, int]  # Of integers, floats and strings. A kind of 0 is unknown.
+
+    def __init__(self, first_row: int, rows: int, simplify: Callable[[object], object]) -> None: ...
+    def add_column(self, name: str, values: object, missing: object | None, kind: int) -> None:
+        """`values` is a matrix of int64, float32 or padded bytes, or has one object a row.
+
+        `missing` has a bool a row. The objects of other rows must be of `kind`.
+        """
+    def find_kind(self) -> int:
+        """Of the values in the column that was added last."""
+    def __len__(self) -> int: ...
+    def encode(self) -> list[bytes]: ...
+
+class Writer:
+    """Writes a new local file. Errors of the disk name `place`. For one thread at a time."""
+
+    def __init__(self, path: bytes, compression: str, place: str, will_be_synced: bool) -> None: ...
+    def write(self, record: bytes) -> None: ...
+    def write_some(
+        self, records: list[bytes] | Table, begin: int, end: int, until_size: int
+    ) -> int:
+        """Stops early once `size` has reached `until_size`. Returns where it stopped."""
+    def finish(self) -> bytes:
+        """Closes the file and returns its index."""
+    def abandon(self) -> None: ...
+    @property
+    def size(self) -> int:
+        """Before compression."""
+
+def keep_index(path: bytes, index: bytes, index_dir: bytes) -> None:
+    """Stores what `Writer.finish` gave, for the file that is now at `path`."""
 
 class RemoteCall:
     """A request of the core for a bucket. The first answer counts."""

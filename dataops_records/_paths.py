@@ -44,7 +44,7 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
     names = [os.fsencode(entry) for entry in entries]
     if isinstance(files, set | frozenset):  # Its own order differs between processes.
         names.sort()
-    names = [without_secrets(_local_form(name)) for name in names]
+    names = [without_secrets(local_form(name)) for name in names]
     serve_if_needed(names)
     buckets = BucketTree()
     buckets.expect(name for name in names if is_remote(name) and not has_wildcard(name))
@@ -65,14 +65,14 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
 
 def read_small(path: bytes) -> bytes:
     """The bytes of a file that describes data, wherever it lies."""
-    name = without_secrets(_local_form(path))
+    name = without_secrets(local_form(path))
     serve_if_needed([name])
     return _in_its_tree(name, BucketTree(), lambda tree: tree.read(name))
 
 
 def index_folder(index_dir: PathLike | None) -> bytes:
     """`index_dir` as the core takes it: empty for the user's cache folder."""
-    folder = b"" if index_dir is None else _local_form(os.fsencode(index_dir)) or b"."
+    folder = b"" if index_dir is None else local_form(os.fsencode(index_dir)) or b"."
     if is_web(folder):
         raise ValueError("index_dir must be a local folder or one in a bucket, not a web address")
     serve_if_needed([folder])
@@ -100,7 +100,7 @@ def _in_its_tree(name: bytes, buckets: BucketTree, ask: Callable[[Tree], Answer]
     return ask(other_tree(name))
 
 
-def _local_form(path: bytes) -> bytes:
+def local_form(path: bytes) -> bytes:
     return re.sub(rb"^file://(localhost(?=/))?", b"", path)
 
 

@@ -4,7 +4,17 @@
 from tensorflow_dataops import _plugin  # noqa: F401
 
 # isort: split
-from dataops_records import RecordSource, configure, mix, select, split, stats
+from dataops_records import (
+    RecordSource,
+    RecordWriter,
+    configure,
+    encode_examples,
+    mix,
+    select,
+    split,
+    stats,
+    write,
+)
 from tensorflow_dataops import _tf_private, ops, raw_ops
 from tensorflow_dataops._build_info import build_info
 from tensorflow_dataops._cardinality import cardinality
@@ -20,6 +30,7 @@ _tf_private.keep_autograph_out_of("tensorflow_dataops", "dataops_records")
 
 __all__ = [
     "RecordSource",
+    "RecordWriter",
     "TFRecordDataset",
     "build_index",
     "build_info",
@@ -27,6 +38,7 @@ __all__ = [
     "choose_from_datasets",
     "configure",
     "count",
+    "encode_examples",
     "load",
     "mix",
     "ops",
@@ -38,4 +50,5 @@ __all__ = [
     "select",
     "split",
     "stats",
+    "write",
 ]

@@ -25,6 +25,7 @@ void BindProcess(py::module_& module);
 void BindRemote(py::module_& module);
 void BindScanning(py::module_& module);
 void BindIndexing(py::module_& module);
+void BindWriting(py::module_& module);
 void BindOrders(py::module_& module);
 void BindLoading(py::module_& module);
 

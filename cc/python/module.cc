@@ -8,6 +8,7 @@ PYBIND11_MODULE(_native, module) {
   dataops::BindRemote(module);
   dataops::BindScanning(module);
   dataops::BindIndexing(module);
+  dataops::BindWriting(module);
   dataops::BindOrders(module);
   dataops::BindLoading(module);
 }

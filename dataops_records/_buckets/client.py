@@ -6,6 +6,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -14,12 +15,14 @@ from dataops_records import _native
 from dataops_records._buckets import clouds
 from dataops_records._buckets.addresses import is_web, whole_address
 from dataops_records._buckets.errors import REPLACED, BucketError, Code, explain, status_of
+from dataops_records._errors import already_exists
 
 DEADLINE_SECONDS = 60.0  # For trying again.
 # What a listing says is believed for this long. A read would notice a change anyway.
 _LISTING_SECONDS = 10.0
 # Parts of this size stay in the cache, where a whole reply would need fresh pages.
 _PART_BYTES = 2**18
+_UPLOAD_PART_BYTES, _MOST_UPLOAD_PARTS = 8 * 2**20, 9_000  # S3 allows 10,000.
 
 Result = TypeVar("Result")
 
@@ -214,7 +217,55 @@ def write(path: bytes, data: bytes, *, only_new: bool = False) -> None:
     _request(path, lambda store, key: store.put(key, data, mode=mode))
 
 
+def exists(path: bytes) -> bool:
+    try:
+        describe(path, afresh=True)
+    except BucketError as error:
+        if error.status_code != Code.NOT_FOUND:
+            raise
+        return False
+    return True
+
+
+def upload(source: bytes, path: bytes, is_wanted: Callable[[], bool]) -> None:
+    """Copies a local file to a new object, which appears only when it is complete."""
+    size = os.path.getsize(source)
+    part_bytes = max(_UPLOAD_PART_BYTES, size // _MOST_UPLOAD_PARTS)
+
+    def ask(store: Any, key: str) -> None:
+        refusal: list[BucketError] = []  # obstore would hide it in an error of its own.
+
+        def parts() -> Iterator[bytes]:
+            while is_wanted() and (part := file.read(part_bytes)):
+                yield part
+            # obstore cannot make an upload in parts conditional, so this comes just before its end.
+            # It needs a thread that is not inside obstore already.
+            try:
+                with ThreadPoolExecutor(1) as aside:
+                    if not is_wanted() or aside.submit(exists, path).result():
+                        raise BucketError(path, Code.ALREADY_EXISTS, "it exists already")
+            except BucketError as error:
+                refusal.append(error)
+                raise
+
+        with open(source, "rb") as file:
+            try:
+                if size <= part_bytes:
+                    store.put(key, file.read(), mode="create")
+                else:
+                    store.put(key, parts(), chunk_size=part_bytes, max_concurrency=4)
+            except Exception as error:
+                raise (refusal[0] if refusal else error) from None
+
+    _listed.pop(path, None)
+    try:
+        _request(path, ask, is_wanted=is_wanted)
+    except BucketError as error:
+        raise already_exists(path) if error.status_code == Code.ALREADY_EXISTS else error from None
+
+
 def delete(path: bytes) -> None:
+    _listed.pop(path, None)
     _request(path, lambda store, key: store.delete(key))
 
 

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from dataops_records._paths import expand
+from dataops_records._writing.compression import Compression
+from dataops_records._writing.shards import MOST_SHARDS
 from dataops_records.cli import converting, counting, heading, inspecting, verifying
 from dataops_records.cli.output import UsageError, complain, explain, flush
-from dataops_records.cli.shard_file import Compression
 
 _app = typer.Typer(
     help="Count, check, look into and rewrite TFRecord files.",
@@ -105,7 +106,7 @@ def convert(
         int | None,
         typer.Option(
             min=1,
-            max=99_999,
+            max=MOST_SHARDS,
             metavar="N",
             help="Divide the records evenly among this many shards.",
             show_default="one for each input",
@@ -121,6 +122,7 @@ def convert(
     prefix: Annotated[
         str, typer.Option(metavar="NAME", help="Shards are NAME-00000-of-00008.tfrecord.")
     ] = "part",
+    index_dir: IndexDir = None,
     as_json: Json = False,
 ) -> None:
     """Rewrite files as new shards. Never overwrites a file."""
@@ -133,6 +135,7 @@ def convert(
         shards=shards,
         shuffle_seed=(seed or 0) if shuffle else None,
         drop_damaged=drop_damaged,
+        index_dir=index_dir,
     )
     _exit(converting.convert(_files(paths), options, as_json=as_json))
 

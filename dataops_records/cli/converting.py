@@ -6,12 +6,15 @@ counts that cut the records into even shards without changing their order.
 
 import os
 import random
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from dataops_records._errors import DataLossError
+from dataops_records._paths import index_folder
 from dataops_records._progress import progress_bar
+from dataops_records._writing.compression import Compression
+from dataops_records._writing.output import Output, destination
+from dataops_records._writing.shards import check_free, check_prefix, even_counts, write_shards
 from dataops_records.cli.output import UsageError, as_text, complain, plural, say, say_json
 from dataops_records.cli.parallel import cores
 from dataops_records.cli.reports import (
@@ -22,9 +25,7 @@ from dataops_records.cli.reports import (
     reports_to_json,
     total_records,
 )
-from dataops_records.cli.shard_file import Compression, write_shard
 from dataops_records.cli.shuffling import shuffled
-from dataops_records.cli.staging import Staging
 from dataops_records.cli.verifying import check_files
 
 
@@ -35,26 +36,23 @@ class Options(NamedTuple):
     shards: int | None  # None: one for each input.
     shuffle_seed: int | None  # None: keep the order.
     drop_damaged: bool
+    index_dir: str | None
 
 
-def _check_destination(options: Options) -> None:
-    """No existing name is ever written to, which keeps the inputs safe however they are linked."""
-    folder = options.folder
-    if not options.prefix or b"/" in options.prefix or options.prefix.startswith(b"."):
-        raise UsageError('--prefix must be a file name that has no "/" and is not hidden')
-    if not folder or b"://" in folder:
-        raise UsageError("--out must name a local folder")
-    if not os.path.lexists(folder):
-        return
-    if not os.path.isdir(folder):
-        raise UsageError(f"--out {as_text(folder)} is not a folder")
-    # Shards of another count or compression would not be overwritten, but a glob would mix them in.
-    shard_name = re.compile(re.escape(options.prefix) + rb"-\d+-of-\d+\.tfrecord(\.gz|\.zlib)?")
-    if taken := sorted(filter(shard_name.fullmatch, os.listdir(folder))):
-        raise UsageError(
-            f"{as_text(os.path.join(folder, taken[0]))} exists, and convert neither overwrites "
-            "shards nor mixes with them; choose another --out or --prefix"
-        )
+def _checked(options: Options) -> tuple[bytes, bytes]:
+    """The folders for shards and indexes.
+
+    No existing name is ever written to, which keeps the inputs safe however they are linked.
+    """
+    try:
+        folder = destination("--out", options.folder)
+        check_prefix("--prefix", options.prefix)
+        if os.path.lexists(folder) and not os.path.isdir(folder):
+            raise UsageError(f"--out {as_text(folder)} is not a folder")
+        check_free(folder, options.prefix)
+        return folder, index_folder(options.index_dir)
+    except (ValueError, FileExistsError) as error:
+        raise UsageError(str(error)) from None
 
 
 def _obstacle(reports: Sequence[FileReport], drop_damaged: bool) -> str | None:
@@ -78,58 +76,26 @@ def _reread(reports: Sequence[FileReport], advance: Callable[[int], None]) -> It
             raise DataLossError(again.error or f"{first.name}: it changed during the conversion")
 
 
-class _Cutter:
-    """Hands out a stream of batches so many records at a time."""
-
-    def __init__(self, batches: Iterator[list[bytes]]) -> None:
-        self._batches = batches
-        self._held: list[bytes] = []
-
-    def take(self, records: int) -> Iterator[list[bytes]]:
-        while records > len(self._held):
-            records -= len(self._held)
-            yield self._held
-            self._held = next(self._batches)
-        yield self._held[:records]
-        del self._held[:records]
-
-    def finish(self) -> None:
-        """Lets the stream make the checks that come at its end."""
-        for _ in self._batches:
-            pass
-
-
-def _plan(reports: Sequence[FileReport], options: Options) -> dict[bytes, int]:
-    """The path of each shard, and how many records it gets."""
+def _counts(reports: Sequence[FileReport], options: Options) -> list[int]:
+    """How many records each shard gets."""
     if options.shards is None and options.shuffle_seed is None:
-        counts = [report.records for report in reports]
-    else:
-        shards = options.shards or len(reports)
-        each, extra = divmod(total_records(reports), shards)
-        counts = [each + (number < extra) for number in range(shards)]
-    stem, suffix = os.path.join(options.folder, options.prefix), options.compression.suffix
-    return {
-        b"%s-%05d-of-%05d.tfrecord%s" % (stem, number, len(counts), suffix): records
-        for number, records in enumerate(counts)
-    }
+        return [report.records for report in reports]
+    return even_counts(total_records(reports), options.shards or len(reports))
 
 
-def _write(reports: Sequence[FileReport], plan: dict[bytes, int], options: Options) -> None:
+def _write(reports: Sequence[FileReport], output: Output, options: Options) -> dict[bytes, int]:
+    """Returns the path of each shard, and how many records it has."""
     size = sum(report.stream_bytes for report in reports)
     passes = 1 if options.shuffle_seed is None else 2
-    with Staging(options.folder) as staging, progress_bar("Converting", passes * size) as advance:
+    counts = _counts(reports, options)
+    with progress_bar("Converting", passes * size) as advance:
         batches = _reread(reports, advance)
         if options.shuffle_seed is not None:
             rng = random.Random(options.shuffle_seed)
-            batches = shuffled(batches, total_records(reports), size, rng, staging.new_path)
+            batches = shuffled(batches, total_records(reports), size, rng, output.staging.new_path)
             batches = _metered(batches, advance)
-        cutter = _Cutter(batches)
-        finals = {staging.new_path(): final for final in plan}
-        for aside, final in finals.items():
-            write_shard(aside, cutter.take(plan[final]), options.compression)
-        cutter.finish()
-        _check_destination(options)  # Hours may have passed.
-        staging.publish(finals)
+        paths = write_shards(output, options.prefix, batches, counts)
+    return dict(zip(paths, counts, strict=True))
 
 
 def _metered(
@@ -141,15 +107,15 @@ def _metered(
 
 
 def convert(paths: Sequence[bytes], options: Options, *, as_json: bool) -> bool:
-    _check_destination(options)
+    folder, indexes = _checked(options)
     reports = check_files(paths)
     complain_of(reports)
     plan: dict[bytes, int] = {}
     if obstacle := _obstacle(reports, options.drop_damaged):
         complain(f"nothing was written: {obstacle}")
     else:
-        plan = _plan(reports, options)
-        _write(reports, plan, options)
+        with Output(folder, options.compression, indexes) as output:
+            plan = _write(reports, output, options)
 
     if as_json:
         shards = [{"path": as_text(path), "records": records} for path, records in plan.items()]
@@ -158,6 +124,6 @@ def convert(paths: Sequence[bytes], options: Options, *, as_json: bool) -> bool:
     elif not obstacle:
         ranges = sum(len(report.damage) for report in reports)
         dropped = f"; dropped {plural(ranges, 'damaged range')}" if ranges else ""
-        records, folder = plural(total_records(reports), "record"), as_text(options.folder)
-        say(f"Wrote {records} to {plural(len(plan), 'shard')} in {folder}{dropped}")
+        records = plural(total_records(reports), "record")
+        say(f"Wrote {records} to {plural(len(plan), 'shard')} in {as_text(folder)}{dropped}")
     return not obstacle

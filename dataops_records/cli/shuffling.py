@@ -81,6 +81,11 @@ def shuffled(
         return
     # Half full on average, so that hardly any has to be dealt again.
     piles = [_Pile(new_path()) for _ in range(min(_MOST_PILES, 2 * weight // MEMORY_BYTES + 1))]
-    _deal(batches, piles, rng)
+    try:
+        _deal(batches, piles, rng)
+    except OSError as error:
+        if error.strerror and error.filename is None:  # A failed write names no file.
+            error.filename = os.path.dirname(piles[0].path)
+        raise
     for pile in piles:
         yield from shuffled(pile.consume(), pile.records, pile.size, rng, new_path)

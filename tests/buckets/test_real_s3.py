@@ -110,3 +110,21 @@ def test_a_replaced_object_is_an_error(server):
     s3.copy_object(Bucket="data", Key="changing", CopySource=f"data/{KEYS[2]}")
     with pytest.raises(OSError, match="replaced while"):
         source[0]
+
+
+def test_writing(server):
+    s3, (small, large, _) = server
+    for name, records in ("whole", small), ("in parts+é", large):
+        paths = dataops.write(f"s3://data/{name}", records, shards=2, index_dir="s3://data/written")
+        loaded = dataops.load(paths, 100, index="require", index_dir="s3://data/written")
+        assert flat(elements(loaded)) == records
+        with pytest.raises(FileExistsError):
+            dataops.write(f"s3://data/{name}", records)
+
+        writer = dataops.RecordWriter(f"s3://data/{name}/late")
+        writer.write_many(records)
+        s3.put_object(Bucket="data", Key=f"{name}/late", Body=b"theirs")
+        with pytest.raises(FileExistsError):
+            writer.close()
+        assert s3.get_object(Bucket="data", Key=f"{name}/late")["Body"].read() == b"theirs"
+    assert not s3.list_multipart_uploads(Bucket="data").get("Uploads")

@@ -159,7 +159,7 @@ def test_new_shards_do_not_mix_with_old_ones():
         ["--out", "a"],
         ["--out", ""],
         ["--out", "out", "--shards", "0"],
-        ["--out", "out", "--compression", "zstd"],
+        ["--out", "out", "--compression", "snappy"],
         ["--out", "out", "--seed", "1"],
         ["--out", "out", "--prefix", "../up"],
     ],
@@ -185,12 +185,24 @@ def test_an_input_that_changes_between_the_passes(records_later, shuffle, monkey
     assert "a: it changed during the conversion" in result.err
 
 
+def test_zstd_is_written_with_its_index_and_read_back():
+    write(Path("a"), numbered(100_000))
+    assert (
+        dataops("convert", "a", "--out", "z", "--compression", "zstd", "--index-dir", "i").code == 0
+    )
+    assert os.listdir("z") == ["part-00000-of-00001.tfrecord.zst"]
+    assert len(os.listdir("i/by-stamp")) == 1
+    assert dataops("verify", "z", "--json").json["files"][0]["compression"] == "zstd"
+    assert dataops("convert", "z", "--out", "out").code == 0
+    assert records() == numbered(100_000)
+
+
 def test_a_full_disk_leaves_nothing():
     write(Path("a"), numbered(1))
     write(Path("b"), numbered(10_000))
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
     result = finish(start("convert", "a", "b", "--out", "out", before=limit))
-    assert result == (1, "", "dataops: cannot write to out: File too large\n")
+    assert result == (1, "", "dataops: out: File too large\n")
     assert os.listdir("out") == []
 
 
@@ -198,12 +210,12 @@ SIGNAL_IN_SECOND_SHARD = """
 import signal
 from dataops_records import _native
 
-def frame(payloads, frame=_native.frame):
+def write_some(writer, payloads, *rest, write_some=_native.Writer.write_some):
     if b"last" in payloads:
         signal.raise_signal({number})
-    return frame(payloads)
+    return write_some(writer, payloads, *rest)
 
-_native.frame = frame
+_native.Writer.write_some = write_some
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits SIG_IGN.
 """
 

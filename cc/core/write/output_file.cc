@@ -1,0 +1,48 @@
+#include "cc/core/write/output_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+namespace dataops {
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+Status OutputFile::Create(const std::string& path, bool will_be_synced) {
+  will_be_synced_ = will_be_synced;
+  descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  return descriptor_ < 0 ? Fail() : Status();
+}
+
+Status OutputFile::Write(std::string_view bytes) {
+  constexpr uint64_t kHandOverBytes = 8 << 20;
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) return Fail();
+    bytes.remove_prefix(written);
+    size_ += written;
+  }
+  if (will_be_synced_ && size_ - handed_over_ >= kHandOverBytes) {
+    // Only a hint: the sync reports any error.
+    sync_file_range(descriptor_, handed_over_, kHandOverBytes, SYNC_FILE_RANGE_WRITE);
+    handed_over_ += kHandOverBytes;
+  }
+  return {};
+}
+
+Status OutputFile::Close() {
+  return close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR ? Fail() : Status();
+}
+
+Status OutputFile::Fail() {
+  error_number_ = errno;
+  return Status(Code::kUnknown, std::generic_category().message(error_number_));
+}
+
+}  // namespace dataops

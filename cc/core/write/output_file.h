@@ -1,0 +1,43 @@
+// A new local file that is written from start to end.
+#ifndef CC_CORE_WRITE_OUTPUT_FILE_H_
+#define CC_CORE_WRITE_OUTPUT_FILE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "cc/core/base/status.h"
+
+namespace dataops {
+
+// For one thread at a time.
+class OutputFile {
+ public:
+  OutputFile() = default;
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  // Fails if `path` exists. If the file `will_be_synced`, the disk starts on each part at once.
+  Status Create(const std::string& path, bool will_be_synced);
+  Status Write(std::string_view bytes);
+  // Network file systems may report a full disk only here.
+  Status Close();
+
+  uint64_t size() const { return size_; }
+  // The errno of the call that failed, or 0.
+  int error_number() const { return error_number_; }
+
+ private:
+  Status Fail();
+
+  int descriptor_ = -1;
+  int error_number_ = 0;
+  bool will_be_synced_ = false;
+  uint64_t size_ = 0;
+  uint64_t handed_over_ = 0;  // To the disk.
+};
+
+}  // namespace dataops
+
+#endif  // CC_CORE_WRITE_OUTPUT_FILE_H_

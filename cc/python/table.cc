@@ -1,0 +1,125 @@
+#include "cc/python/table.h"
+
+#include <string>
+#include <utility>
+
+#include "cc/core/example/schema.h"
+
+namespace dataops {
+
+using example::Kind;
+
+Table::Table(size_t first_row, size_t rows, py::object simplify)
+    : first_row_(first_row), rows_(rows), cell_(std::move(simplify)) {}
+
+void Table::AddColumn(const py::str& name, const py::array& values,
+                      const std::optional<py::array>& missing, int kind) {
+  const auto has_rows = [&](const py::array& array, int rank) {
+    return array.ndim() == rank && static_cast<size_t>(array.shape(0)) == rows_ &&
+           (array.flags() & py::array::c_style);
+  };
+  const char storage = values.dtype().kind();
+  const bool is_known =
+      storage == 'S' || (storage == 'O' && values.size() == static_cast<py::ssize_t>(rows_)) ||
+      py::isinstance<py::array_t<int64_t>>(values) || py::isinstance<py::array_t<float>>(values);
+  if (!is_known || !has_rows(values, 2) || (missing && !has_rows(*missing, 1))) {
+    Raise(PyExc_ValueError, py::str("column {!r} changed while it was being written").format(name));
+  }
+  columns_.push_back({name, example::EncodedKey(std::string(name)), kind, values,
+                      missing ? py::object(*missing) : py::object(), storage,
+                      static_cast<const char*>(values.data()), static_cast<size_t>(values.shape(1)),
+                      static_cast<size_t>(values.itemsize()),
+                      missing ? static_cast<const bool*>(missing->data()) : nullptr});
+}
+
+int Table::FindKind() {
+  const Column& column = columns_.at(columns_.size() - 1);
+  if (column.storage != 'O') {
+    return static_cast<int>(column.storage == 'S'   ? Kind::kBytes
+                            : column.storage == 'f' ? Kind::kFloat
+                                                    : Kind::kInt64);
+  }
+  int found = 0;
+  for (size_t row = 0; row < rows_ && (found == 0 || found == static_cast<int>(Kind::kInt64));
+       ++row) {
+    if (column.missing != nullptr && column.missing[row]) continue;
+    ReadCell(column, row);
+    // Strings after integers are left for Encode to report.
+    if (cell_.kind() && (found == 0 || cell_.kind() != Kind::kBytes))
+      found = static_cast<int>(*cell_.kind());
+  }
+  return found;
+}
+
+std::string_view Table::Encode(size_t row) {
+  for (const Column& column : columns_) {
+    if (column.missing != nullptr && column.missing[row]) continue;
+    if (column.storage == 'f') {
+      encoder_.AddFloats(column.key, Row<float>(column, row), column.width);
+    } else if (column.storage == 'i') {
+      encoder_.AddInt64s(column.key, Row<int64_t>(column, row), column.width);
+    } else if (column.storage == 'S') {
+      AddPaddedStrings(column, row);
+    } else {
+      AddObject(column, row);
+    }
+  }
+  const std::string_view record = encoder_.Finish();
+  if (record.size() > example::kMaxExampleBytes) {
+    Raise(PyExc_ValueError, Concat("row ", first_row_ + row, " takes ", record.size(),
+                                   " bytes, and an Example must be under 2 GiB"));
+  }
+  return record;
+}
+
+void Table::AddPaddedStrings(const Column& column, size_t row) {
+  const auto unpadded = [&](size_t i) {
+    const char* const bytes = column.values + (row * column.width + i) * column.item_bytes;
+    size_t size = column.item_bytes;
+    while (size > 0 && bytes[size - 1] == '\0') --size;
+    return std::string_view(bytes, size);
+  };
+  if (column.width == 1) return encoder_.AddString(column.key, unpadded(0));
+  strings_.resize(column.width);
+  for (size_t i = 0; i < column.width; ++i) strings_[i] = unpadded(i);
+  encoder_.AddStrings(column.key, strings_.data(), strings_.size());
+}
+
+void Table::AddObject(const Column& column, size_t row) {
+  constexpr size_t kRowsAhead = 4;
+  PyObject* const* const cell = Row<PyObject*>(column, row);
+  if (row + kRowsAhead < rows_) __builtin_prefetch(cell[kRowsAhead]);
+  const Kind kind = static_cast<Kind>(column.kind);
+  if (kind == Kind::kBytes && *cell != nullptr) {
+    const std::string_view plain = PlainString(*cell);
+    if (plain.data() != nullptr) return encoder_.AddString(column.key, plain);
+  }
+  ReadCell(column, row);
+  if (cell_.is_missing()) return;
+  if (kind == Kind::kFloat) cell_.TurnIntoFloats();
+  if (cell_.kind().value_or(kind) != kind) {
+    Raise(PyExc_TypeError, py::str("column {!r}, row {}: the column has both strings and numbers")
+                               .format(column.name, first_row_ + row));
+  }
+  if (kind == Kind::kBytes)
+    return encoder_.AddStrings(column.key, cell_.strings().data(), cell_.strings().size());
+  if (kind == Kind::kFloat)
+    return encoder_.AddFloats(column.key, cell_.floats().data(), cell_.floats().size());
+  if (kind == Kind::kInt64)
+    return encoder_.AddInt64s(column.key, cell_.integers().data(), cell_.integers().size());
+  encoder_.AddKindless(column.key);
+}
+
+void Table::ReadCell(const Column& column, size_t row) {
+  PyObject* const cell = *Row<PyObject*>(column, row);
+  try {
+    cell_.Read(py::reinterpret_borrow<py::object>(cell != nullptr ? cell : Py_None));
+  } catch (const py::error_already_set& error) {
+    PyObject* const type = error.matches(PyExc_TypeError) ? PyExc_TypeError : PyExc_ValueError;
+    if (!error.matches(type)) throw;
+    Raise(type,
+          py::str("column {!r}, row {}: {}").format(column.name, first_row_ + row, error.value()));
+  }
+}
+
+}  // namespace dataops

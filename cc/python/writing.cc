@@ -1,0 +1,129 @@
+#include <pybind11/stl.h>
+
+#include <cerrno>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "cc/core/index/index_store.h"
+#include "cc/core/write/file_writer.h"
+#include "cc/python/bindings.h"
+#include "cc/python/table.h"
+
+namespace dataops {
+namespace {
+
+class Writer {
+ public:
+  Writer(const std::string& path, const std::string& compression_name, py::object place,
+         bool will_be_synced)
+      : place_(std::move(place)) {
+    Compression compression;
+    RaiseIfError(ParseCompression(compression_name, &compression));
+    writer_ = std::make_shared<FileWriter>(compression);
+    Run([&](FileWriter& writer, const Cancelled&) { return writer.Create(path, will_be_synced); });
+  }
+
+  void Write(const py::bytes& record) { Add(record); }
+
+  size_t WriteRecords(const py::list& records, size_t begin, size_t end, uint64_t until_bytes) {
+    for (; begin < end && size() < until_bytes; ++begin) Write(py::object(records[begin]));
+    return begin;
+  }
+
+  size_t WriteRows(Table& table, size_t begin, size_t end, uint64_t until_bytes) {
+    for (; begin < std::min(end, table.rows()) && size() < until_bytes; ++begin)
+      Add(table.Encode(begin));
+    return begin;
+  }
+
+  py::bytes Finish() {
+    std::string index;
+    Run([&](FileWriter& writer, const Cancelled& stop) {
+      return writer.Finish(*AnyFileSystem(), stop, &index);
+    });
+    Abandon();
+    return index;
+  }
+
+  void Abandon() {
+    std::shared_ptr<FileWriter> writer = std::move(writer_);
+    WithoutGil([&] { writer.reset(); });
+  }
+
+  uint64_t size() const { return Open()->stream_bytes(); }
+
+ private:
+  const std::shared_ptr<FileWriter>& Open() const {
+    if (!writer_) throw py::value_error("the writer is closed");
+    return writer_;
+  }
+
+  // Keeps the GIL for up to a block, since giving it up can cost milliseconds.
+  void Add(std::string_view record) {
+    RaiseIfError(Open()->Add(record));
+    if (writer_->has_new_blocks()) Run(&FileWriter::CatchUp);
+  }
+
+  void Run(const std::function<Status(FileWriter&, const Cancelled&)>& work) {
+    // A signal's handler may close this writer meanwhile.
+    const std::shared_ptr<FileWriter> writer = Open();
+    int error_number = 0;
+    RunWithoutGil([&](const Cancelled& stop) {
+      const Status status = work(*writer, stop);
+      if (status.code() == Code::kUnknown) error_number = writer->error_number();
+      return error_number != 0 ? Status() : status;
+    });
+    if (error_number == 0) return;
+    errno = error_number;
+    PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, place_.ptr());
+    throw py::error_already_set();
+  }
+
+  const py::object place_;
+  std::shared_ptr<FileWriter> writer_;
+};
+
+py::list EncodeAll(Table& table) {
+  py::list records;
+  for (size_t row = 0; row < table.rows(); ++row) records.append(py::bytes(table.Encode(row)));
+  return records;
+}
+
+void KeepIndex(const std::string& path, std::string index, const std::string& folder) {
+  IndexOptions options;
+  options.folder = folder;
+  options.warn = LogWarning;
+  RunWithoutGil([&](const Cancelled&) {
+    return IndexStore(AnyFileSystem(), options).KeepForWritten(path, std::move(index));
+  });
+}
+
+}  // namespace
+
+void BindWriting(py::module_& module) {
+  py::class_<Table>(module, "Table")
+      .def(py::init<size_t, size_t, py::object>())
+      .def_property_readonly_static("KINDS",
+                                    [](const py::object&) {
+                                      using example::Kind;
+                                      return py::make_tuple(static_cast<int>(Kind::kInt64),
+                                                            static_cast<int>(Kind::kFloat),
+                                                            static_cast<int>(Kind::kBytes));
+                                    })
+      .def("add_column", &Table::AddColumn)
+      .def("find_kind", &Table::FindKind)
+      .def("__len__", &Table::rows)
+      .def("encode", &EncodeAll);
+  py::class_<Writer>(module, "Writer")
+      .def(py::init<const std::string&, const std::string&, py::object, bool>())
+      .def("write", &Writer::Write)
+      .def("write_some", &Writer::WriteRecords)
+      .def("write_some", &Writer::WriteRows)
+      .def("finish", &Writer::Finish)
+      .def("abandon", &Writer::Abandon)
+      .def_property_readonly("size", &Writer::size);
+  module.def("keep_index", &KeepIndex);
+}
+
+}  // namespace dataops

@@ -1,0 +1,1 @@
+"""Writes TFRecord files. NumPy is imported only when columns are written."""
