@@ -127,11 +127,12 @@ struct Scanned {
 };
 
 inline Scanned ScanAll(const std::string& bytes, const ReadOptions& options,
-                       const Faults& faults = {}) {
+                       const Faults& faults = {}, const DivisionRef& division = nullptr) {
   const auto files = std::make_shared<FakeFiles>();
   files->Put("data", bytes, faults);
   ReadAhead reader(files, options);
-  const ReadAhead::StreamRef stream = reader.Add({"data"});
+  const ReadAhead::StreamRef stream =
+      reader.Add({"data", {}, nullptr, false, [division](const File&) { return division; }});
   Scanned scanned;
   for (uint64_t position = 0;;) {
     Chunk chunk;

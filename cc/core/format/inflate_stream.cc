@@ -54,8 +54,13 @@ Status InflateStream::Read(char* out, size_t capacity, Piece* piece) {
   return {};
 }
 
-void InflateStream::Verify(const RestartPoint& point, Piece* piece) {
-  if (piece->fault.empty() && decoder_->Contradicts(point)) Complain(kWrongChecksum, piece);
+Status InflateStream::ReadTowards(const RestartPoint& next, uint64_t distance, char* out,
+                                  size_t capacity, Piece* piece) {
+  DATAOPS_RETURN_IF_ERROR(Read(out, std::min(capacity, distance), piece));
+  if (piece->size == distance && piece->fault.empty() && decoder_->Contradicts(next))
+    Complain(kWrongChecksum, piece);
+  piece->size -= piece->corrupt && piece->size > 0;
+  return {};
 }
 
 // Only a full buffer is used, so that what a damaged stream gives does not depend on timing.

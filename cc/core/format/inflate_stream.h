@@ -30,9 +30,11 @@ class InflateStream {
   // a fault, reading goes on at whatever next looks like a member. After an error or Pending(), it
   // may be called again.
   Status Read(char* out, size_t capacity, Piece* piece);
-  // Gives `piece`, which ends at `point`, a fault unless the member's checksum so far is the
-  // point's.
-  void Verify(const RestartPoint& point, Piece* piece);
+  // The same for a file that was intact when it was indexed, `distance` bytes before the point
+  // `next`. Readers that start at points never see a whole member, so it compares checksums there.
+  // It withholds the last byte before a wrong checksum, or no reader of records would hear of it.
+  Status ReadTowards(const RestartPoint& next, uint64_t distance, char* out, size_t capacity,
+                     Piece* piece);
 
   size_t held() const { return buffer_.capacity() + decoder_->held(); }
 

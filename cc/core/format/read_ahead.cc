@@ -130,7 +130,7 @@ bool ReadAhead::IsReady(Stream& stream) {
   while (stream.state_ == Stream::State::kOpen && stream.error_.ok()) {
     const uint64_t position = stream.delivered_end_;
     if (stream.pieces_.empty()) {
-      if (stream.compression_ != Compression::kNone || position >= stream.file_->size()) {
+      if (position >= stream.planning_end()) {
         stream.state_ = Stream::State::kClosed;
         break;
       }
@@ -151,7 +151,13 @@ bool ReadAhead::IsReady(Stream& stream) {
     const uint64_t limit = piece.range.limit;
     piece.done = true;
     stream.pieces_.pop_front();
-    if (guessed && position < limit) {
+    if (guessed && position < limit && stream.division_) {
+      for (const std::shared_ptr<Piece>& later : stream.pieces_) later->done = true;
+      stream.pieces_.clear();
+      stream.queued_bytes_ = 0;
+      stream.planned_end_ = position;
+      PlanCutPiece(stream, /*is_last=*/true);
+    } else if (guessed && position < limit) {
       stream.pieces_.push_front(std::make_shared<Piece>());
       stream.pieces_.front()->range = {position, limit};
     }
@@ -186,11 +192,14 @@ bool ReadAhead::DoTask(Workers::Lock& lock) {
 void ReadAhead::Open(Stream& stream) {
   if (stream.state_ == Stream::State::kNew && stream.error_.ok()) {
     stream.opening_ = std::make_shared<Opening>();
-    RunAside(stream.opening_, [files = files_, pace = pace_, request = stream.request_,
-                               &file = stream.opening_->file] {
-      DATAOPS_RETURN_IF_ERROR(files->OpenAtPace(request.path, *pace, &file));
-      return request.check ? request.check(*file, *pace) : Status();
-    });
+    RunAside(stream.opening_,
+             [files = files_, pace = pace_, request = stream.request_,
+              &opened = *stream.opening_]() -> Status {
+               DATAOPS_RETURN_IF_ERROR(files->OpenAtPace(request.path, *pace, &opened.file));
+               if (request.check) DATAOPS_RETURN_IF_ERROR(request.check(*opened.file, *pace));
+               if (request.divide && !pace->slow()) opened.division = request.divide(*opened.file);
+               return {};
+             });
     workers_.WakeAfter(*stream.opening_);
     stream.state_ = Stream::State::kOpening;
   }
@@ -283,9 +292,9 @@ bool ReadAhead::WorkOn(StreamRef stream, bool active, Workers::Lock& lock) {
     Scan(*stream, piece, lock);
     return true;
   }
-  if (!may_go_ahead || !active || stream->compression_ != Compression::kNone ||
-      (IsSequential(*stream) && !stream->pieces_.empty()) || stream->pieces_.size() >= depth() ||
-      std::max(stream->planned_end_, stream->delivered_end_) >= stream->file_->size()) {
+  if (!may_go_ahead || !active || (IsSequential(*stream) && !stream->pieces_.empty()) ||
+      stream->pieces_.size() >= depth() ||
+      std::max(stream->planned_end_, stream->delivered_end_) >= stream->planning_end()) {
     return false;
   }
   PlanPiece(*stream);
@@ -293,7 +302,7 @@ bool ReadAhead::WorkOn(StreamRef stream, bool active, Workers::Lock& lock) {
   return true;
 }
 
-// How many pieces of one plain file keep the threads busy.
+// How many pieces of one file keep the threads busy.
 size_t ReadAhead::depth() const {
   return std::max<size_t>(
       2, (2 * std::min(options_.threads, ThreadLimit() - 1) + 4) / options_.active_files);
@@ -305,7 +314,8 @@ bool ReadAhead::MayScanAhead(const Stream& stream, bool active) {
   const bool has_room = queued_bytes_ + block <= kScanAheadBytes / readers;
   bool wanted = false;
   if (active) {
-    const uint64_t most = plain ? depth() * PieceBytes(stream) : kInflateAheadBlocks * block;
+    const uint64_t most =
+        plain || stream.division_ ? depth() * PieceBytes(stream) : kInflateAheadBlocks * block;
     wanted = stream.queued_bytes_ < most && (readers == 1 || has_room);
   } else if (plain) {
     wanted = stream.queued_bytes_ == 0 && !IsSequential(stream) && has_room;
@@ -331,21 +341,29 @@ void ReadAhead::Detect(Stream& stream, Workers::Lock& lock) {
   if (!status.ok()) return Fail(stream, std::move(status), Stream::State::kDetecting);
   stream.compression_ = compression;
   stream.delivered_end_ = stream.planned_end_ = stream.request_.range.begin;
+  const ScanRange& requested = stream.request_.range;
+  const DivisionRef& division = stream.opening_->division;
+  const bool is_divided = division && compression != Compression::kNone &&
+                          requested.start == ScanRange::Start::kSlot &&
+                          requested.begin < division->cuts.back().begin;
+  stream.division_ = is_divided ? division : nullptr;
   PlanPiece(stream);
-  stream.pieces_.back()->range.start = stream.request_.range.start;
-  if (const RestartPointRef& from = stream.request_.range.from) {
-    stream.pieces_.back()->range.from = from;
-    stream.feed_->SkipTo(from->file_offset);
+  if (!is_divided) {
+    stream.pieces_.back()->range.start = requested.start;
+    stream.pieces_.back()->range.from = requested.from;
+    if (requested.from) stream.feed_->SkipTo(requested.from->file_offset);
   }
   stream.state_ = Stream::State::kOpen;
 }
 
 uint64_t ReadAhead::PieceBytes(const Stream& stream) const {
+  if (stream.division_) return stream.planning_end() / (stream.division_->cuts.size() - 1);
   return std::max<uint64_t>(
       block_bytes(), std::min(kLongestPiece, kRecordsPerPiece * stream.typical_record_bytes_));
 }
 
 void ReadAhead::PlanPiece(Stream& stream) {
+  if (stream.division_) return PlanCutPiece(stream, IsSequential(stream) && stream.pieces_.empty());
   ScanRange& range = stream.pieces_.emplace_back(std::make_shared<Piece>())->range;
   range.begin = std::max(stream.planned_end_, stream.delivered_end_);
   if (range.begin > stream.delivered_end_ || stream.pieces_.size() > 1)
@@ -356,6 +374,27 @@ void ReadAhead::PlanPiece(Stream& stream) {
       range.begin + std::max(PieceBytes(stream), is_long ? kLongestPiece : 0);
 }
 
+// The last piece takes all the rest of the file.
+void ReadAhead::PlanCutPiece(Stream& stream, bool is_last) {
+  const std::vector<Division::Cut>& cuts = stream.division_->cuts;
+  const uint64_t begin = std::max(stream.planned_end_, stream.delivered_end_);
+  const auto next = std::partition_point(
+      cuts.begin(), cuts.end(), [&](const Division::Cut& cut) { return cut.begin <= begin; });
+  const auto piece = std::make_shared<Piece>();
+  piece->division = stream.division_;
+  piece->range.begin = begin;
+  piece->range.from = {stream.division_, &next[-1].point};
+  stream.pieces_.push_back(piece);
+  if (is_last) {
+    stream.feed_->SkipTo(piece->range.from->file_offset);
+    stream.division_ = nullptr;
+    return;
+  }
+  piece->range.start = ScanRange::Start::kIndexed;
+  piece->range.to = {stream.division_, &next->point};
+  stream.planned_end_ = piece->range.limit = next->begin;
+}
+
 void ReadAhead::Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock& lock) {
   piece->busy = true;
   Chunk chunk;
@@ -364,8 +403,12 @@ void ReadAhead::Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock
   options.block_bytes = block_bytes();
   Status status = workers_.Unlocked(lock, [&]() -> Status {
     if (!piece->scanner) {
+      ScanRange range = piece->range;
+      if (piece->division) range.from = piece->division->with_window(*range.from);
+      // The last piece can start with the file instead, which is slow but happens once.
+      if (piece->division && !range.from && piece->guessed()) return {};
       piece->scanner.emplace(stream.file_, ReaderFor(stream, piece->guessed()), stream.compression_,
-                             options, piece->range);
+                             options, range);
     }
     const Status scanned = piece->scanner->Next(&chunk);
     // What a guess could not read is left to the piece that takes its place.

@@ -4,8 +4,8 @@
 // each from the first header found in it. A piece is used only if it starts exactly where the
 // previous one ended, and is scanned again from there otherwise, so the result is always that of
 // one sequential scan. While storage is slow, one piece follows another, and the file's Feed
-// fetches ahead of them. A compressed file is one piece; spare threads inflate the files that come
-// next.
+// fetches ahead of them. A compressed file is cut only where its Division says, and its rest is one
+// piece once anything has been irregular or slow. Spare threads inflate the files that come next.
 #ifndef CC_CORE_FORMAT_READ_AHEAD_H_
 #define CC_CORE_FORMAT_READ_AHEAD_H_
 
@@ -35,6 +35,8 @@ struct FileRequest {
   // Optional. It may refuse the opened file. It runs aside, so it must own all that it uses.
   std::function<Status(const File&, const Pace&)> check = nullptr;
   bool is_sampled = false;
+  // Optional, for a compressed file. It runs aside too, and may give null.
+  std::function<DivisionRef(const File&)> divide = nullptr;
 };
 
 class ReadAhead {
@@ -55,6 +57,11 @@ class ReadAhead {
     enum class State { kNew, kOpening, kDetecting, kOpen, kClosed };
 
     uint64_t held() const { return queued_bytes_ + (feed_ ? feed_->held() : 0); }
+    // Where pieces must be planned up to. The one piece of a compressed file needs no successor.
+    uint64_t planning_end() const {
+      if (compression_ == Compression::kNone) return file_->size();
+      return division_ ? division_->cuts.back().begin : 0;
+    }
 
     FileRequest request_;
     State state_ = State::kNew;
@@ -66,6 +73,7 @@ class ReadAhead {
     std::shared_ptr<Feed> feed_;
     std::shared_ptr<Sampler> sampler_;
     Compression compression_ = Compression::kNone;
+    DivisionRef division_;
     std::deque<std::shared_ptr<Piece>> pieces_;
     uint64_t delivered_end_ = 0;
     uint64_t planned_end_ = 0;  // The next piece begins here.
@@ -96,17 +104,19 @@ class ReadAhead {
  private:
   struct Opening : Operation {
     FileRef file;
+    DivisionRef division;
   };
 
   struct Piece {
     ScanRange range;
+    DivisionRef division;  // If set, range.from still lacks its window.
     std::optional<Scanner> scanner;
     std::deque<Chunk> chunks;
     Status error;
     bool busy = false;
     bool done = false;
 
-    bool guessed() const { return range.start == ScanRange::Start::kGuess; }
+    bool guessed() const { return range.is_tentative(); }
   };
 
   Status Take(Stream& stream, Chunk* chunk);
@@ -122,6 +132,7 @@ class ReadAhead {
   bool MayScanAhead(const Stream& stream, bool active);
   void Detect(Stream& stream, Workers::Lock& lock);
   void PlanPiece(Stream& stream);
+  void PlanCutPiece(Stream& stream, bool is_last);
   void Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock& lock);
   void AwaitFeed(Stream& stream);
   ReadBytes ReaderFor(const Stream& stream, bool guessed) const;

@@ -3,9 +3,11 @@
 #define CC_CORE_FORMAT_RESTART_POINT_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace dataops {
 
@@ -29,6 +31,19 @@ struct RestartPoint {
 };
 
 using RestartPointRef = std::shared_ptr<const RestartPoint>;
+
+// Where an intact file can be divided among threads.
+struct Division {
+  struct Cut {
+    uint64_t begin;      // Of the first record behind the point.
+    RestartPoint point;  // Without its window.
+  };
+
+  std::vector<Cut> cuts;  // From the start of the file to its end, both included.
+  std::function<RestartPointRef(const RestartPoint&)> with_window;  // Blocks. Null if it fails.
+};
+
+using DivisionRef = std::shared_ptr<const Division>;
 
 std::string PackWindow(std::string_view bytes);
 // Gives nothing if `packed` is invalid, so that a block which needs the window fails.

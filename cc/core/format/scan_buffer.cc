@@ -6,18 +6,22 @@
 namespace dataops {
 
 ScanBuffer::ScanBuffer(uint64_t file_size, ReadBytes read, Compression compression,
-                       const ScanOptions& options, const RestartPoint& from)
-    : file_size_(file_size), read_(std::move(read)), block_bytes_(options.block_bytes) {
+                       const ScanOptions& options, const RestartPointRef& from, RestartPointRef to)
+    : file_size_(file_size),
+      read_(std::move(read)),
+      block_bytes_(options.block_bytes),
+      to_(std::move(to)) {
   if (compression == Compression::kNone) return;
   stream_ = std::make_unique<InflateStream>(
       file_size, read_, compression, DecoderOptions{options.max_record_bytes, options.finds_points},
-      block_bytes_ / 2, from);
-  begin_ = end_ = from.stream_offset;
+      block_bytes_ / 2, from ? *from : RestartPoint());
+  begin_ = end_ = from ? from->stream_offset : 0;
 }
 
 Status ScanBuffer::Fill(uint64_t keep, uint64_t wanted, uint64_t ahead) {
   if (end_ >= wanted || starved()) return {};
-  return compressed() ? FillInflated(std::min(keep, end_)) : FillPlain(keep, wanted, ahead);
+  return compressed() ? FillInflated(std::min(keep, end_), std::max(wanted, ahead))
+                      : FillPlain(keep, wanted, ahead);
 }
 
 Status ScanBuffer::FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead) {
@@ -39,12 +43,17 @@ Status ScanBuffer::FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead) {
   return {};
 }
 
-Status ScanBuffer::FillInflated(uint64_t keep) {
+Status ScanBuffer::FillInflated(uint64_t keep, uint64_t goal) {
   // Growing by doubling means that only bytes which really arrive, not a length, size the block.
   if (room() == 0) MoveToNewBlock(keep, std::max<uint64_t>(block_bytes_, 2 * (end_ - keep)));
   InflateStream::Piece piece;
+  char* const out = block_->data() + (end_ - begin_);
+  // Behind its point, a range needs only the rest of one record.
+  const size_t count = std::min({room(), block_bytes_, to_ ? goal - end_ : block_bytes_});
   DATAOPS_RETURN_IF_ERROR(
-      stream_->Read(block_->data() + (end_ - begin_), std::min(room(), block_bytes_), &piece));
+      to_ && end_ < to_->stream_offset
+          ? stream_->ReadTowards(*to_, to_->stream_offset - end_, out, count, &piece)
+          : stream_->Read(out, count, &piece));
   if (piece.starts_member) member_begin_ = end_;
   for (RestartPoint& point : piece.points)
     points_.emplace_back(std::move(point)).stream_offset += end_;

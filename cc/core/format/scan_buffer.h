@@ -22,8 +22,9 @@ struct ScanOptions {
 
 class ScanBuffer {
  public:
+  // `from` and `to` are those of a ScanRange.
   ScanBuffer(uint64_t file_size, ReadBytes read, Compression compression,
-             const ScanOptions& options, const RestartPoint& from);
+             const ScanOptions& options, const RestartPointRef& from, RestartPointRef to);
 
   // One step towards holding [keep, wanted). A plain file is read on up to `ahead` if that is
   // convenient. Bytes already read never change, so views of block() stay valid.
@@ -52,13 +53,14 @@ class ScanBuffer {
 
  private:
   Status FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead);
-  Status FillInflated(uint64_t keep);
+  Status FillInflated(uint64_t keep, uint64_t goal);
   void MoveToNewBlock(uint64_t keep, size_t capacity);
   size_t room() const { return block_ ? block_->capacity() - (end_ - begin_) : 0; }
 
   const uint64_t file_size_;
   const ReadBytes read_;
   const size_t block_bytes_;
+  const RestartPointRef to_;
   std::unique_ptr<InflateStream> stream_;
   BlockRef block_;  // Holds [begin_, end_).
   uint64_t begin_ = 0;

@@ -18,8 +18,7 @@ Scanner::Scanner(FileRef file, ReadBytes read, Compression compression, const Sc
     : file_(std::move(file)),
       options_(options),
       range_(range),
-      buffer_(file_->size(), std::move(read), compression, options,
-              range.from ? *range.from : RestartPoint()),
+      buffer_(file_->size(), std::move(read), compression, options, range.from, range.to),
       position_(range.begin),
       wanted_(range.begin + kHeaderBytes) {}
 
@@ -31,6 +30,7 @@ Status Scanner::Next(Chunk* chunk) {
   Status status;
   const Status memory = CatchOutOfMemory([&] {
     status = Advance(chunk);
+    done_ |= range_.is_tentative() && damage_;
     HandOverPoints(chunk);
     return Status();
   });
@@ -57,10 +57,7 @@ Status Scanner::Advance(Chunk* chunk) {
   TakeRecords(chunk);
   if (buffer_.member_is_corrupt() && DropRepeats(chunk)) return {};
   ExamineObstacle(chunk);
-  if (range_.start == ScanRange::Start::kGuess &&
-      (damage_ || wanted_ - position_ > kLongestGuessedRecord)) {
-    done_ = true;
-  }
+  done_ |= range_.start == ScanRange::Start::kGuess && wanted_ - position_ > kLongestGuessedRecord;
   return {};
 }
 

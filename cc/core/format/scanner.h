@@ -21,11 +21,15 @@ struct ScanRange {
     kSlot,        // `begin` is known to be the start of a slot.
     kUserOffset,  // The user says so; if it is not, errors blame the offset.
     kGuess,       // Start at the first header from `begin` on, and stop at anything irregular.
+    kIndexed,     // An index says that a slot starts there. Stop at anything irregular too.
   };
   uint64_t begin = 0;
   uint64_t limit = std::numeric_limits<uint64_t>::max();
   Start start = Start::kSlot;
   RestartPointRef from = nullptr;  // Where to begin inflating, if not at the start of the file.
+  RestartPointRef to = nullptr;    // With kIndexed: the last point that is not behind `limit`.
+
+  bool is_tentative() const { return start == Start::kGuess || start == Start::kIndexed; }
 };
 
 // Consecutive slots that cover [begin, end): intact records, then at most one damaged range.

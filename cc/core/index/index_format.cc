@@ -252,6 +252,12 @@ Status Index::Locate(const uint64_t* slots, size_t count, Extent* extents) const
   return {};
 }
 
+RestartPoint Index::PointAfter(uint64_t stream_offset) const {
+  const PointTable::Entry& before = points_.AtOrBefore(stream_offset);
+  if (&before != &points_.entries().back()) return (&before)[1].point;
+  return {header_.summary.stream_bytes, header_.summary.fingerprint.size};
+}
+
 Status Index::ReadPoint(const PointTable::Entry& entry, RestartPoint* point) const {
   *point = entry.point;
   if (entry.window_bytes == 0) return {};

@@ -93,6 +93,8 @@ class Index {
   Status Locate(const uint64_t* slots, size_t count, Extent* extents) const;
 
   const PointTable& points() const { return points_; }
+  // Without its window. The end of the file counts as one.
+  RestartPoint PointAfter(uint64_t stream_offset) const;
   // One of the entries of points(), with its window. It blocks if there is one.
   Status ReadPoint(const PointTable::Entry& entry, RestartPoint* point) const;
   Status CheckWindows() const;

@@ -67,10 +67,8 @@ void Inflation::StartFrom(const PointTable::Entry& entry) {
 }
 
 void Inflation::Finish() {
-  const uint64_t stream_bytes = index_->header().summary.stream_bytes;
-  if (!cursor_ || goal_ >= stream_bytes) return;
-  const PointTable::Entry* const next = index_->points().After(goal_);
-  const uint64_t span = (next ? next->point.stream_offset : stream_bytes) -
+  if (!cursor_ || goal_ >= index_->header().summary.stream_bytes) return;
+  const uint64_t span = index_->PointAfter(goal_).stream_offset -
                         index_->points().AtOrBefore(goal_).point.stream_offset;
   catalog_.cursors().Keep(file_, std::move(cursor_), /*is_precious=*/span > kFarToInflate / 4);
 }

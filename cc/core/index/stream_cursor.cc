@@ -16,11 +16,8 @@ constexpr size_t kShortestDirectRead = 64 << 10;
 
 // About where in the file the input for the bytes before `goal` ends.
 uint64_t InputEnd(const Index& index, uint64_t goal) {
-  const FileSummary& summary = index.header().summary;
   const RestartPoint& before = index.points().AtOrBefore(goal).point;
-  const PointTable::Entry* const next = index.points().After(goal);
-  const RestartPoint after =
-      next ? next->point : RestartPoint{summary.stream_bytes, summary.fingerprint.size};
+  const RestartPoint after = index.PointAfter(goal);
   const uint64_t span = after.stream_offset - before.stream_offset;
   // Whoever reads on in a long span will need this cursor, and so its input.
   if (span == 0 || span > kFarToInflate) return after.file_offset;
@@ -83,16 +80,13 @@ Status StreamCursor::Read(const Index& index, const Cancelled& cancelled, ReadRe
 }
 
 Status StreamCursor::Inflate(const Index& index, char* out, size_t room) {
-  const bool is_intact = index.header().summary.damaged == 0;
-  const PointTable::Entry* const next = index.points().After(end_);
-  const uint64_t to_point =
-      next && !next->point.starts_member ? next->point.stream_offset - end_ : 0;
+  const RestartPoint next = index.PointAfter(end_);
+  const bool is_intact = index.header().summary.damaged == 0 && end_ < next.stream_offset;
   InflateStream::Piece piece;
-  DATAOPS_RETURN_IF_ERROR(stream_->Read(out, to_point ? std::min(room, to_point) : room, &piece));
-  // Readers that start at points never see a whole member, so points take the trailer's place.
-  if (is_intact && to_point > 0 && piece.size == to_point) stream_->Verify(next->point, &piece);
-  // A wrong checksum must cost a record, or nobody would hear of it.
-  end_ += piece.size - (is_intact && piece.corrupt && piece.size > 0);
+  DATAOPS_RETURN_IF_ERROR(
+      is_intact ? stream_->ReadTowards(next, next.stream_offset - end_, out, room, &piece)
+                : stream_->Read(out, room, &piece));
+  end_ += piece.size;
   fault_ = piece.fault.empty() && piece.ends_file ? "truncated: the data ends before it did"
                                                   : std::move(piece.fault);
   return {};

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cc/core/base/stats.h"
+#include "cc/core/index/division.h"
 
 namespace dataops {
 namespace {
@@ -295,12 +296,15 @@ void RecordReader::Open(Source& source, std::optional<uint64_t> offset) {
   FileRequest request{PathOf(source), {offset.value_or(StartOf(source))}};
   if (!offset && request.range.begin > 0) request.range.start = ScanRange::Start::kUserOffset;
   if (options_.list->manifest) {
-    const Fingerprint& indexed = options_.list->manifest->summary(source.name.number).fingerprint;
+    const FileSummary& summary = options_.list->manifest->summary(source.name.number);
+    const Fingerprint& indexed = summary.fingerprint;
+    const IndexStore store(files_, options_.index);
     *source.fingerprint = indexed;
-    request.check = [store = IndexStore(files_, options_.index), indexed](const File& file,
-                                                                          const Pace& pace) {
+    request.check = [store, indexed](const File& file, const Pace& pace) {
       return store.Check(file, pace, indexed);
     };
+    if (summary.compression != Compression::kNone)
+      request.divide = [store, summary](const File& file) { return Divide(store, file, summary); };
   } else if (is_being_saved_ && !*source.fingerprint) {
     request.check = [fingerprint = source.fingerprint](const File& file, const Pace&) {
       Fingerprint taken;

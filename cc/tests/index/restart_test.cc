@@ -6,6 +6,7 @@
 
 #include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
+#include "cc/core/index/division.h"
 #include "cc/core/index/gather.h"
 #include "cc/core/index/survey.h"
 #include "cc/tests/fake_files.h"
@@ -74,6 +75,10 @@ class RestartTest : public testing::TestWithParam<Layout> {
     }
   }
 
+  bool IsOneFrame() const {
+    return GetParam().compression == Compression::kZstd && GetParam().member_bytes > file_.size();
+  }
+
   std::string file_;
   const std::shared_ptr<FakeFiles> files_ = std::make_shared<FakeFiles>();
   const std::shared_ptr<Manifest> manifest_ = std::make_shared<Manifest>();
@@ -107,11 +112,11 @@ TEST_P(RestartTest, ConsecutiveReadsTakeTheFileOnce) {
 }
 
 TEST_P(RestartTest, PointsAreNearAndCheap) {
-  if (GetParam().compression == Compression::kZstd && GetParam().member_bytes > file_.size())
-    GTEST_SKIP() << "one frame has no points";
   Catalog catalog(files_, manifest_, options_);
   IndexRef index;
   ASSERT_TRUE(catalog.IndexOf(0, NeverCancelled, &index).ok());
+  ASSERT_EQ(index->points().entries().size() == 1, IsOneFrame());
+  if (IsOneFrame()) return;
   uint64_t cost = 0, previous = 0;
   for (const PointTable::Entry& entry : index->points().entries()) {
     if (entry.first_slot == 0) continue;
@@ -168,6 +173,34 @@ TEST_P(RestartTest, LaterDamageIsReportedAndMovesNoRecord) {
   }
 }
 
+TEST_P(RestartTest, ADividedScanGivesWhatOneScanGives) {
+  FileRef file;
+  ASSERT_TRUE(files_->Open("data", &file).ok());
+  const DivisionRef division = Divide(IndexStore(files_, options_), *file, manifest_->summary(0));
+  ASSERT_EQ(division == nullptr, IsOneFrame());
+  if (IsOneFrame()) return;
+  ASSERT_GE(division->cuts.size(), 4u);
+  for (const size_t block_bytes : {5000, 1 << 20}) {
+    const uint64_t before = TotalOf(Stat::kBytesRead);
+    const Scanned scanned = ScanAll(file_, Reading(block_bytes, 3), {}, division);
+    EXPECT_TRUE(scanned.records == Records() && scanned.damage.empty() && scanned.contiguous);
+    EXPECT_LT(TotalOf(Stat::kBytesRead) - before, file_.size() * 1.25 + 6 * block_bytes);
+  }
+
+  const auto without_windows = std::make_shared<Division>(*division);
+  without_windows->with_window = [](const RestartPoint&) { return nullptr; };
+  EXPECT_TRUE(ScanAll(file_, Reading(1 << 20, 3), {}, without_windows).records == Records());
+
+  for (const size_t at : {file_.size() / 2, file_.size() - 1}) {
+    std::string bytes = file_;
+    bytes[at] ^= 0x55;
+    const Scanned whole = ScanAll(bytes, Reading(1 << 20));
+    const Scanned divided = ScanAll(bytes, Reading(1 << 20, 3), {}, division);
+    EXPECT_TRUE(divided.contiguous && !divided.damage.empty());
+    EXPECT_GE(divided.records.size(), whole.records.size());
+  }
+}
+
 constexpr size_t kOneMember = 1 << 30;
 INSTANTIATE_TEST_SUITE_P(
     Layouts, RestartTest,
@@ -176,6 +209,27 @@ INSTANTIATE_TEST_SUITE_P(
                     Layout{Compression::kZlib, 3'000'000}, Layout{Compression::kZstd, kOneMember},
                     Layout{Compression::kZstd, 500'000}, Layout{Compression::kSnappy, kOneMember},
                     Layout{Compression::kHadoopSnappy, 300'000}));
+
+class StoredBlocksTest : public RestartTest {};
+
+// The new record has valid CRCs, so nothing but the checksum at the next point can tell.
+TEST_P(StoredBlocksTest, ARecordInTheWrongPlaceIsFollowedByAnError) {
+  FileRef file;
+  ASSERT_TRUE(files_->Open("data", &file).ok());
+  const DivisionRef division = Divide(IndexStore(files_, options_), *file, manifest_->summary(0));
+  const std::string& record = Records()[100];
+  const std::string original = Framed({record}), other = Framed({std::string(record.size(), 'x')});
+  files_->Put("data", file_.replace(file_.find(original), other.size(), other));
+  options_.may_build = false;
+  Catalog catalog(files_, manifest_, options_);
+  const Gathered gathered = Read(catalog, Slots(0, Records().size() / 2));
+  ASSERT_EQ(gathered.losses.size(), 1u);
+  EXPECT_NE(gathered.losses[0].error.message().find(kWrongChecksum), std::string::npos);
+  EXPECT_EQ(ScanAll(file_, Reading(1 << 20, 3), {}, division).damage.size(), 1u);
+}
+
+INSTANTIATE_TEST_SUITE_P(Gzip, StoredBlocksTest,
+                         testing::Values(Layout{Compression::kGzip, kOneMember, 0}));
 
 }  // namespace
 }  // namespace dataops
