@@ -48,14 +48,20 @@ def offsets(records):
     return starts
 
 
-def header(length):
-    """A record header with a valid checksum, computed bit by bit."""
-    packed, crc = struct.pack("<Q", length), 0xFFFFFFFF
-    for byte in packed:
+def crc32c(data):
+    """Computed bit by bit."""
+    crc = 0xFFFFFFFF
+    for byte in data:
         crc ^= byte
         for _ in range(8):
             crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
-    crc ^= 0xFFFFFFFF
+    return crc ^ 0xFFFFFFFF
+
+
+def header(length):
+    """A record header with a valid checksum."""
+    packed = struct.pack("<Q", length)
+    crc = crc32c(packed)
     return packed + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
 
 

@@ -47,9 +47,8 @@ def test_every_reader_gives_what_it_does_locally(store, root, compression):
         arguments = {"shuffle": shuffle, "window_bytes": 50_000, "shard": (1, 2), "start": 64}
         remote, local = (dataops.load(each, 16, **arguments) for each in (files, paths))
         assert elements(remote) == elements(local)
-    if not compression:
-        source = pickle.loads(pickle.dumps(dataops_records.RecordSource(files)))
-        assert source[::100] == records[::100]
+    source = pickle.loads(pickle.dumps(dataops_records.RecordSource(files)))
+    assert source[::100] == records[::100]
 
 
 def test_record_input(store):
