@@ -69,7 +69,7 @@ class Decoder {
         std::memset(static_cast<void*>(&features[0]), 0, features.size() * sizeof features[0]);
       Defect defect;
       for (size_t row = first; row < last; ++row) {
-        if (row + 1 < end) Prefetch(records_[row + 1]);
+        if (row + 1 < end) Prefetch(records_[row + 1], 1024);
         if (!schema_.Locate(records_[row], order, features.data() + (row - first) * stride,
                             &defect)) {
           return false;
@@ -128,12 +128,6 @@ class Decoder {
   };
 
   const std::vector<Column>& columns() const { return schema_.columns(); }
-
-  // Locating is a chain of dependent loads, which would meet each cache miss in turn.
-  static void Prefetch(std::string_view record) {
-    const size_t size = std::min<size_t>(record.size(), 1024);
-    for (size_t i = 0; i < size; i += 64) __builtin_prefetch(record.data() + i);
-  }
 
   template <typename Work>
   bool WithValues(size_t column, Work&& work) const {

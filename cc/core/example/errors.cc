@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cc/core/base/status.h"
+#include "cc/core/example/steps.h"
 
 namespace dataops::example {
 namespace {

@@ -39,27 +39,6 @@ struct List {
 // follows the list, or its first packed run, is ignored.
 bool OpenList(std::string_view feature, Kind kind, Dialect dialect, List* list);
 
-// Opens the next Feature of a FeatureList, which is called a step. One with no kind has no values.
-// As in TensorFlow, the step after it is taken to begin where its values end.
-bool OpenAnyStep(Cursor* steps, Kind kind, List* list);
-
-// The same. It recognises the usual small step by one comparison: three tags, each with a length.
-inline bool OpenStep(Cursor* steps, Kind kind, List* list) {
-  constexpr size_t kHeaderBytes = 6;
-  if (steps->size() <= kHeaderBytes) return OpenAnyStep(steps, kind, list);
-  const uint32_t size = static_cast<uint8_t>(steps->at[5]);
-  const uint32_t header =
-      kDelimited1 + (4 << 8) + (static_cast<uint32_t>(kind) << 16) + (2 << 24) + size * 0x01000100;
-  if (size > 123 || Load<uint32_t>(steps->at) != header || steps->at[4] != kDelimited1 ||
-      kHeaderBytes + size > steps->size()) {
-    return OpenAnyStep(steps, kind, list);
-  }
-  list->packed = kind != Kind::kBytes;
-  list->bytes = {steps->at + (list->packed ? kHeaderBytes : 4), steps->at + kHeaderBytes + size};
-  steps->at = list->bytes.end;
-  return true;
-}
-
 // The number of values, provided that reading them succeeds. Never more than the list has bytes.
 size_t CountValues(const List& list, Kind kind);
 

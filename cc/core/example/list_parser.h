@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cc/core/example/batch_outputs.h"
+#include "cc/core/example/steps.h"
 #include "cc/core/example/typed_values.h"
 
 namespace dataops::example {
@@ -30,6 +31,7 @@ class ListParser {
 
   bool Scan(size_t begin, size_t end) {
     for (size_t row = begin; row < end; ++row) {
+      if (row + 1 < end) Prefetch(input_.records[row + 1], kPrefetchedBytes);
       std::string_view* const lists = located_.data() + row * states_.size();
       if (Defect defect; !schema_.Locate(input_.records[row], {}, lists, &defect)) return false;
       for (size_t c = 0; c < states_.size(); ++c) {
@@ -70,6 +72,8 @@ class ListParser {
   }
 
  private:
+  static constexpr size_t kPrefetchedBytes = 8192;
+
   struct State {
     explicit State(size_t rows) : steps(rows + 1), values(rows + 1), widest(rows + 1) {}
 
@@ -91,7 +95,8 @@ class ListParser {
     return Cursor::Over(located_[row * states_.size() + c]);
   }
 
-  bool CountSteps(size_t c, size_t row) {
+  // The loops over steps are not inlined, so that each has the registers to itself.
+  __attribute__((noinline)) bool CountSteps(size_t c, size_t row) {
     Cursor steps = Steps(c, row);
     if (steps.at == nullptr) return lists_.dense[c].may_be_missing;
     const Kind kind = column(c).kind;
@@ -105,13 +110,13 @@ class ListParser {
     return true;
   }
 
-  bool CountStepsAndValues(size_t c, size_t row) {
+  __attribute__((noinline)) bool CountStepsAndValues(size_t c, size_t row) {
     const Kind kind = column(c).kind;
     size_t count = 0, values = 0, widest = 0;
     for (Cursor steps = Steps(c, row); !steps.empty(); ++count) {
       List list;
       if (!OpenStep(&steps, kind, &list)) return false;
-      const size_t width = CountValues(list, kind);
+      const size_t width = CountStepValues(list, kind);
       values += width;
       widest = std::max(widest, width);
     }
@@ -158,14 +163,19 @@ class ListParser {
   }
 
   template <typename T>
-  bool ReadStep(size_t row, const List& list, T* values, size_t count) const {
-    return list.packed && count == 1
-               ? ReadScalar(outputs_.buffers(), row, {list.bytes.at, list.bytes.size()}, values)
-               : ReadList(outputs_.buffers(), row, list, values, count);
+  __attribute__((always_inline)) bool ReadStep(size_t row, List list, T* values,
+                                               size_t count) const {
+    if constexpr (kKindOf<T> == Kind::kInt64) {
+      if (IsShortRun(list)) return ReadShortRun(list.bytes, values, count);
+    } else if (list.packed && count == 1) {
+      return ReadScalar(outputs_.buffers(), row, {list.bytes.at, list.bytes.size()}, values);
+    }
+    if (list.bytes.empty()) return count == 0;
+    return ReadList(outputs_.buffers(), row, list, values, count);
   }
 
   template <typename T>
-  bool FillDense(size_t c, size_t row, T* values) const {
+  __attribute__((noinline)) bool FillDense(size_t c, size_t row, T* values) const {
     const State& state = states_[c];
     const size_t width = column(c).width;
     values += row * state.most_steps * width;
@@ -185,12 +195,12 @@ class ListParser {
 
   // Calls `note` with the number of values in each step.
   template <typename T, typename Note>
-  bool FillJoined(size_t c, size_t row, T* values, Note note) const {
+  __attribute__((noinline)) bool FillJoined(size_t c, size_t row, T* values, Note note) const {
     values += states_[c].values[row];
     for (Cursor steps = Steps(c, row); !steps.empty();) {
       List list;
       if (!OpenStep(&steps, kKindOf<T>, &list)) return false;
-      const size_t count = CountValues(list, kKindOf<T>);
+      const size_t count = CountStepValues(list, kKindOf<T>);
       if (!ReadStep(row, list, values, count)) return false;
       values += count;
       note(count);

@@ -2,6 +2,7 @@
 #ifndef CC_CORE_EXAMPLE_SCHEMA_H_
 #define CC_CORE_EXAMPLE_SCHEMA_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -49,6 +50,13 @@ struct ExpectedEntry {
 
 // The keys that records are expected to begin with. It affects speed only, and may be empty.
 using KeyOrder = std::vector<ExpectedEntry>;
+
+// For the record after the one at hand. Locating is a chain of dependent loads, which would meet
+// each cache miss in turn.
+inline void Prefetch(std::string_view record, size_t most_bytes) {
+  const size_t size = std::min(record.size(), most_bytes);
+  for (size_t i = 0; i < size; i += 64) __builtin_prefetch(record.data() + i);
+}
 
 // Immutable, so any number of threads may use it.
 class Schema {

@@ -9,18 +9,14 @@
 namespace dataops::example {
 namespace {
 
-constexpr uint64_t kHighBits = 0x8080808080808080;
 constexpr size_t kMaxVarintBytes = 10;
 
 // Needs kMaxVarintBytes in `bytes`. Lengths up to eight take one path, as do nine and ten, because
 // the lengths in a list of ids or hashes cannot be predicted.
 inline bool DecodeOne(Cursor* bytes, int64_t* value) {
   const uint64_t word = Load<uint64_t>(bytes->at);
-  const uint64_t ends = ~word & kHighBits;
-  uint64_t bits = word & (ends ^ (ends - 1)) & ~kHighBits;
-  bits = (bits & 0x007f007f007f007f) | (bits & 0x7f007f007f007f00) >> 1;
-  bits = (bits & 0x00003fff00003fff) | (bits & 0x3fff00003fff0000) >> 2;
-  bits = (bits & 0x000000000fffffff) | (bits & 0x0fffffff00000000) >> 4;
+  const uint64_t ends = ~word & kVarintMarks;
+  uint64_t bits = JoinVarint(word, ends);
   if (ends != 0) {
     bytes->at += __builtin_ctzll(ends) / 8 + 1;
   } else {

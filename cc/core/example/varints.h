@@ -9,6 +9,17 @@
 
 namespace dataops::example {
 
+inline constexpr uint64_t kVarintMarks = 0x8080808080808080;  // Set where another byte follows.
+
+// The value of the varint that `word` begins with, or of its first eight bytes. `ends` is
+// `~word & kVarintMarks`.
+inline uint64_t JoinVarint(uint64_t word, uint64_t ends) {
+  uint64_t bits = word & (ends ^ (ends - 1)) & ~kVarintMarks;
+  bits = (bits & 0x007f007f007f007f) | (bits & 0x7f007f007f007f00) >> 1;
+  bits = (bits & 0x00003fff00003fff) | (bits & 0x3fff00003fff0000) >> 2;
+  return (bits & 0x000000000fffffff) | (bits & 0x0fffffff00000000) >> 4;
+}
+
 // The number of varints that end in `bytes`.
 size_t CountVarints(Cursor bytes);
 
