@@ -1,5 +1,8 @@
 """A faster, safer TFRecord input pipeline for TensorFlow."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 # First, since it explains an installation that lacks TensorFlow.
 from tensorflow_dataops import _plugin  # noqa: F401
 
@@ -27,6 +30,18 @@ from tensorflow_dataops._rebatch import rebatch
 
 _tf_private.keep_ctrl_c_through_op_errors()
 _tf_private.keep_autograph_out_of("tensorflow_dataops", "dataops_records")
+
+if TYPE_CHECKING:
+    from tensorflow_dataops import keras as keras
+else:
+
+    def __getattr__(name: str) -> object:
+        # Not before it is used, since importing Keras fixes its back end. It stays out of
+        # `__all__`, where it would hide Keras itself.
+        if name == "keras":
+            return importlib.import_module("tensorflow_dataops.keras")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __all__ = [
     "RecordSource",

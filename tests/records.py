@@ -1,7 +1,9 @@
 """Makes TFRecord files with stock TensorFlow, damages them, and runs scripts on them."""
 
+import contextlib
 import gzip
 import os
+import socket
 import struct
 import subprocess
 import sys
@@ -94,6 +96,23 @@ def output_of(process):
         process.kill()
     assert process.returncode == 0, err
     return out
+
+
+def outputs_of(processes):
+    """For processes that wait for each other, so that none outlives another's failure."""
+    try:
+        return [output_of(process) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def free_addresses(count):
+    with contextlib.ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [f"localhost:{server.getsockname()[1]}" for server in sockets]
 
 
 def run_python(*arguments, **options):

@@ -2,28 +2,19 @@
 
 import contextlib
 import json
-import socket
 from collections import Counter
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
 from pipelines import elements
-from records import flat, output_of, start_python, write_shards
+from records import flat, free_addresses, output_of, outputs_of, start_python, write_shards
 from tensorflow.python.data.experimental.ops import testing
 
 import tensorflow_dataops as dataops
 
 service = tf.data.experimental.service
 TESTS = Path(__file__).parents[1]
-
-
-def free_addresses(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [f"localhost:{server.getsockname()[1]}" for server in sockets]
 
 
 def test_multi_worker_mirrored_strategy(tmp_path):
@@ -44,11 +35,7 @@ def test_multi_worker_mirrored_strategy(tmp_path):
         )
         for i in range(2)
     ]
-    try:
-        first, second = (json.loads(output_of(worker)) for worker in workers)
-    finally:
-        for worker in workers:
-            worker.kill()
+    first, second = map(json.loads, outputs_of(workers))
     assert len(first) == 8
     for name in first:
         assert first[name]["own"] and second[name]["own"], name
