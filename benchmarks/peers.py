@@ -4,8 +4,10 @@ import math
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -44,18 +46,66 @@ def dali(files: Sequence[str], workload: Workload, batches: int) -> Run:
     return lambda: sum(len(pipeline.run()[0]) for _ in range(batches))
 
 
-def array_record(files: Sequence[str], batch: int) -> Run:
-    """Reads a copy of the records in random batches, in ArrayRecord's layout for random access."""
-    from array_record.python.array_record_module import ArrayRecordReader, ArrayRecordWriter
+def tfrecord_loader(files: Sequence[str], workload: Workload) -> Iterable[dict[str, Any]]:
+    """The `tfrecord` package, which checks no CRC, under a DataLoader with two workers."""
+    from tfrecord.torch.dataset import TFRecordDataset
+    from torch.utils.data import ChainDataset, DataLoader
 
-    path = Path(files[0] + ".array_record")
+    kinds = {tf.int64: "int", tf.float32: "float", tf.string: "byte"}
+    description = {key: kinds[feature.dtype] for key, feature in workload.features.items()}
+    indexed = zip(files, _dali_indexes(files), strict=True)
+    records = ChainDataset([TFRecordDataset(path, index, description) for path, index in indexed])
+    return DataLoader(records, workload.batch, num_workers=2, persistent_workers=True)
+
+
+def _as_array_record(files: Sequence[str]) -> str:
+    """A copy of the records, in ArrayRecord's layout for random access."""
+    from array_record.python.array_record_module import ArrayRecordWriter
+
+    path = Path(f"{files[0]}.{len(files)}.array_record")
     if not path.exists():
         writer = ArrayRecordWriter(f"{path}.part", "group_size:1,uncompressed")
         for record in dataops.RecordSource(files):
             writer.write(record)
         writer.close()
         os.rename(f"{path}.part", path)
-    reader = ArrayRecordReader(str(path), "readahead_buffer_size:0")
+    return str(path)
+
+
+def array_record(files: Sequence[str], batch: int) -> Run:
+    """Reads a copy of the records in random batches."""
+    from array_record.python.array_record_module import ArrayRecordReader
+
+    reader = ArrayRecordReader(_as_array_record(files), "readahead_buffer_size:0")
     order = np.random.default_rng(0).permutation(reader.num_records())
     batches = [part.tolist() for part in np.array_split(order, math.ceil(len(order) / batch))]
     return lambda: sum(len(reader.read(indices)) for indices in batches)
+
+
+def _parse_with_tensorflow(features: dict[str, Any], records: list[bytes]) -> dict[str, Any]:
+    return {key: value.numpy() for key, value in tf.io.parse_example(records, features).items()}
+
+
+def _parse_with_protobuf(features: dict[str, Any], records: list[bytes]) -> dict[str, Any]:
+    rows = [tf.train.Example.FromString(record).features.feature for record in records]
+    kinds = {tf.int64: "int64_list", tf.float32: "float_list", tf.string: "bytes_list"}
+    columns = {}
+    for key, feature in features.items():
+        kind = kinds[feature.dtype]
+        values = [getattr(row[key], kind).value[0] for row in rows]
+        columns[key] = np.array(values, feature.dtype.as_numpy_dtype)
+    return columns
+
+
+def grain_batches(files: Sequence[str], workload: Workload) -> dict[str, Iterable[dict[str, Any]]]:
+    """Shuffled batches of scalar features from Grain on ArrayRecord, for each way to parse them."""
+    import grain
+
+    source = grain.sources.ArrayRecordDataSource(_as_array_record(files))
+    records = grain.MapDataset.source(source).shuffle(seed=0).batch(workload.batch, batch_fn=list)
+    options = grain.ReadOptions(num_threads=CORES, prefetch_buffer_size=2 * CORES)
+    parsers = {"tf.io.parse_example": _parse_with_tensorflow, "protobuf": _parse_with_protobuf}
+    return {
+        f"Grain, {name}": records.map(partial(parse, workload.features)).to_iter_dataset(options)
+        for name, parse in parsers.items()
+    }
