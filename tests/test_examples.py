@@ -1,33 +1,32 @@
 """Runs the examples, and the Python in the README and the docs."""
 
 import re
-from pathlib import Path
+import signal
 
 import pytest
-from records import numbered, run_python, write
+from pages import PAGES, ROOT, blocks, names_a_bucket, run_page
+from records import numbered, run_python, start_python, write
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def python_blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+# tests/buckets runs the others, against a server of its own.
+LOCAL_PAGES = [page for page in PAGES if blocks(page) and not names_a_bucket(page)]
 
 
-@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
-def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
-    """A page's blocks run in order, in a folder where the README's first one has written data."""
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in [python_blocks(PAGES[0])[0], *python_blocks(page)]:
-        exec(compile(block, page.name, "exec"), names)
-    assert list(tmp_path.glob("*.tfrecord"))
+@pytest.mark.parametrize("page", LOCAL_PAGES, ids=lambda page: page.name)
+def test_the_programs_on_a_page_run(page, scratch_folder):
+    run_page(page)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 def test_the_demo_runs_on_a_users_files(tmp_path):
@@ -43,8 +42,23 @@ def test_the_demo_runs_on_a_users_files(tmp_path):
 
 def test_training_resumes_where_it_was_saved(tmp_path):
     script = ROOT / "examples/resume_training.py"
-    interrupted = run_python(script, tmp_path).splitlines()
-    assert "status -9" in interrupted[1]
-    assert interrupted[2].startswith("Starting at position 1250,")
-    (tmp_path / "checkpoints").rename(tmp_path / "earlier")
-    assert run_python(script, tmp_path, "survivor").splitlines()[-1] == interrupted[-1]
+    killed = start_python(script, tmp_path, 27)
+    killed.communicate()
+    assert killed.returncode == -signal.SIGKILL
+    resumed, unbroken = (run_python(script, tmp_path).splitlines() for _ in range(2))
+    assert (resumed[0], unbroken[0]) == ("Epoch 2/3", "Epoch 1/3")
+    assert resumed[-1] == unbroken[-1]
+
+
+@pytest.mark.parametrize("framework, name", [("torch", "pytorch"), ("jax", "jax")])
+def test_a_model_learns_without_tensorflow(tmp_path, framework, name):
+    pytest.importorskip(framework)
+    hidden = tmp_path / "hidden"
+    hidden.mkdir()
+    (hidden / "tensorflow.py").write_text("raise ImportError")
+    environment = {"PYTHONPATH": f"{hidden}:{ROOT}", "JAX_PLATFORMS": "cpu"}
+    script = ROOT / f"examples/train_{name}.py"
+    output = run_python(script, tmp_path, env=environment)
+    assert float(output.removeprefix("Accuracy: ")) > 0.95
+    if framework == "torch":
+        assert run_python(script, tmp_path, env=environment) == f"Going on in epoch 2\n{output}"
