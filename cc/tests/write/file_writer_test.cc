@@ -12,6 +12,7 @@
 
 #include "cc/core/base/limits.h"
 #include "cc/core/base/random.h"
+#include "cc/core/format/framing.h"
 #include "cc/core/io/local_files.h"
 #include "cc/core/io/memory_file.h"
 
