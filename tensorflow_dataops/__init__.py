@@ -24,6 +24,7 @@ from tensorflow_dataops._cardinality import cardinality
 from tensorflow_dataops._indexing import build_index, count
 from tensorflow_dataops._load import load
 from tensorflow_dataops._mixing import choose_from_datasets, sample_from_datasets
+from tensorflow_dataops._optimize import explain, optimize
 from tensorflow_dataops._parsing import parse_example, parse_sequence_example
 from tensorflow_dataops._reader import TFRecordDataset
 from tensorflow_dataops._rebatch import rebatch
@@ -54,9 +55,11 @@ __all__ = [
     "configure",
     "count",
     "encode_examples",
+    "explain",
     "load",
     "mix",
     "ops",
+    "optimize",
     "parse_example",
     "parse_sequence_example",
     "raw_ops",

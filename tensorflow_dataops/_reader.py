@@ -64,6 +64,7 @@ class TFRecordDataset(_tf_private.OpDataset):
         num_parallel_reads: How many files give a record in turn. It changes the order only: one
             file at a time uses several cores too.
         name: A name for the dataset.
+        block_length: How many records a file gives in one turn.
         byte_offsets: Where to start in each file, in uncompressed bytes.
         index: Whether to index the files now, which gives `len()`, a quick `skip` and
             `tf.data.experimental.at`.
@@ -82,6 +83,7 @@ class TFRecordDataset(_tf_private.OpDataset):
         num_parallel_reads: Any = None,
         name: str | None = None,
         *,
+        block_length: int = 1,
         byte_offsets: Any = None,
         index: bool = False,
         index_dir: PathLike | None = None,
@@ -91,6 +93,8 @@ class TFRecordDataset(_tf_private.OpDataset):
     ) -> None:
         max_corruptions = corruption_limit(on_corruption, max_corruptions)
         max_record_bytes = integer("max_record_bytes", max_record_bytes)
+        if (block_length := integer("block_length", block_length)) < 1:
+            raise ValueError(f"`block_length` must be positive, got {block_length}")
         metadata = _tf_private.metadata(name)
         if isinstance(filenames, tf.data.Dataset):
             _check_names_dataset(filenames, index, byte_offsets)
@@ -116,6 +120,7 @@ class TFRecordDataset(_tf_private.OpDataset):
             max_record_bytes=max_record_bytes,
             detect_compression=compression_type is None,
             indexed=bool(index),
+            block_length=block_length,
             metadata=metadata,
             **_tf_private.output_attributes(_RECORD),
         )
@@ -143,14 +148,21 @@ class TFRecordDataset(_tf_private.OpDataset):
         Records gathered before an error stay for the next batch. `num_parallel_calls` and
         `deterministic` have no effect: the reader is parallel and keeps its order.
         """
-        size, drop = _int64(batch_size), tf.convert_to_tensor(drop_remainder, tf.bool)
-        rows = tf.get_static_value(size) if tf.get_static_value(drop) else None
-        spec = tf.TensorSpec([rows if rows is not None and rows > 0 else None], tf.string)
-        handle = kernels.batch_dataset_v901(
-            _tf_private.handle_of(self),
-            size,
-            drop,
-            metadata=_tf_private.metadata(name),
-            **_tf_private.output_attributes(spec),
-        )
-        return _tf_private.OpDataset(handle, spec, [self])
+        return batch_records(self, batch_size, drop_remainder, name)
+
+
+def batch_records(
+    records: tf.data.Dataset, batch_size: Any, drop_remainder: Any, name: str | None = None
+) -> tf.data.Dataset:
+    """Batches scalar strings, which our readers and our shuffle hand over many at a time."""
+    size, drop = _int64(batch_size), tf.convert_to_tensor(drop_remainder, tf.bool)
+    rows = tf.get_static_value(size) if tf.get_static_value(drop) else None
+    spec = tf.TensorSpec([rows if rows is not None and rows > 0 else None], tf.string)
+    handle = kernels.batch_dataset_v901(
+        _tf_private.handle_of(records),
+        size,
+        drop,
+        metadata=_tf_private.metadata(name),
+        **_tf_private.output_attributes(spec),
+    )
+    return _tf_private.OpDataset(handle, spec, [records])

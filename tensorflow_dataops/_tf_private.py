@@ -1,5 +1,7 @@
 """Every use of TensorFlow's private Python modules and attributes."""
 
+import copy
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,10 +10,12 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.framework import dataset_metadata_pb2
 from tensorflow.python.autograph.core import config as autograph_config
-from tensorflow.python.data.ops import dataset_ops, random_op, shard_op, shuffle_op
+from tensorflow.python.data.ops import dataset_ops, random_op, readers, shard_op, shuffle_op
+from tensorflow.python.data.ops.structured_function import StructuredFunctionWrapper
 from tensorflow.python.data.util import nest, structure
+from tensorflow.python.eager import context, def_function
 from tensorflow.python.eager import core as eager_core
-from tensorflow.python.framework import errors_impl
+from tensorflow.python.framework import errors_impl, op_def_registry
 from tensorflow.python.ops import parsing_config, parsing_ops
 from tensorflow.python.util import nest as general_nest
 
@@ -186,3 +190,228 @@ def sequence_parameters(
 def assemble_composites(features: Mapping[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
     """Builds each SparseFeature and partitioned RaggedFeature from its columns."""
     return parsing_config._construct_tensors_for_composite_features(features, columns)
+
+
+# The rest serves `optimize`: first functions and their graphs, and then the steps of a pipeline.
+
+flat_specs = structure.get_flat_tensor_specs
+from_flat = structure.from_compatible_tensor_list
+eager_mode = context.eager_mode
+
+
+def batched_spec(element_spec: Any, rows: int | None) -> Any:
+    return nest.map_structure(lambda spec: spec._batch(rows), element_spec)
+
+
+@dataclasses.dataclass(frozen=True)
+class Function:
+    """A traced function from flat tensors to flat tensors."""
+
+    concrete: Any
+    owner: Any  # Keeps alive what the graph only names, such as tables and Python callbacks.
+
+
+def trace(body: Callable[..., Sequence[tf.Tensor]], specs: Sequence[Any], name: str) -> Function:
+    function = def_function.Function(
+        lambda *tensors: list(body(*tensors)),
+        name,
+        input_signature=list(specs),
+        autograph=False,
+        experimental_attributes={"_tf_data_function": True},
+    )
+    return Function(function.get_concrete_function(), body)
+
+
+def trace_as_map(function: Callable[..., Any], element_spec: Any) -> tuple[Function, Any]:
+    """Traces `function` by the rules of `Dataset.map`. Also returns the spec of its result."""
+    wrapper = StructuredFunctionWrapper(function, "Dataset.map()", input_structure=element_spec)
+    return Function(wrapper.function, wrapper), wrapper.output_structure
+
+
+@functools.cache
+def op_definition(op_type: str) -> Any:
+    return op_def_registry.get(op_type)
+
+
+def _called_functions(op: tf.Operation) -> dict[str, list[Any]]:
+    """For each attribute that names functions, those functions."""
+    definition = op_definition(op.type)
+    names = {
+        attr.name: tf.nest.flatten(op.get_attr(attr.name))
+        for attr in (definition.attr if definition else ())
+        if attr.type in ("func", "list(func)")
+    }
+    return {key: [op.graph._get_function(f.name) for f in named] for key, named in names.items()}
+
+
+def called_graphs(op: tf.Operation) -> dict[str, list[Any]]:
+    return {key: [f.graph for f in called] for key, called in _called_functions(op).items()}
+
+
+def copy_op(op: tf.Operation, inputs: Sequence[tf.Tensor]) -> tf.Operation:
+    """Adds an op like `op`, which may be of any graph, to the function that is being traced."""
+    graph = tf.compat.v1.get_default_graph()
+    for function in tf.nest.flatten(_called_functions(op)):
+        graph._add_function_recursive(function)
+    stale = ("_class", "_output_shapes", "_lower_using_switch_merge")
+    attributes = {name: value for name, value in op.node_def.attr.items() if name not in stale}
+    dtypes = [output.dtype for output in op.outputs]
+    return graph._create_op_internal(op.type, list(inputs), dtypes, attrs=attributes)
+
+
+# For each of TensorFlow's classes of datasets: the method that makes it, and its op if the class
+# keeps every argument of that op under the same name.
+_STEP_CLASSES = {
+    "_AssertCardinalityDataset": ("assert_cardinality", "AssertCardinalityDataset"),
+    "_BatchDataset": ("batch", "BatchDatasetV2"),
+    "_ConcatenateDataset": ("concatenate", None),
+    "_DenseToRaggedDataset": ("ragged_batch", None),
+    "_DirectedInterleaveDataset": ("sample_from_datasets", None),
+    "_FilterDataset": ("filter", "FilterDataset"),
+    "_FlatMapDataset": ("flat_map", "FlatMapDataset"),
+    "_GroupByWindowDataset": ("group_by_window", "GroupByWindowDataset"),
+    "_IgnoreErrorsDataset": ("ignore_errors", None),
+    "_InterleaveDataset": ("interleave", "InterleaveDataset"),
+    "_MapDataset": ("map", "MapDataset"),
+    "_OptionsDataset": ("with_options", None),
+    "_PaddedBatchDataset": ("padded_batch", "PaddedBatchDatasetV2"),
+    "_ParallelBatchDataset": ("batch", "ParallelBatchDataset"),
+    "_ParallelInterleaveDataset": ("interleave", "ParallelInterleaveDatasetV4"),
+    "_ParallelMapDataset": ("map", "ParallelMapDatasetV2"),
+    "_PrefetchDataset": ("prefetch", None),
+    "_RangeDataset": ("range", None),
+    "_RepeatDataset": ("repeat", "RepeatDataset"),
+    "_RestructuredDataset": ("restructure", None),
+    "_ShardDataset": ("shard", "ShardDataset"),
+    "_ShuffleDataset": ("shuffle", "ShuffleDatasetV3"),
+    "_SkipDataset": ("skip", "SkipDataset"),
+    "_TakeDataset": ("take", "TakeDataset"),
+    "_TakeWhileDataset": ("take_while", "TakeWhileDataset"),
+    "_TensorDataset": ("from_tensors", None),
+    "_TensorSliceDataset": ("from_tensor_slices", None),
+    "_UnbatchDataset": ("unbatch", "UnbatchDataset"),
+    "_WindowDataset": ("window", "WindowDataset"),
+    "_ZipDataset": ("zip", None),
+    "CacheDataset": ("cache", "CacheDatasetV2"),
+    "ParallelInterleaveDataset": ("interleave", "LegacyParallelInterleaveDatasetV2"),
+    "TextLineDatasetV2": ("TextLineDataset", None),
+}
+
+
+class Step:
+    """One dataset of a pipeline: what it is, and how to make it again on other inputs."""
+
+    def __init__(self, dataset: tf.data.Dataset) -> None:
+        self.original = dataset
+        while type(dataset) in (dataset_ops.DatasetV1Adapter, readers.TFRecordDatasetV1):
+            dataset = dataset._dataset
+        is_reader = type(dataset) is readers.TFRecordDatasetV2
+        self._dataset = dataset = Step(dataset._impl)._dataset if is_reader else dataset
+        own_name = type(dataset).__name__
+        is_stock = type(dataset).__module__.startswith("tensorflow.python.data.")
+        self.kind, self._op = _STEP_CLASSES.get(own_name if is_stock else "", ("unknown", None))
+        self.name = own_name.lstrip("_") if self.kind == "unknown" else self.kind
+        if is_reader:
+            self.name = "TFRecordDataset"
+        self.inputs: list[tf.data.Dataset] = list(dataset._inputs())
+
+    def argument(self, name: str) -> Any:
+        """What the dataset keeps of an argument, or None."""
+        return getattr(self._dataset, f"_{name}", None)
+
+    @property
+    def functions(self) -> list[Function]:
+        if replaced := self.argument("dataops_function"):
+            return [replaced]
+        dataset = self._mapped()._dataset if self.kind == "ragged_batch" else self._dataset
+        return [Function(wrapper.function, wrapper) for wrapper in dataset._functions()]
+
+    def _mapped(self) -> "Step":
+        return Step(self._dataset._mapped_dataset)
+
+    def on(self, *inputs: tf.data.Dataset, function: Function | None = None) -> tf.data.Dataset:
+        """The same step on inputs with the same specs. `function` replaces its own."""
+        old, first = self._dataset, inputs[0]
+        match self.kind:
+            case "with_options":
+                return first.with_options(old._options_attr)
+            case "prefetch":
+                return first.prefetch(old._buffer_size, old._name)
+            case "concatenate":
+                return first.concatenate(inputs[1], old._name)
+            case "zip":
+                return type(old)(nest.pack_sequence_as(old._datasets, inputs), old._name)
+            case "sample_from_datasets":
+                return type(old)(first, inputs[1:], old._stop_on_empty_dataset)
+            case "restructure":
+                return type(old)(first, old.element_spec)
+            case "ragged_batch":
+                return dataset_ops._RestructuredDataset(self._mapped().on(first), old.element_spec)
+        new = copy.copy(old)
+        function = function or self.argument("dataops_function")
+        new._input_dataset, new._dataops_function = first, function
+        new._variant_tensor_attr = self._run_op(first._variant_tensor, function)
+        return new
+
+    def _run_op(self, handle: tf.Tensor, function: Function | None) -> tf.Tensor:
+        old, op = self._dataset, self._op
+        if (
+            self.kind in ("shuffle", "cache")
+            and not tf.compat.v1.executing_eagerly_outside_functions()
+        ):
+            op = f"{self.kind.title()}Dataset"
+        definition = op_definition(op)
+        names = [field.name for field in (*definition.input_arg, *definition.attr)]
+        arguments = {name: self.argument(name) for name in names}
+        arguments.update(output_attributes(old.element_spec), input_dataset=handle)
+        arguments["metadata"] = metadata(self.argument("name"))
+        for attr in definition.attr:
+            if attr.type == "func":
+                wrapper = self.argument("map_func" if attr.name == "f" else attr.name)
+                arguments[attr.name] = called = function.concrete if function else wrapper.function
+                captures = f"{attr.name}_other_arguments"
+                arguments[captures if captures in names else "other_arguments"] = (
+                    called.captured_inputs
+                )
+        if op == "ShuffleDatasetV3":
+            arguments["seed_generator"] = tf.raw_ops.DummySeedGenerator()
+        elif op == "CacheDatasetV2":
+            arguments["cache"] = tf.raw_ops.DummyMemoryCache()
+        elif op == "ParallelInterleaveDatasetV4":
+            arguments["deterministic"] = "true"  # The class forgets what was asked.
+        elif op == "PaddedBatchDatasetV2":
+            for name in ("padded_shapes", "padding_values"):
+                arguments[name] = nest.flatten(arguments[name])
+        make = getattr(tf.raw_ops, op)
+        accepted = inspect.signature(make).parameters
+        return make(**{k: v for k, v in arguments.items() if k in accepted and v is not None})
+
+
+def map_flat(
+    dataset: tf.data.Dataset, function: Function, element_spec: Any, parallel_calls: int | None
+) -> tf.data.Dataset:
+    """`Dataset.map` in order, with a function that gives the flat tensors of `element_spec`."""
+    arguments = {
+        "input_dataset": handle_of(dataset),
+        "other_arguments": function.concrete.captured_inputs,
+        "f": function.concrete,
+        "preserve_cardinality": True,
+        **output_attributes(element_spec),
+    }
+    if parallel_calls is None:
+        handle = tf.raw_ops.MapDataset(**arguments)
+    else:
+        handle = tf.raw_ops.ParallelMapDatasetV2(
+            num_parallel_calls=parallel_calls, deterministic="true", **arguments
+        )
+    mapped = OpDataset(handle, element_spec, [dataset])
+    mapped._dataops_function = function
+    return mapped
+
+
+def of_same_version(dataset: tf.data.Dataset, like: tf.data.Dataset) -> tf.data.Dataset:
+    """Gives `dataset` the methods of TensorFlow 1, if `like` has them."""
+    needs = isinstance(like, dataset_ops.DatasetV1) and not isinstance(
+        dataset, dataset_ops.DatasetV1
+    )
+    return dataset_ops.DatasetV1Adapter(dataset) if needs else dataset

@@ -1,7 +1,8 @@
-// The full type of a dataset op's handle.
+// A dataset op's handle: its full type, and the attributes that describe it.
 #ifndef CC_OPS_DATASET_TYPE_H_
 #define CC_OPS_DATASET_TYPE_H_
 
+#include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/full_type_util.h"
 
 namespace dataops {
@@ -10,6 +11,14 @@ inline ::tensorflow::OpTypeConstructor DatasetOfOutputTypes() {
   return ::tensorflow::full_type::VariadicTensorContainer(::tensorflow::TFT_DATASET,
                                                           "output_types");
 }
+
+#define DATAOPS_DATASET_OUTPUT()                  \
+  Output("handle: variant")                       \
+      .Attr("output_types: list(type) >= 1")      \
+      .Attr("output_shapes: list(shape) >= 1")    \
+      .Attr("metadata: string = ''")              \
+      .SetTypeConstructor(DatasetOfOutputTypes()) \
+      .SetShapeFn(::tensorflow::shape_inference::ScalarShape)
 
 }  // namespace dataops
 

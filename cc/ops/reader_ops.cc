@@ -15,14 +15,6 @@ namespace {
 using ::tensorflow::shape_inference::InferenceContext;
 using ::tensorflow::shape_inference::ScalarShape;
 
-#define DATAOPS_DATASET_OUTPUT()                  \
-  Output("handle: variant")                       \
-      .Attr("output_types: list(type) >= 1")      \
-      .Attr("output_shapes: list(shape) >= 1")    \
-      .Attr("metadata: string = ''")              \
-      .SetTypeConstructor(DatasetOfOutputTypes()) \
-      .SetShapeFn(ScalarShape)
-
 // `files` yields names, or numbers in `filenames`. `max_corruptions` is -1 to raise on damage.
 REGISTER_OP("TFRecordDatasetV900")
     .Input("files: variant")
@@ -37,6 +29,7 @@ REGISTER_OP("TFRecordDatasetV900")
     .Input("max_record_bytes: int64")
     .Attr("detect_compression: bool")
     .Attr("indexed: bool")
+    .Attr("block_length: int >= 1 = 1")
     .DATAOPS_DATASET_OUTPUT();
 
 // TFRecordDatasetV2. Its inputs are constants, but a dataset must not be folded into one.

@@ -52,7 +52,7 @@ Status RecordReader::Advance(const Caller& caller, size_t count, RecordBatch* ba
     if (source == nullptr) break;
     const size_t ready = source->chunk.records.size() - source->taken;
     if (ready > 0) {
-      const size_t taken = options_.files_in_turn == 1 ? std::min(ready, count - *done) : 1;
+      const size_t taken = std::min({ready, count - *done, LeftInTurn(*source)});
       Take(*source, taken, batch);
       *done += taken;
     } else if (source->chunk.damage) {
@@ -62,7 +62,7 @@ Status RecordReader::Advance(const Caller& caller, size_t count, RecordBatch* ba
       const Status judged = PassDamage(*source);
       if (!unwanted) DATAOPS_RETURN_IF_ERROR(judged);
       *done += unwanted;
-      turn_ += unwanted;
+      turn_ += unwanted && source->slots % options_.records_in_turn == 0;
     } else {
       size_t sought = 0;
       if (!batch) DATAOPS_RETURN_IF_ERROR(Seek(*source, count - *done, caller.cancelled, &sought));
@@ -128,7 +128,14 @@ Status RecordReader::AskForNames(const Caller& caller) {
   return {};
 }
 
+size_t RecordReader::LeftInTurn(const Source& source) const {
+  if (options_.files_in_turn == 1) return SIZE_MAX;
+  const size_t turn = options_.records_in_turn;
+  return turn == 1 ? 1 : turn - source.slots % turn;
+}
+
 void RecordReader::Take(Source& source, size_t count, RecordBatch* batch) {
+  const bool ends_turn = count == LeftInTurn(source);
   if (batch != nullptr) {
     if (source.held_in != calls_) batch->blocks.push_back(source.chunk.block);
     source.held_in = calls_;
@@ -138,7 +145,7 @@ void RecordReader::Take(Source& source, size_t count, RecordBatch* batch) {
   source.taken += count;
   source.slots += count;
   files_without_records_ = 0;
-  if (++turn_ == options_.files_in_turn) turn_ = 0;
+  if (ends_turn && ++turn_ == options_.files_in_turn) turn_ = 0;
 }
 
 Status RecordReader::PassDamage(Source& source) {

@@ -40,8 +40,9 @@ struct ReaderOptions {
   std::shared_ptr<const FileList> list = std::make_shared<FileList>();
   std::optional<Compression> compression;  // Unset: found for each file.
   size_t files_in_turn = 1;
-  size_t block_bytes = 0;  // 0: chosen to suit files_in_turn.
-  IndexOptions index;      // Its max_record_bytes also holds without an index.
+  size_t records_in_turn = 1;  // That a file gives before the next one's turn.
+  size_t block_bytes = 0;      // 0: chosen to suit files_in_turn.
+  IndexOptions index;          // Its max_record_bytes also holds without an index.
   DamagePolicy policy;
   uint64_t tries = kTriesOfARead;  // Of a read whose error may pass, before the file is given up.
   bool names_are_ready = true;     // They may be asked for before they are needed.
@@ -93,6 +94,7 @@ class RecordReader {
   Status Advance(const Caller& caller, size_t count, RecordBatch* batch, size_t* done);
   Status FindTurn(const Caller& caller, Source** source);
   Status AskForNames(const Caller& caller);
+  size_t LeftInTurn(const Source& source) const;
   void Take(Source& source, size_t count, RecordBatch* batch);
   Status PassDamage(Source& source);
   Status Fetch(Source& source, const Cancelled& cancelled);

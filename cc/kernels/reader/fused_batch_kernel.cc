@@ -7,7 +7,7 @@
 #include "cc/kernels/common/batching_dataset.h"
 #include "cc/kernels/common/op_inputs.h"
 #include "cc/kernels/common/untimed_iterator.h"
-#include "cc/kernels/reader/reader_dataset.h"
+#include "cc/kernels/reader/upstream_records.h"
 #include "cc/kernels/strings/record_tensors.h"
 
 namespace dataops {
@@ -62,7 +62,6 @@ class FusedBatchDataset::Iterator final : public UntimedIterator<FusedBatchDatas
 
   absl::Status Initialize(IteratorContext* ctx) override {
     TF_RETURN_IF_ERROR(dataset()->input().MakeIterator(ctx, this, prefix(), &input_));
-    reader_ = dynamic_cast<RecordBatchReader*>(input_.get());
     StopTiming();
     return absl::OkStatus();
   }
@@ -71,39 +70,11 @@ class FusedBatchDataset::Iterator final : public UntimedIterator<FusedBatchDatas
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
                                bool* end_of_sequence) override {
     const std::lock_guard lock(mutex_);
-    const size_t size = dataset()->size_;
-    const absl::Status read = reader_ ? reader_->ReadBatch(ctx, size, &batch_) : ReadSingly(ctx);
-    ctx->SaveCheckpoint(input_.get());  // Its GetNext, which would do this, was bypassed.
-    TF_RETURN_IF_ERROR(read);
+    TF_RETURN_IF_ERROR(ReadRecords(ctx, *input_, dataset()->size_, &copier_, &batch_));
     *end_of_sequence = dataset()->BatchesIn(batch_.records.size()) == 0;
     if (!*end_of_sequence) TF_RETURN_IF_ERROR(ToVector(batch_, &element->emplace_back()));
     batch_.clear();
     return absl::OkStatus();
-  }
-
-  // A graph rewrite may have put another op between the reader and this one.
-  absl::Status ReadSingly(IteratorContext* ctx) {
-    while (batch_.records.size() < static_cast<size_t>(dataset()->size_)) {
-      if (IsCancelled(ctx)) return ToTf(CancelledError());
-      std::vector<Tensor> element;
-      bool ended = false;
-      TF_RETURN_IF_ERROR(input_->GetNext(ctx, &element, &ended));
-      if (ended) break;
-      if (element.size() != 1 || element[0].dtype() != tf::DT_STRING || element[0].dims() != 0) {
-        return InvalidArgument("this batch op takes only scalar strings");
-      }
-      TF_RETURN_IF_ERROR(AppendCopy(element[0].scalar<tstring>()()));
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status AppendCopy(std::string_view record) {
-    return ToTf(CatchOutOfMemory([&] {
-      char* const copy =
-          batch_.blocks.emplace_back(std::make_shared<Block>(record.size() + 1))->data();
-      TerminateInPlace(batch_.records.emplace_back(copy, record.copy(copy, record.size())));
-      return Status();
-    }));
   }
 
   absl::Status SkipInternal(IteratorContext* ctx, int count, bool* end_of_sequence,
@@ -147,15 +118,17 @@ class FusedBatchDataset::Iterator final : public UntimedIterator<FusedBatchDatas
     batch_.clear();
     const uint64_t count = fields.Number();
     fields.Expect(count <= static_cast<uint64_t>(dataset()->size_));
-    for (uint64_t i = 0; i < count && fields.ok(); ++i)
-      TF_RETURN_IF_ERROR(AppendCopy(fields.Text()));
+    TF_RETURN_IF_ERROR(ToTf(CatchOutOfMemory([&] {
+      for (uint64_t i = 0; i < count && fields.ok(); ++i) copier_.Append(fields.Text(), &batch_);
+      return Status();
+    })));
     return fields.ok() ? RestoreInput(ctx, reader, input_) : MalformedCheckpoint(prefix());
   }
 
   std::mutex mutex_;
   std::unique_ptr<IteratorBase> input_;
-  RecordBatchReader* reader_ = nullptr;  // input_, if it is one.
-  RecordBatch batch_;                    // Between calls, what was gathered before an error.
+  RecordCopier copier_;
+  RecordBatch batch_;  // Between calls, what was gathered before an error.
 };
 
 std::unique_ptr<IteratorBase> FusedBatchDataset::MakeIteratorInternal(

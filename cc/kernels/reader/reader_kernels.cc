@@ -73,6 +73,7 @@ class EverydayKernel : public tf::data::DatasetOpKernel {
   explicit EverydayKernel(tf::OpKernelConstruction* ctx) : DatasetOpKernel(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("detect_compression", &detect_compression_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("indexed", &indexed_));
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("block_length", &block_length_));
   }
 
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
@@ -91,6 +92,7 @@ class EverydayKernel : public tf::data::DatasetOpKernel {
     if (detect_compression_) options.compression.reset();
     // One file at a time already uses every core, and its order is the same on any machine.
     options.files_in_turn = std::max<int64_t>(parallel_reads, 1);
+    options.records_in_turn = block_length_;
     options.list = std::move(list);
     *output = new ReaderDataset(ctx, std::move(options));
   }
@@ -98,6 +100,7 @@ class EverydayKernel : public tf::data::DatasetOpKernel {
  private:
   bool detect_compression_ = false;
   bool indexed_ = false;
+  int64_t block_length_ = 1;
 };
 
 REGISTER_KERNEL_BUILDER(Name("TFRecordDatasetV900").Device(tf::DEVICE_CPU), EverydayKernel);

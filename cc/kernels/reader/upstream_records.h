@@ -1,0 +1,29 @@
+// Takes records from a dataset's input, many in one call where the input is one of ours.
+#ifndef CC_KERNELS_READER_UPSTREAM_RECORDS_H_
+#define CC_KERNELS_READER_UPSTREAM_RECORDS_H_
+
+#include <string_view>
+
+#include "cc/kernels/reader/reader_dataset.h"
+
+namespace dataops {
+
+// Copies records into batches, many to a block.
+class RecordCopier {
+ public:
+  // Throws std::bad_alloc.
+  void Append(std::string_view record, RecordBatch* batch);
+
+ private:
+  BlockRef block_;
+  size_t used_ = 0;
+};
+
+// Appends until `batch` has `size` records or `input` ends. After an error, what was appended
+// stays.
+absl::Status ReadRecords(IteratorContext* ctx, IteratorBase& input, size_t size,
+                         RecordCopier* copier, RecordBatch* batch);
+
+}  // namespace dataops
+
+#endif  // CC_KERNELS_READER_UPSTREAM_RECORDS_H_

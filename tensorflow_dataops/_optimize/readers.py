@@ -1,0 +1,162 @@
+"""Finds TFRecord readers inside `interleave` and `flat_map`, and puts ours in their place."""
+
+import functools
+import os
+import stat
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from tensorflow_dataops import _tf_private
+from tensorflow_dataops._optimize.program import Effect, Node, Program, Ref, Unsupported
+from tensorflow_dataops._optimize.steps import RECORD
+from tensorflow_dataops._reader import TFRecordDataset
+from tensorflow_dataops._tf_private import Function, Step
+
+_OVER_FILES = ("FlatMapDataset", "ParallelInterleaveDatasetV4", "LegacyParallelInterleaveDatasetV2")
+_MAPS = ("MapDataset", "ParallelMapDatasetV2")
+
+
+def _inline_function(program: Program, node: Node, arguments: list[Ref]) -> list[Ref]:
+    captures = node.inputs[1 : 1 + len(node.attr("Targuments"))]
+    return program.inline(node.graph("f"), arguments + captures)
+
+
+def _compression(reader: Node) -> str:
+    name = reader.inputs[1].known()
+    # TensorFlow reads a file as plain for any name that it does not know.
+    if name is None or (
+        text := tf.compat.as_str(name[()] if hasattr(name, "shape") else name)
+    ) not in ("", "GZIP", "ZLIB"):
+        raise Unsupported('its compression_type is not the constant "", "GZIP" or "ZLIB"')
+    return text
+
+
+def _stock_reader_in(node: Node) -> Node | None:
+    """If `node` reads each file that its input names, the op that reads one."""
+    if node.type not in _OVER_FILES or node.inputs[0].node.type != "TensorSliceDataset":
+        return None
+    if [ref.spec.dtype for ref in node.inputs[0].node.inputs] != [tf.string]:
+        return None
+    inner = Program([RECORD])
+    if len(node.graph("f").inputs) != 1 + len(node.attr("Targuments")):
+        return None
+    reader = _inline_function(inner, node, inner.arguments)[0].node
+    is_plain = reader.type == "TFRecordDataset" and reader.inputs[0] == inner.arguments[0]
+    return reader if is_plain else None
+
+
+def _single_name(names: Ref) -> Ref | None:
+    if names.node.type == "Reshape":
+        names = names.node.inputs[0]
+    return names if names.shape.num_elements() == 1 else None
+
+
+def _one_file(node: Node) -> tuple[Ref | None, str | None]:
+    """If `node` reads one TFRecord file from start to end, its name and compression."""
+    if node.type == "TFRecordDataset":
+        return _single_name(node.inputs[0]), _compression(node)
+    if reader := _stock_reader_in(node):
+        return _single_name(node.inputs[0].node.inputs[0]), _compression(reader)
+    if node.type == "TFRecordDatasetV900" and not node.attr("indexed"):
+        offsets, limits = node.inputs[2], [ref.known() for ref in node.inputs[8:]]
+        if offsets.shape == [0] and limits == [-1, 2**31] and node.attr("detect_compression"):
+            return _single_name(node.inputs[1]), None
+    return None, None
+
+
+@functools.cache
+def _automatic_cycle_length(parallel_calls: int | None) -> int:
+    """Asks TensorFlow, whose choice depends on the machine and sets the order."""
+    with _tf_private.eager_mode():
+        twice = tf.data.Dataset.range(1 << 14).interleave(
+            lambda number: tf.data.Dataset.from_tensors(number).repeat(2),
+            num_parallel_calls=parallel_calls,
+        )
+        return next(place for place, n in enumerate(twice.as_numpy_iterator()) if n < place)
+
+
+def _turns(step: Step) -> tuple[int, int]:
+    """The cycle length and the block length."""
+    if step.kind == "flat_map":
+        return 1, 1
+    calls = step.argument("num_parallel_calls")
+    given = [step.argument("cycle_length"), step.argument("block_length"), calls]
+    cycle, block, known_calls = (None if x is None else tf.get_static_value(x) for x in given)
+    if cycle is None or block is None or (calls is not None and known_calls is None):
+        raise Unsupported("its cycle_length or block_length is not a constant")
+    if cycle == tf.data.AUTOTUNE:
+        cycle = _automatic_cycle_length(None if calls is None else int(known_calls))
+    return int(cycle), int(block)
+
+
+def _refuse_pipes(names: tf.data.Dataset) -> None:
+    """Ours reads by offset. One look at a list is enough: nobody mixes pipes with files."""
+    for dataset in _tf_private.upstream(names):
+        step = Step(dataset)
+        for tensor in step.argument("tensors") if step.kind == "from_tensor_slices" else ():
+            paths = tf.get_static_value(tensor) if tensor.dtype == tf.string else None
+            for path in () if paths is None else paths.flat[:1]:
+                if os.path.exists(path) and not stat.S_ISREG(os.stat(path).st_mode):
+                    raise Unsupported("it reads a pipe or a device, not a file")
+
+
+@dataclass(frozen=True)
+class Reading:
+    records: tf.data.Dataset
+    function: Function | None  # What was mapped over each file's records.
+
+
+def read_as_one(step: Step, elements: tf.data.Dataset) -> Reading | None:
+    """One reader for the whole `step`, if its function reads a file and at most maps over it."""
+    program = Program.of(*step.functions)
+    node, maps = program.outputs[0].node, []
+    while node.type in (*_MAPS, "PrefetchDataset"):
+        maps += [node] * (node.type in _MAPS)
+        node = node.inputs[0].node
+    name, compression = _one_file(node)
+    if name is None or program.effect > Effect.CHECK:
+        return None
+    if not all(ref.node.is_constant for map_node in maps for ref in map_node.inputs[1:]):
+        return None
+    cycle, block = _turns(step)
+    _refuse_pipes(elements)
+    if [name] != program.arguments or elements.element_spec != RECORD:
+        nodes = [n for n in program.needed_for([name]) if "Dataset" not in n.type]
+
+        def name_of(*tensors: tf.Tensor) -> list[tf.Tensor]:
+            given = dict(zip(program.arguments, tensors, strict=True))
+            return [tf.reshape(program.run(given, nodes, [name])[0], [])]
+
+        naming = _tf_private.trace(name_of, [ref.spec for ref in program.arguments], "file_name")
+        elements = _tf_private.map_flat(elements, naming, RECORD, None)
+    records = TFRecordDataset(elements, compression, num_parallel_reads=cycle, block_length=block)
+    if not maps:
+        return Reading(records, None)
+    mapping = Program([RECORD])
+    for map_node in reversed(maps):
+        mapping.outputs = _inline_function(mapping, map_node, mapping.outputs)
+    traced = mapping.traced("in_file")
+    return Reading(records, Function(traced.concrete, (traced, program)))
+
+
+def with_our_readers(step: Step) -> Function | None:
+    """The function of `step` with our reader for each of stock's, if it has any."""
+    program = Program.of(*step.functions)
+    found = {n: _stock_reader_in(n) for n in program.nodes if n.type == "FlatMapDataset"}
+    compressions = {node: _compression(reader) for node, reader in found.items() if reader}
+    if not compressions:
+        return None
+    if any(node.type == "IgnoreErrorsDataset" for node in program.nodes):
+        raise Unsupported(
+            "it ignores errors, and our reader would find other records behind damage"
+        )
+    _refuse_pipes(step.inputs[0])
+
+    def substitute(node: Node, inputs: list[tf.Tensor]) -> list[tf.Tensor] | None:
+        if node not in compressions:
+            return None
+        names = tf.data.experimental.from_variant(inputs[0], RECORD)
+        return [_tf_private.handle_of(TFRecordDataset(names, compressions[node]))]
+
+    return program.traced("read_file", substitute)
