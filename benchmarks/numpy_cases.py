@@ -42,11 +42,11 @@ def _against_tfrecord(workload: Workload, data: Path) -> Contest:
     files = workload.files(data)[:2]  # The peer would take minutes for all.
     theirs = peers.tfrecord_loader(files, workload)
     ours = TFRecordLoader(files, workload.batch, features=workload.features)
-    return Contest(_rows(ours), {"tfrecord, 2 workers": _rows(theirs)})
+    return Contest(_rows(ours), {"tfrecord, 2 workers": theirs})
 
 
 def _against_grain(data: Path) -> Contest:
-    files = CLICKS.files(data)[1:3]
+    files = CLICKS.files(data)[:2]
     theirs = peers.grain_batches(files, CLICKS)
     ours = dataops_records.load(files, CLICKS.batch, features=CLICKS.features, shuffle=True)
     return Contest(_rows(ours), {name: _rows(batches) for name, batches in theirs.items()})

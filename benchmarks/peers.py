@@ -1,9 +1,12 @@
 """Other readers, compared where they are installed. Each import fails where its peer is not."""
 
+import importlib.util
+import json
 import math
 import os
 import subprocess
 import sys
+import weakref
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,7 +16,7 @@ import numpy as np
 import tensorflow as tf
 
 import tensorflow_dataops as dataops
-from benchmarks.measure import CORES, Run
+from benchmarks.measure import CORES, Run, Unavailable
 from benchmarks.workloads import Workload
 
 
@@ -46,16 +49,27 @@ def dali(files: Sequence[str], workload: Workload, batches: int) -> Run:
     return lambda: sum(len(pipeline.run()[0]) for _ in range(batches))
 
 
-def tfrecord_loader(files: Sequence[str], workload: Workload) -> Iterable[dict[str, Any]]:
-    """The `tfrecord` package, which checks no CRC, under a DataLoader with two workers."""
-    from tfrecord.torch.dataset import TFRecordDataset
-    from torch.utils.data import ChainDataset, DataLoader
-
+def tfrecord_loader(files: Sequence[str], workload: Workload) -> Run:
+    """Parses all records with the `tfrecord` package, which checks no CRC."""
+    if importlib.util.find_spec("tfrecord") is None:
+        raise Unavailable("tfrecord is not installed")
     kinds = {tf.int64: "int", tf.float32: "float", tf.string: "byte"}
-    description = {key: kinds[feature.dtype] for key, feature in workload.features.items()}
-    indexed = zip(files, _dali_indexes(files), strict=True)
-    records = ChainDataset([TFRecordDataset(path, index, description) for path, index in indexed])
-    return DataLoader(records, workload.batch, num_workers=2, persistent_workers=True)
+    job = {
+        "files": list(zip(files, _dali_indexes(files), strict=True)),
+        "description": {key: kinds[feature.dtype] for key, feature in workload.features.items()},
+        "batch": workload.batch,
+    }
+    command = [sys.executable, "-m", "benchmarks.tfrecord_peer", json.dumps(job)]
+    peer = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    orders, answers = peer.stdin, peer.stdout
+    assert orders and answers
+
+    def run() -> int:
+        print(file=orders, flush=True)
+        return int(answers.readline())
+
+    weakref.finalize(run, peer.communicate)  # It ends when its input does.
+    return run
 
 
 def _as_array_record(files: Sequence[str]) -> str:

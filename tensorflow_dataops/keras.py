@@ -27,7 +27,9 @@ def _check_one_batch_a_step(model: keras.Model, train: LoadedDataset) -> None:
             "keras.distribution, or a loop of your own with state_after."
         )
     distribution, plan = keras.distribution.distribution(), train.plan
-    divides = distribution and distribution.auto_shard_dataset and distribution.num_processes > 1
+    if plan.shard.replicas_each > 1:
+        raise ValueError("Keras divides each batch among the replicas, so shard= must not do that")
+    divides = distribution and distribution.auto_shard_dataset and processes.count() > 1
     is_even = plan.drop_remainder or plan.num_records % plan.batch_size == 0
     if divides and (train.is_sharded or not is_even):
         raise ValueError(

@@ -1,6 +1,7 @@
 """Runs the examples, and the Python in the README and the docs."""
 
 import re
+import runpy
 import signal
 
 import pytest
@@ -40,12 +41,17 @@ def test_the_demo_runs_on_a_users_files(tmp_path):
     assert "RecordInput: drew" in output
 
 
-def test_training_resumes_where_it_was_saved(tmp_path):
+def test_training_resumes_where_it_was_saved(tmp_path, capsys):
     script = ROOT / "examples/resume_training.py"
     killed = start_python(script, tmp_path, 27)
     killed.communicate()
     assert killed.returncode == -signal.SIGKILL
-    resumed, unbroken = (run_python(script, tmp_path).splitlines() for _ in range(2))
+
+    def run():
+        runpy.run_path(str(script))["main"](tmp_path, kill_after=0)
+        return capsys.readouterr().out.splitlines()
+
+    resumed, unbroken = run(), run()
     assert (resumed[0], unbroken[0]) == ("Epoch 2/3", "Epoch 1/3")
     assert resumed[-1] == unbroken[-1]
 

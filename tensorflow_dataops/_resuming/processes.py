@@ -6,8 +6,16 @@ import keras
 import numpy as np
 
 
-def is_first() -> bool:
+def count() -> int:
     if keras.backend.backend() != "jax":
+        return 1
+    import jax
+
+    return jax.process_count()
+
+
+def is_first() -> bool:
+    if count() == 1:
         return True
     import jax
 
@@ -16,7 +24,7 @@ def is_first() -> bool:
 
 def all_agree(text: str) -> bool:
     """Waits for every process to call this, and says whether all gave the same text."""
-    if keras.backend.backend() != "jax":
+    if count() == 1:
         return True
     from jax.experimental import multihost_utils
 

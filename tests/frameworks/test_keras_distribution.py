@@ -22,5 +22,5 @@ def test_two_processes_train_on_each_record_once_an_epoch(tmp_path):
         refusals = results["refusals"]
         assert "must share one backup_dir" in refusals["separate backups"]
         assert refusals["twice"].startswith("InvalidArgumentError")
-        assert "auto_shard_dataset=False" in refusals["twice"]
+        assert "auto_shard_dataset to False" in refusals["twice"]
         assert "auto_shard_dataset=False" in refusals["uneven"]

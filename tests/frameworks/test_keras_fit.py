@@ -230,6 +230,8 @@ def test_bad_arguments(data, arguments, message):
 def test_datasets_that_cannot_resume_are_refused(data):
     with pytest.raises(TypeError, match="must come from dataops.load"):
         fit(Tally(), pairs(data).shuffle(3))
+    with pytest.raises(ValueError, match="among the replicas"):
+        fit(Tally(), pairs(data, shard=tf.distribute.InputContext(num_replicas_in_sync=2)))
     with pytest.raises(ValueError, match="no batches"):
         fit(Tally(), pairs(data, epochs=0))
 
