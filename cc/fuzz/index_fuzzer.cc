@@ -15,7 +15,7 @@ namespace {
 
 // Follows docs/index-format.md, with the offsets of the original.
 void MendChecksums(const std::string& original, std::string& index) {
-  constexpr size_t kHeader = 84, kHashAt = 40, kSlotsAt = 56;
+  constexpr size_t kHeader = 84, kVersionAt = 8, kHashAt = 40, kSlotsAt = 56;
   const auto mend = [&](size_t begin, size_t end, uint32_t seed) {
     const uint32_t crc = ExtendCrc32c(seed, &index[begin], end - begin - 4);
     std::memcpy(&index[end - 4], &crc, 4);
@@ -29,6 +29,9 @@ void MendChecksums(const std::string& original, std::string& index) {
     mend(std::exchange(begin, end), end, HashPair(hash, page));
   }
   mend(table, index.size(), HashPair(hash, pages));
+  if (original[kVersionAt] == 1) return;
+  const size_t entries = Load<uint64_t>(&original[table - 12]) * RestartPoint::kStoredBytes;
+  mend(table - 12 - entries, table, HashPair(hash, pages + 1));
 }
 
 void Fuzz(FuzzedDataProvider input) {
@@ -36,17 +39,27 @@ void Fuzz(FuzzedDataProvider input) {
   const size_t variety = input.ConsumeIntegralInRange(1, 9);
   for (size_t i = 0; i < records.size(); ++i) records[i].assign(i % variety, 'r');
   const auto files = std::make_shared<FakeFiles>();
-  files->Put("data", Framed(records));
+  const auto compression = static_cast<Compression>(
+      input.ConsumeIntegralInRange(0, static_cast<int>(Compression::kLast)));
+  const std::string stream = Framed(records);
+  const size_t member_bytes = input.ConsumeIntegralInRange(500, 5000);
+  IndexWriter writer;
+  std::string file;
+  for (size_t at = 0; at < stream.size(); at += member_bytes) {
+    // So that a point is kept however close it is.
+    if (at > 0) writer.AddPoint({at, file.size(), /*starts_member=*/true, /*follows_fault=*/true});
+    file += Compressed(compression, stream.substr(at, member_bytes));
+  }
+  files->Put("data", file);
   FileRef data;
   Fingerprint fingerprint;
   if (!files->Open("data", &data).ok() ||
       !TakeFingerprint(*data, data->size(), &fingerprint).ok()) {
     std::abort();
   }
-  IndexWriter writer;
   uint64_t end = 0;
   for (const std::string& record : records) writer.Add(end += record.size() + kFramingBytes, false);
-  const std::string original = std::move(writer).Finish(fingerprint, Compression::kNone, 0);
+  const std::string original = std::move(writer).Finish(fingerprint, compression, 0);
 
   std::string index = original;
   const uint64_t memory_bytes = input.ConsumeBool() ? index.size() : 0;
