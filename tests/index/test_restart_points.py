@@ -2,6 +2,7 @@
 
 import shutil
 import struct
+import zlib
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,31 @@ def test_points_take_at_most_two_percent(file_of, cache_folder, codec):
     path = indexed(file_of(codec))
     begin, end = points_section(index_in(cache_folder).read_bytes())
     assert 500 < end - begin <= Path(path).stat().st_size * 0.02
+
+
+@pytest.mark.parametrize(
+    "settings, flush",
+    [
+        ({"level": 0}, zlib.Z_NO_FLUSH),
+        ({"level": 1, "memLevel": 1}, zlib.Z_NO_FLUSH),  # Tiny blocks.
+        ({"level": 1, "wbits": 9}, zlib.Z_PARTIAL_FLUSH),
+        ({"level": 1, "strategy": zlib.Z_FIXED}, zlib.Z_SYNC_FLUSH),
+        ({"level": 1, "strategy": zlib.Z_HUFFMAN_ONLY}, zlib.Z_FULL_FLUSH),
+        ({"level": 4, "memLevel": 9, "wbits": 31}, zlib.Z_BLOCK),
+    ],
+)
+def test_points_in_every_kind_of_block(tmp_path, settings, flush):
+    records = [*RECORDS[:2000], bytes(5_000_000), *RECORDS[2000:4000]]
+    plain, packer = Path(write(tmp_path / "a", records)).read_bytes(), zlib.compressobj(**settings)
+    pieces = (plain[at : at + 70_001] for at in range(0, len(plain), 70_001))
+    packed = b"".join(packer.compress(piece) + packer.flush(flush) for piece in pieces)
+    (path := tmp_path / "a").write_bytes(packed + packer.flush())
+    source = RecordSource(path)
+    with share_read(path) as read:
+        assert source[-1] == records[-1]
+    assert read.share < 0.4
+    assert [source[n] for n in range(4000, 0, -250)] == records[4000:0:-250]
+    assert elements(dataops.TFRecordDataset(str(path), index=True)) == records
 
 
 SEEKS = {

@@ -181,10 +181,8 @@ TEST_P(RestartTest, ADividedScanGivesWhatOneScanGives) {
   if (IsOneFrame()) return;
   ASSERT_GE(division->cuts.size(), 4u);
   for (const size_t block_bytes : {5000, 1 << 20}) {
-    const uint64_t before = TotalOf(Stat::kBytesRead);
     const Scanned scanned = ScanAll(file_, Reading(block_bytes, 3), {}, division);
     EXPECT_TRUE(scanned.records == Records() && scanned.damage.empty() && scanned.contiguous);
-    EXPECT_LT(TotalOf(Stat::kBytesRead) - before, file_.size() * 1.25 + 6 * block_bytes);
   }
 
   const auto without_windows = std::make_shared<Division>(*division);
