@@ -12,3 +12,12 @@ def cache_folder(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def no_seed_afterwards():
+    """For tests that set TensorFlow's global seed, which would seed every later random op."""
+    import tensorflow as tf
+
+    yield
+    tf.random.set_seed(None)

@@ -41,7 +41,7 @@ def test_the_demo_runs_on_a_users_files(tmp_path):
     assert "RecordInput: drew" in output
 
 
-def test_training_resumes_where_it_was_saved(tmp_path, capsys):
+def test_training_resumes_where_it_was_saved(tmp_path, capsys, no_seed_afterwards):
     script = ROOT / "examples/resume_training.py"
     killed = start_python(script, tmp_path, 27)
     killed.communicate()

@@ -15,7 +15,7 @@ import tensorflow_dataops as dataops
 from tensorflow_dataops._resuming import backup
 
 pytestmark = [
-    pytest.mark.usefixtures("scratch_folder"),
+    pytest.mark.usefixtures("scratch_folder", "no_seed_afterwards"),
     pytest.mark.filterwarnings("ignore:Your input ran out of data"),
 ]
 
