@@ -47,7 +47,7 @@ FOREIGN = [
     ("xz", lambda: lzma.compress(framed())),
     ("LZ4", lambda: b"\x04\x22\x4d\x18\x60\x40\x82\x33\0\0\x80" + framed() + bytes(4)),
     ("Snappy", lambda: b"\xff\x06\0\0sNaPpY" + framed()),
-    ("LZ4", lambda: struct.pack(">IIBB", 51, 53, 0xF0, 36) + framed()),
+    ("LZ4", lambda: struct.pack(">IIBB", 51, 53, 0xF0, 36) + b"\1" * 51),
 ]
 
 
