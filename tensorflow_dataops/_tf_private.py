@@ -132,12 +132,20 @@ def is_shard(dataset: tf.data.Dataset) -> bool:
     return isinstance(dataset, shard_op._ShardDataset)
 
 
+class OpShuffle(OpDataset):
+    """Our shuffle, whose seeds can be looked up as those of TensorFlow's can."""
+
+    def __init__(self, handle: tf.Tensor, source: tf.data.Dataset, seed: Any, seed2: Any) -> None:
+        super().__init__(handle, source.element_spec, [source])
+        self._seed, self._seed2 = seed, seed2
+
+
 def _has_no_seed(dataset: tf.data.Dataset) -> bool:
     return all(tf.get_static_value(seed) == 0 for seed in (dataset._seed, dataset._seed2))
 
 
 def is_unseeded_shuffle(dataset: tf.data.Dataset) -> bool:
-    return isinstance(dataset, shuffle_op._ShuffleDataset) and _has_no_seed(dataset)
+    return isinstance(dataset, shuffle_op._ShuffleDataset | OpShuffle) and _has_no_seed(dataset)
 
 
 def is_unseeded_random(dataset: tf.data.Dataset) -> bool:
@@ -148,6 +156,10 @@ def auto_sharding_is_off(dataset: tf.data.Dataset) -> bool:
     """Unlike `dataset.options()`, this does not warn while a graph is built."""
     policy = dataset._options_attr.experimental_distribute.auto_shard_policy
     return policy == tf.data.experimental.AutoShardPolicy.OFF
+
+
+def has_symbolic_checkpoints(dataset: tf.data.Dataset) -> bool:
+    return bool(dataset._options_attr.experimental_symbolic_checkpoint)
 
 
 def replicate_on_split(dataset: tf.data.Dataset) -> tf.data.Dataset:
@@ -375,6 +387,8 @@ class Step:
                 )
         if op == "ShuffleDatasetV3":
             arguments["seed_generator"] = tf.raw_ops.DummySeedGenerator()
+        elif op == "AssertCardinalityDataset":
+            arguments["cardinality"] = old._expected_cardinality
         elif op == "CacheDatasetV2":
             arguments["cache"] = tf.raw_ops.DummyMemoryCache()
         elif op == "ParallelInterleaveDatasetV4":

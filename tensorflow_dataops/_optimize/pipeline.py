@@ -7,8 +7,9 @@ import tensorflow as tf
 
 from tensorflow_dataops import _tf_private
 from tensorflow_dataops._optimize import readers
-from tensorflow_dataops._optimize.program import Effect, Program, Unsupported
+from tensorflow_dataops._optimize.program import Effect, Program, Unsupported, changes_tables
 from tensorflow_dataops._optimize.report import Report
+from tensorflow_dataops._optimize.steps import reshuffles
 from tensorflow_dataops._optimize.stream import Map, Stream
 from tensorflow_dataops._reader import TFRecordDataset
 from tensorflow_dataops._tf_private import Step
@@ -27,10 +28,6 @@ def _sentence(error: Exception) -> str:
 
 def _is_seeded(shuffle: Step) -> bool:
     return any(tf.get_static_value(shuffle.argument(name)) for name in ("seed", "seed2"))
-
-
-def _reshuffles(shuffle: Step) -> bool:
-    return shuffle.argument("reshuffle_each_iteration") in (None, True)
 
 
 class _Rewriter:
@@ -73,7 +70,12 @@ class _Rewriter:
 
     def _start(self, step: Step, dataset: tf.data.Dataset) -> Stream:
         inert = all(self._effect(earlier) < Effect.STATE for earlier in self._upstream(step))
-        return Stream(dataset, self.report, may_read_ahead=inert)
+        # Our shuffle would copy its buffer for a symbolic checkpoint after each batch. In a graph,
+        # runs that overlap would share its count of epochs.
+        ours = tf.executing_eagerly() and not _tf_private.has_symbolic_checkpoints(
+            self.last.original
+        )
+        return Stream(dataset, self.report, may_read_ahead=inert, may_shuffle=ours)
 
     def build(self, step: Step, reason: str = "") -> tf.data.Dataset:
         """What takes the place of `step`. A step that feeds several others is built once."""
@@ -127,6 +129,8 @@ class _Rewriter:
         )
 
     def _reason_to_keep(self, step: Step) -> str:
+        if step is self.last and any(changes_tables(s.functions) for s in self._upstream(step)):
+            return "The pipeline changes a table, so look-ups must run neither sooner nor later."
         if step.kind == "unknown":
             return "It is not a step that optimize knows. Call optimize on its input instead."
         if step.kind == "ignore_errors":
@@ -134,7 +138,7 @@ class _Rewriter:
                 "An error in a batch would cost other records too. "
                 'dataops.load has on_corruption="skip" and on_mismatch="skip".'
             )
-        if step.kind == "shuffle" and not _reshuffles(step) and not _is_seeded(step):
+        if step.kind == "shuffle" and not reshuffles(step) and not _is_seeded(step):
             return "It keeps an order that no copy of it would have. Give it a seed."
         if step.kind == "cache" and not self._is_reproducible(step):
             return "It keeps a random result that no copy of it would have. Shuffle behind it."
@@ -148,7 +152,7 @@ class _Rewriter:
             self._effect(step) < Effect.RANDOM
             and (
                 step.kind != "shuffle"
-                or (_is_seeded(step) and not (is_divided and _reshuffles(step)))
+                or (_is_seeded(step) and not (is_divided and reshuffles(step)))
             )
             for step in before
         )

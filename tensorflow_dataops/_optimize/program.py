@@ -28,20 +28,35 @@ class Effect(enum.IntEnum):
 
 _CHECKS = {"Assert", "CheckNumerics", "CheckNumericsV2"}
 _TABLE_READS = {"LookupTableFindV2", "LookupTableSizeV2"}
+_TABLE_WRITES = {"LookupTableImportV2", "LookupTableInsertV2", "LookupTableRemoveV2"}
 _CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 _OLD_CONTROL_FLOW = {"Switch", "RefSwitch", "Enter", "RefEnter"}
 
 
-def effect_of(op: tf.Operation) -> Effect:
+def _has_op(graph: Any, types: set[str]) -> bool:
+    return any(
+        op.type in types
+        or any(_has_op(inner, types) for inner in tf.nest.flatten(_tf_private.called_graphs(op)))
+        for op in graph.get_operations()
+    )
+
+
+def changes_tables(functions: Iterable[_tf_private.Function]) -> bool:
+    """If so, what a look-up finds depends on when it runs."""
+    graphs = (getattr(function.concrete, "graph", None) for function in functions)
+    return any(_has_op(graph, _TABLE_WRITES) for graph in graphs if graph is not None)
+
+
+def _effect_of(op: tf.Operation, tables_change: bool) -> Effect:
     definition = _tf_private.op_definition(op.type)
     if definition is None or op.type in _OLD_CONTROL_FLOW:
         raise Unsupported("its function was built in the manner of TensorFlow 1")
     if graphs := tf.nest.flatten(_tf_private.called_graphs(op)):
-        inner = (effect_of(inner) for graph in graphs for inner in graph.get_operations())
+        inner = (_effect_of(o, tables_change) for graph in graphs for o in graph.get_operations())
         return max(inner, default=Effect.NONE)
     if op.type in _CHECKS:
         return Effect.CHECK
-    if "PyFunc" in op.type:
+    if "PyFunc" in op.type or (tables_change and op.type in _TABLE_READS):
         return Effect.STATE
     # A dataset's source is stateful only so that it is not folded into a constant.
     makes_dataset = "Dataset" in op.type and [o.dtype for o in op.outputs] == [tf.variant]
@@ -128,6 +143,7 @@ class Program:
         self.outputs = list(self.arguments)
         self.nodes: list[Node] = []
         self._functions: list[_tf_private.Function] = []  # Kept alive.
+        self._tables_change = False
 
     @classmethod
     def of(cls, *functions: _tf_private.Function) -> "Program":
@@ -137,6 +153,7 @@ class Program:
             raise Unsupported("its function was built in the manner of TensorFlow 1")
         count = len(first.graph.inputs) - len(first.captured_inputs)
         program = cls(map(_spec, first.graph.inputs[:count]))
+        program._tables_change = changes_tables(functions)
         for function in functions:
             program._functions.append(function)
             captures = [
@@ -184,7 +201,7 @@ class Program:
             parts = parts_of(inputs[0])
             if [part.spec.dtype for part in parts] == [tensor.dtype for tensor in op.outputs]:
                 return parts
-        effect = effect_of(op)
+        effect = _effect_of(op, self._tables_change)
         constant = not effect and all(n.is_constant for n in (*(r.node for r in inputs), *controls))
         specs = [_spec(tensor) for tensor in op.outputs]
         node = Node(specs, op, inputs, controls, effect=effect, is_constant=constant)

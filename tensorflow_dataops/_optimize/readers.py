@@ -86,7 +86,7 @@ def _turns(step: Step) -> tuple[int, int]:
     if cycle is None or block is None or (calls is not None and known_calls is None):
         raise Unsupported("its cycle_length or block_length is not a constant")
     if cycle == tf.data.AUTOTUNE:
-        cycle = _automatic_cycle_length(None if calls is None else int(known_calls))
+        cycle = _automatic_cycle_length(None if known_calls is None else int(known_calls))
     return int(cycle), int(block)
 
 

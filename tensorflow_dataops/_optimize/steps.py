@@ -24,17 +24,31 @@ def batches_at_once(batched: BatchedProgram) -> int:
     return 2 if batched.rest else tf.data.AUTOTUNE
 
 
+def reshuffles(shuffle: Step) -> bool:
+    return shuffle.argument("reshuffle_each_iteration") in (None, True)
+
+
 def shuffle_records(records: tf.data.Dataset, shuffle: Step, count: int) -> tf.data.Dataset:
     """`shuffle` and then `repeat(count)`, for a step that takes many records in one call."""
+    seeds = shuffle.argument("seed"), shuffle.argument("seed2")
     handle = kernels.shuffle_dataset_v900(
         handle_of(records),
-        *map(shuffle.argument, ("buffer_size", "seed", "seed2")),
+        shuffle.argument("buffer_size"),
+        *seeds,
         seed_generator=secrets.randbits(63),
         count=count,
-        reshuffle_each_iteration=shuffle.argument("reshuffle_each_iteration") in (None, True),
+        reshuffle_each_iteration=reshuffles(shuffle),
         **output_attributes(RECORD),
     )
-    return OpDataset(handle, RECORD, [records])
+    return _tf_private.OpShuffle(handle, records, *seeds)
+
+
+def declare_batch_size(batches: tf.data.Dataset, batch: Step) -> tf.data.Dataset:
+    """Keras and tf.distribute look for the size at the end of a pipeline, and not past a map."""
+    spec = batches.element_spec
+    arguments = map(batch.argument, ("batch_size", "drop_remainder"))
+    handle = kernels.batch_dataset_v900(handle_of(batches), *arguments, **output_attributes(spec))
+    return OpDataset(handle, spec, [batches])
 
 
 def map_batches(

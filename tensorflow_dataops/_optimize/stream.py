@@ -36,10 +36,13 @@ class Stream:
     The maps among them have no state. The others do not look at elements, so maps can move past.
     """
 
-    def __init__(self, source: tf.data.Dataset, report: Report, *, may_read_ahead: bool) -> None:
+    def __init__(
+        self, source: tf.data.Dataset, report: Report, *, may_read_ahead: bool, may_shuffle: bool
+    ) -> None:
         self._source = source
         self._report = report
         self._may_read_ahead = may_read_ahead
+        self._may_shuffle = may_shuffle  # With our op.
         self.held: list[Step | Map] = []
 
     @property
@@ -59,8 +62,8 @@ class Stream:
                 for item in maps:
                     self._note_left(item, " ".join(filter(None, [reason, str(error)])))
         dataset = self._source
-        for item in self.held:
-            dataset = self._replay(item, dataset) if isinstance(item, Map) else item.on(dataset)
+        for held in self.held:
+            dataset = self._replay(held, dataset) if isinstance(held, Map) else held.on(dataset)
         return dataset
 
     def _note_left(self, item: Map, text: str) -> None:
@@ -98,7 +101,7 @@ class Stream:
             raise Unsupported(describe_obstacles(predicate.obstacles) or "It parses nothing.")
         records, _ = self._without_maps()
         filtered = self._with_options(steps.filter_in_groups(records, predicate))
-        stream = Stream(filtered, self._report, may_read_ahead=True)
+        stream = Stream(filtered, self._report, may_read_ahead=True, may_shuffle=self._may_shuffle)
         stream.held += self.maps
         self._report.changed(step, "It decides for many records at once, ahead of the maps.")
         return stream
@@ -110,7 +113,9 @@ class Stream:
             if step.kind != "batch" or not isinstance(self._source, TFRecordDataset):
                 raise Unsupported("There is no map that it could move ahead of.")
             self._report.changed(step, "It takes many records in one call.")
-            return self._with_options(self._batch_source(step))
+            batches = self._batch_source(step)
+            result = self._with_options(batches)
+            return batches if result is batches else steps.declare_batch_size(result, step)
         if size is not None and size < _SMALLEST_BATCH:
             raise Unsupported(f"Batches of fewer than {_SMALLEST_BATCH} are too small to gain.")
         specs = _tf_private.flatten_element(self._source.element_spec)
@@ -127,7 +132,7 @@ class Stream:
         mapped = steps.map_batches(self._batch_source(step), batched, spec, paddings)
         self._note_batched(maps, batched, "whole batches")
         self._report.changed(step, "It moves ahead of the maps.")
-        return self._with_options(mapped)
+        return steps.declare_batch_size(self._with_options(mapped), step)
 
     def _batch_source(self, step: Step) -> tf.data.Dataset:
         dataset, takes_many = self._without_maps()
@@ -200,10 +205,7 @@ class Stream:
         """The last steps, if they are a shuffle and perhaps a repeat that ours can stand for."""
         repeats = bool(others) and others[-1].kind == "repeat" and bool(_known(others[-1], "count"))
         last = others[-1 - repeats :]
-        # In a graph, each run would have to start the shuffle's count of epochs anew.
-        if not (
-            last and last[0].kind == "shuffle" and self._has_records and tf.executing_eagerly()
-        ):
+        if not (last and last[0].kind == "shuffle" and self._has_records and self._may_shuffle):
             return []
         return last if _known(last[0], "buffer_size") > 0 else []
 

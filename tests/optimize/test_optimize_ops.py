@@ -5,6 +5,7 @@ import tensorflow as tf
 from optimize_checks import CONTEXT, FEATURES, LISTS, assert_equivalent, check, optimized, parse
 
 import tensorflow_dataops as dataops
+from tensorflow_dataops._plugin import kernels
 
 TABLE = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([b"a", b"sat"], [4, 5]), -1)
 VOCABULARY = tf.lookup.StaticVocabularyTable(
@@ -232,7 +233,13 @@ def test_what_cannot_be_batched_runs_for_each_record(files):
 def test_shapes_that_only_broadcast_row_by_row(files, capfd):
     dataset = mapped(files, lambda p: p["tokens"] + tf.concat([p["tokens"], [1]], 0)[:1])
     check(dataset.padded_batch(8))
-    capfd.readouterr()
+    assert "goes on record by record" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("splits", [[], [1, 3], [0, 4], [0, 2, 1, 3], [[0, 3]]])
+def test_the_kernels_refuse_splits_that_do_not_fit(splits):
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        kernels.data_ops_pad_rows([1, 2, 3], tf.constant(splits, tf.int64), 0, length=-1)
 
 
 @pytest.mark.parametrize(

@@ -176,7 +176,7 @@ class MapRowsKernel : public tf::OpKernel {
 
   absl::Status MapSingly(tf::OpKernelContext* ctx, int64_t rows, const std::vector<Column>& columns,
                          std::vector<Tensor>* results, Tensor* errors) {
-    constexpr int64_t kMostRows = 1 << 30;
+    constexpr int64_t kMostRows = 1 << 24;
     if (rows > kMostRows) return InvalidArgument("a batch has more than ", kMostRows, " rows");
     tf::OpInputList captures;
     TF_RETURN_IF_ERROR(ctx->input_list("row_captures", &captures));

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tensorflow_dataops._optimize import columns
 from tensorflow_dataops._optimize.columns import Column, Ragged, Shared, Stacked
-from tensorflow_dataops._optimize.program import Program, Unsupported
+from tensorflow_dataops._optimize.program import Program, Ref, Unsupported
 from tensorflow_dataops._optimize.vectorise import Batch, Call, Lazy, rule
 
 
@@ -28,7 +28,7 @@ def _run_branch(call: Call, attribute: str, rows: tf.Tensor) -> list[Stacked | R
     """The branch sees only the rows that take it, so it cannot fail on the others."""
     program = Program(ref.spec for ref in call.node.inputs[1:])
     outputs = program.inline(call.node.graph(attribute), program.arguments)
-    arguments: dict[object, Lazy] = {
+    arguments: dict[Ref, Lazy] = {
         ref: call[i] if isinstance(call[i], Shared) else functools.partial(_rows_of, call, i, rows)
         for i, ref in enumerate(program.arguments, 1)
     }

@@ -60,8 +60,9 @@ def _along_last_axis(call: Call) -> Column:
 
 @rule("Bitcast")
 def _bitcast(call: Call) -> Column:
-    if isinstance(call[0], Ragged) and call.attr("T").size < call.attr("type").size:
-        return _along_last_axis(call)
+    joins_values = call.attr("T").size < call.attr("type").size
+    if joins_values and call.rank(0) < 1 + isinstance(call[0], Ragged):
+        raise Unsupported
     return on_input(call, 0)
 
 
