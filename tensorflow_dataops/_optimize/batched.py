@@ -98,8 +98,8 @@ class BatchedProgram:
         return any(node.type in DECODERS for node in self._batched)
 
     @property
-    def parses(self) -> bool:
-        return any(node.type in PARSERS for node in self._batched)
+    def parsers(self) -> list[Node]:
+        return [node for node in self._batched if node.type in PARSERS]
 
     def run_batched_part(
         self, rows: tf.Tensor, arguments: Sequence[Stacked | Ragged], *, keep_errors: bool = False

@@ -112,8 +112,9 @@ class Stream:
         if not maps:
             if step.kind != "batch" or not isinstance(self._source, TFRecordDataset):
                 raise Unsupported("There is no map that it could move ahead of.")
-            self._report.changed(step, "It takes many records in one call.")
             batches = self._batch_source(step)
+            if isinstance(batches, _tf_private.OpDataset):
+                self._report.changed(step, "It takes many records in one call.")
             result = self._with_options(batches)
             return batches if result is batches else steps.declare_batch_size(result, step)
         if size is not None and size < _SMALLEST_BATCH:
@@ -167,11 +168,11 @@ class Stream:
         return self._with_options(mapped)
 
     def _note_batched(self, maps: Sequence[Map], batched: BatchedProgram, unit: str) -> None:
-        text = f"It runs on {unit}" + (", with our parser." if batched.parses else ".")
         for item in maps:
             own = {node.op for node in Program.of(item.function).nodes}
             obstacles = {n: reason for n, reason in batched.obstacles.items() if n.op in own}
-            note = text
+            parses = any(node.op in own for node in batched.parsers)
+            note = f"It runs on {unit}" + (", with our parser." if parses else ".")
             if obstacles:
                 note += " These ops, and what follows from them, run for each record: "
                 note += describe_obstacles(obstacles)
