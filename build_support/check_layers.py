@@ -22,6 +22,7 @@ _USES = {
     "kernels/parse": ["kernels/strings", "core/example"],
     "kernels/reader": ["kernels/strings", "core/reader"],
     "kernels/load": ["kernels/parse", "core/load"],
+    "kernels/rows": ["kernels/common"],
     "kernels/transform": ["kernels/common", "core/transform"],
     "ops": [],
     "python": _CORE,
