@@ -128,15 +128,18 @@ ArrayParser::ArrayParser(const std::vector<Spec>& features,
 
 Status ArrayParser::Parse(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
                           ArrayBatch* parsed) const {
-  const auto is_bytes = [](const example::OutputSpec& output) {
-    return output.type == ValueType::kBytes;
-  };
   parsed->arrays.resize(outputs_.size());
-  if (std::any_of(outputs_.begin(), outputs_.end(), is_bytes)) parsed->viewed = batch.blocks;
+  if (has_bytes()) parsed->viewed = batch.blocks;
   const example::BatchInput input{batch.records.data(), batch.records.size(), /*batched=*/true,
                                   describe_row};
   Buffers buffers(*this, *parsed);
   return example::BatchParser(*plan_, input, buffers).Parse();
+}
+
+bool ArrayParser::has_bytes() const {
+  return std::any_of(outputs_.begin(), outputs_.end(), [](const example::OutputSpec& output) {
+    return output.type == ValueType::kBytes;
+  });
 }
 
 std::vector<Mismatch> ArrayParser::Mismatches(const RecordBatch& batch) const {

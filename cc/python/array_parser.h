@@ -53,6 +53,7 @@ class ArrayParser {
   Status Parse(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
                ArrayBatch* parsed) const;
   std::vector<Mismatch> Mismatches(const RecordBatch& batch) const;
+  bool has_bytes() const;  // Which view the records.
 
  private:
   class Buffers;

@@ -34,6 +34,7 @@ class BatchStream {
       *product = std::move(arrays);
       return Status();
     };
+    if (parser && !parser->has_bytes()) options.copies_below = SIZE_MAX;
     if (parser && max_mismatches >= 0) {
       options.find_mismatches = [parser](const RecordBatch& batch) {
         return parser->Mismatches(batch);

@@ -258,6 +258,12 @@ Status Loader::Finish(Job& job, const Stage* stage, Gathered gathered, uint64_t*
     if (!may_shorten) return {};
     DropNullRows(&batch.records, &rows);
   }
+  // A view would keep a whole window alive. Without the copy, parsing hides the wait for memory.
+  const auto is_kept = [&](std::string_view record) {
+    return record.size() >= options_.copies_below;
+  };
+  if (stage != nullptr && std::any_of(batch.records.begin(), batch.records.end(), is_kept))
+    batch.Compact();
   Status status = options_.finish(batch, describe, &job.product, bytes);
   if (status.code() == Code::kInvalidArgument && options_.find_mismatches && may_shorten) {
     for (const auto& [row, problem] : options_.find_mismatches(batch)) {

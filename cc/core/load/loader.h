@@ -33,6 +33,7 @@ struct LoaderOptions {
   // them.
   std::function<Status(const RecordBatch&, const DescribeRow&, std::any* product, uint64_t* bytes)>
       finish;
+  size_t copies_below = 0;  // `finish` neither changes nor keeps a view of a shorter record.
   // If set, the rows that it names after `finish` has failed are left out, up to `max_mismatches`.
   std::function<std::vector<Mismatch>(const RecordBatch&)> find_mismatches = nullptr;
   uint64_t max_mismatches = 0;

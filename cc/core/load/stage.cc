@@ -73,8 +73,6 @@ Status Stage::Draw(const LoadPlan& plan, uint64_t batch, Gathered* gathered,
     const Loss& loss = LossOf(source.losses, spots[i].index, plan.manifest()->FileOf(slots[i]));
     if (reported.insert(&loss).second) gathered->losses.emplace_back(loss).row = i;
   }
-  // A view would keep the whole window alive.
-  gathered->batch.Compact();
   return {};
 }
 

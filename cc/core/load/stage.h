@@ -28,8 +28,8 @@ struct Stage {
   Range batches;
   std::vector<std::vector<Supply>> supplies;  // For each source, by turn.
 
-  // Copies a batch out. If it needs a part that is not read yet, it returns Pending() and sets
-  // `missing`.
+  // Gives views that last as long as the stage. If it needs a part that is not read yet, it returns
+  // Pending() and sets `missing`.
   Status Draw(const LoadPlan& plan, uint64_t batch, Gathered* gathered,
               const Window::Part** missing) const;
   std::vector<uint64_t> SlotsOf(const LoadPlan& plan, uint64_t batch) const;

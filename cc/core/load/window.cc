@@ -4,12 +4,13 @@
 #include <utility>
 
 #include "cc/core/base/random.h"
+#include "cc/core/format/framing.h"
 
 namespace dataops {
 
 namespace {
 
-// The most that a part spans. A compressed one pays for the way from a restart point.
+// The most that a part covers. A compressed one pays for the way from a restart point.
 constexpr uint64_t kLongestPlainPart = 8 << 20, kLongestCompressedPart = 24 << 20;
 
 uint64_t LongestPart(const Selection::Portion& portion) {
@@ -41,10 +42,15 @@ Window::Window(const Selection& source, uint64_t rows, const std::vector<Segment
 }
 
 void Window::Add(uint64_t row, Range numbers, const Selection::Portion& portion, uint64_t longest) {
+  // A plain file's wide gaps are not read, and larger parts get more of their memory in huge pages.
+  const uint64_t gap = parts_.empty() ? 0 : numbers.begin - parts_.back().numbers.end;
+  const uint64_t covered =
+      numbers.size() + (portion.is_compressed || gap <= longest / 512 ? gap : 0);
   const bool joins = !parts_.empty() && portion.numbers.Holds(parts_.back().numbers.begin) &&
                      numbers.begin >= parts_.back().numbers.end &&
-                     numbers.end - parts_.back().numbers.begin <= longest;
+                     parts_.back().covered + covered <= longest;
   Part& part = joins ? parts_.back() : parts_.emplace_back();
+  part.covered += joins ? covered : numbers.size();
   if (!joins) {
     part.segments.begin = starts_.size();
     part.numbers.begin = numbers.begin;
@@ -79,11 +85,11 @@ Status Window::Read(Part& part, Catalog& catalog, const Cancelled& cancelled) co
   DATAOPS_RETURN_IF_ERROR(status);
   part.gathered = gatherer->TakeResult();
   // Reads cover small gaps, which would fill the memory with records that are not wanted.
-  const uint64_t spanned =
-      source_.SlotOf(part.numbers.end - 1) - source_.SlotOf(part.numbers.begin);
-  uint64_t held = 0;
+  uint64_t wanted = 0, held = 0;
+  for (const std::string_view record : part.gathered.batch.records)
+    wanted += record.size() + kFramingBytes;
   for (const BlockRef& block : part.gathered.batch.blocks) held += block->capacity();
-  if (spanned / 3 > part.records / 2 && held / 3 > part.bytes / 2) part.gathered.batch.Compact();
+  if (held / 5 > wanted / 3) part.gathered.batch.Compact();
   return {};
 }
 

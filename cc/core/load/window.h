@@ -27,7 +27,8 @@ class Window {
     Range segments;
     Range numbers;  // From its first to its last, with the gaps.
     uint64_t records = 0;
-    uint64_t bytes = 0;  // An estimate.
+    uint64_t covered = 0;  // With those in the gaps that its reads pass.
+    uint64_t bytes = 0;    // An estimate.
     bool is_compressed = false;
 
     std::atomic<State> state = State::kUnread;

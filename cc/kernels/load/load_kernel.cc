@@ -84,6 +84,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
       auto parser = ExampleParser::Create(tf::AttrSlice(def()), defaults);
       OP_REQUIRES_OK(ctx, parser.status());
       settings.parser = std::move(*parser);
+      settings.loader.copies_below = ParseHooks::kLargeBytes;
     }
     *output = new LoadDataset(ctx, std::move(settings));
   }
