@@ -13,8 +13,10 @@ from dataops_records._paths import PathLike
 from dataops_records._selection import Records
 from tensorflow_dataops import _tf_private
 from tensorflow_dataops._indexing import manifest_input, refuse_tensors, tensorflow_errors
+from tensorflow_dataops._optimize import map_records
 from tensorflow_dataops._parsing import FeatureColumns, SequenceColumns
 from tensorflow_dataops._plugin import kernels
+from tensorflow_dataops._unpadding import Unpadding
 
 # More than any run has. The op stops at the first unit of work that lies past its end.
 _UNITS = 2**62
@@ -117,6 +119,7 @@ def load(
     *,
     features: Mapping[str, Any] | None = None,
     sequence_features: Mapping[str, Any] | None = None,
+    map: Callable[..., Any] | None = None,
     shuffle: bool | str | None = None,
     seed: Any = 0,
     epochs: int | None = 1,
@@ -165,11 +168,14 @@ def load(
         num_threads: How many threads read and parse, at most 32. The default follows the cores.
         name: A name for the dataset.
     """
+    if map is not None and not callable(map):
+        raise TypeError(f"`map` must be a function, got {map!r}")
+    unpadding = Unpadding(features if map and features and sequence_features is None else {})
     columns: FeatureColumns | SequenceColumns | None = None
     if sequence_features is not None:
         columns = SequenceColumns(features, sequence_features)
     elif features is not None:
-        columns = FeatureColumns(features)
+        columns = FeatureColumns(unpadding.ragged(features))
     seed = tf.cast(seed, tf.int64) if tf.is_tensor(seed) else seed_of(seed)
     known_seed = tf.get_static_value(seed)
     plan, reading = plan_load(
@@ -194,6 +200,8 @@ def load(
 
     def build(plan: Plan) -> tf.data.Dataset:
         batches = _batches(plan, reading._asdict() | {"seed": seed}, columns, name)
+        if map is not None:
+            batches = map_records(unpadding.in_steps(batches), map)
         return batches if shard is None else _without_auto_sharding(batches)
 
     return LoadedDataset(plan, build, build(plan))

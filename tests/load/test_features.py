@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from pipelines import elements, outcomes, plain, serialised
+from pipelines import auto_sharded, elements, outcomes, plain, serialised
 from records import every_shuffle, flat, write
 
 import dataops_records as records
@@ -146,6 +146,46 @@ def test_a_mismatch_is_a_value_error_that_costs_its_batch(mismatched):
         next(batches)
     assert batches.taken == 2
     assert next(batches)["id"].tolist() == [6, 7, 8]
+
+
+def prepared(record):
+    scale = 2.0 if record["id"] > 2 else 1.0  # AutoGraph converts it.
+    words = tf.shape(tf.sparse.to_dense(record["words"]))[0]
+    steps = tf.shape(record["steps"]), tf.reduce_sum(record["steps"])
+    return {"pair": record["pair"] * scale, "words": words, "steps": steps}, record["id"]
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"drop_remainder": True}, {"shard": (2, 3), "shuffle": True}]
+)
+def test_map_takes_one_record_as_stock_parses_it(tmp_path, arguments):
+    path = write(tmp_path / "a", map(example, range(20)))
+    ours = dataops.load(path, 3, features=FEATURES, map=prepared, **arguments)
+    raw = dataops.load(path, 3, **arguments)
+    stock = raw.unbatch().map(lambda record: prepared(tf.io.parse_single_example(record, FEATURES)))
+    stock = stock.batch(3, "drop_remainder" in arguments)
+    assert ours.element_spec == stock.element_spec
+    assert (len(ours), ours.state_after(1)) == (len(raw), raw.state_after(1))
+    assert [len(ids) for _, ids in elements(ours)] == list(map(len, elements(raw)))
+    assert elements(ours.unbatch()) == elements(stock.unbatch())
+    assert elements(ours.starting_at(ours.state_after(1))) == elements(ours)[1:]
+
+
+def test_map_takes_serialized_records_and_sequences_and_is_auto_sharded(tmp_path):
+    path = write(tmp_path / "a", map(sequence, range(9)))
+    assert flat(elements(dataops.load(path, 2, map=tf.strings.length))) == [
+        len(sequence(n)) for n in range(9)
+    ]
+
+    def make():
+        def count(context, lists, _):
+            return [context["id"], tf.shape(lists["points"], tf.int64)[0]]
+
+        return dataops.load(path, 2, features=ID, sequence_features=LISTS, map=count)
+
+    shares = auto_sharded(make, 2)
+    pairs = [pair for ids, steps in flat(shares) for pair in zip(ids, steps, strict=True)]
+    assert all(shares) and sorted(pairs) == [(n, n % 4) for n in range(9)]
 
 
 def test_numpy_map_sees_one_record_without_padding(tmp_path):
