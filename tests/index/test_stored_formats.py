@@ -44,3 +44,25 @@ def test_an_iterator_state_after_two_elements(tmp_path, make, stored):
     state = b"".join(int(word, 16).to_bytes(8, "little") for word in stored.split())
     resumed = restore(dataset, tampered(save(iterator), "dataops_state", lambda _: state))
     assert elements(resumed) == elements(dataset)[2:]
+
+
+@pytest.mark.parametrize(
+    "shard, now, then",
+    [
+        (None, "TFRecordDatasetV903", "TFRecordDatasetV902"),
+        ((1, 2), "DataOps>ShardedLoadDatasetV2", "DataOps>ShardedLoadDataset"),
+    ],
+)
+def test_a_graph_with_the_first_releases_load(tmp_path, shard, now, then):
+    paths, _ = write_shards(tmp_path, [9, 4])
+    dataset = dataops.load(paths, 2, shuffle="window", seed=3, shard=shard)
+    saved = tf.raw_ops.DatasetToGraphV2(input_dataset=tf.data.experimental.to_variant(dataset))
+    graph = tf.compat.v1.GraphDef.FromString(saved.numpy())
+    (node,) = (node for node in graph.node if node.op == now)
+    node.op = then
+    del node.input[-3:]
+    for name in [name for name in node.attr if name.startswith(("list_", "sequence_"))]:
+        del node.attr[name]
+    handle = tf.raw_ops.DatasetFromGraph(graph_def=graph.SerializeToString())
+    old = tf.data.experimental.from_variant(handle, dataset.element_spec)
+    assert elements(old) == elements(dataset)
