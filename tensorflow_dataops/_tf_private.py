@@ -276,37 +276,37 @@ def copy_op(op: tf.Operation, inputs: Sequence[tf.Tensor]) -> tf.Operation:
 _STEP_CLASSES = {
     "_AssertCardinalityDataset": ("assert_cardinality", "AssertCardinalityDataset"),
     "_BatchDataset": ("batch", "BatchDatasetV2"),
-    "_ConcatenateDataset": ("concatenate", None),
-    "_DenseToRaggedDataset": ("ragged_batch", None),
-    "_DirectedInterleaveDataset": ("sample_from_datasets", None),
+    "_ConcatenateDataset": ("concatenate", ""),
+    "_DenseToRaggedDataset": ("ragged_batch", ""),
+    "_DirectedInterleaveDataset": ("sample_from_datasets", ""),
     "_FilterDataset": ("filter", "FilterDataset"),
     "_FlatMapDataset": ("flat_map", "FlatMapDataset"),
     "_GroupByWindowDataset": ("group_by_window", "GroupByWindowDataset"),
-    "_IgnoreErrorsDataset": ("ignore_errors", None),
+    "_IgnoreErrorsDataset": ("ignore_errors", ""),
     "_InterleaveDataset": ("interleave", "InterleaveDataset"),
     "_MapDataset": ("map", "MapDataset"),
-    "_OptionsDataset": ("with_options", None),
+    "_OptionsDataset": ("with_options", ""),
     "_PaddedBatchDataset": ("padded_batch", "PaddedBatchDatasetV2"),
     "_ParallelBatchDataset": ("batch", "ParallelBatchDataset"),
     "_ParallelInterleaveDataset": ("interleave", "ParallelInterleaveDatasetV4"),
     "_ParallelMapDataset": ("map", "ParallelMapDatasetV2"),
-    "_PrefetchDataset": ("prefetch", None),
-    "_RangeDataset": ("range", None),
+    "_PrefetchDataset": ("prefetch", ""),
+    "_RangeDataset": ("range", ""),
     "_RepeatDataset": ("repeat", "RepeatDataset"),
-    "_RestructuredDataset": ("restructure", None),
+    "_RestructuredDataset": ("restructure", ""),
     "_ShardDataset": ("shard", "ShardDataset"),
     "_ShuffleDataset": ("shuffle", "ShuffleDatasetV3"),
     "_SkipDataset": ("skip", "SkipDataset"),
     "_TakeDataset": ("take", "TakeDataset"),
     "_TakeWhileDataset": ("take_while", "TakeWhileDataset"),
-    "_TensorDataset": ("from_tensors", None),
-    "_TensorSliceDataset": ("from_tensor_slices", None),
+    "_TensorDataset": ("from_tensors", ""),
+    "_TensorSliceDataset": ("from_tensor_slices", ""),
     "_UnbatchDataset": ("unbatch", "UnbatchDataset"),
     "_WindowDataset": ("window", "WindowDataset"),
-    "_ZipDataset": ("zip", None),
+    "_ZipDataset": ("zip", ""),
     "CacheDataset": ("cache", "CacheDatasetV2"),
     "ParallelInterleaveDataset": ("interleave", "LegacyParallelInterleaveDatasetV2"),
-    "TextLineDatasetV2": ("TextLineDataset", None),
+    "TextLineDatasetV2": ("TextLineDataset", ""),
 }
 
 
@@ -318,10 +318,11 @@ class Step:
         while type(dataset) in (dataset_ops.DatasetV1Adapter, readers.TFRecordDatasetV1):
             dataset = dataset._dataset
         is_reader = type(dataset) is readers.TFRecordDatasetV2
-        self._dataset = dataset = Step(dataset._impl)._dataset if is_reader else dataset
+        dataset = Step(dataset._impl)._dataset if is_reader else dataset
+        self._dataset: Any = dataset
         own_name = type(dataset).__name__
         is_stock = type(dataset).__module__.startswith("tensorflow.python.data.")
-        self.kind, self._op = _STEP_CLASSES.get(own_name if is_stock else "", ("unknown", None))
+        self.kind, self._op = _STEP_CLASSES.get(own_name if is_stock else "", ("unknown", ""))
         self.name = own_name.lstrip("_") if self.kind == "unknown" else self.kind
         if is_reader:
             self.name = "TFRecordDataset"
