@@ -76,7 +76,7 @@ bool WindowQueue::WantsAnother() const {
   if (entries_.size() < 2 * plan_.mixture().sources().size()) return true;
   uint64_t wanted = catalog_.pace()->slow() ? catalog_.pace()->bytes_ahead() : 0;
   if (!plan_.shuffles_windows() && IsRequired())
-    wanted = std::max(wanted, (cores_ - 1) * kInflatedStageBytes + 1);
+    wanted = std::max(wanted, cores_ * kInflatedStageBytes + 1);
   return ahead < wanted;
 }
 
