@@ -25,7 +25,7 @@ from dataops_records.cli.verifying import check_files
 
 def _raw(workload: Workload, compression: str, data: Path) -> Contest:
     files = workload.files(data, compressed=bool(compression))
-    ours = consume(dataops.TFRecordDataset(files).batch(workload.batch))
+    ours = consume(stock.untuned(dataops.TFRecordDataset(files).batch(workload.batch)))
     return Contest(
         ours, stock.pipelines(files, workload.batch, compression=compression), files=files
     )
@@ -87,7 +87,8 @@ def _parsed(
     workload: Workload, data: Path, keys: slice = slice(None), shuffle: bool | str | None = None
 ) -> Contest:
     files, features = workload.files(data), dict(list(workload.features.items())[keys])
-    ours = consume(dataops.load(files, workload.batch, features=features, shuffle=shuffle))
+    loaded = dataops.load(files, workload.batch, features=features, shuffle=shuffle)
+    ours = consume(stock.untuned(loaded))
     buffer = 10_000 if shuffle else 0
     return Contest(ours, stock.pipelines(files, workload.batch, features=features, shuffle=buffer))
 

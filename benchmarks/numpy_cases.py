@@ -10,7 +10,7 @@ from typing import Any
 
 import dataops_records
 import tensorflow_dataops as dataops
-from benchmarks import peers
+from benchmarks import peers, stock
 from benchmarks.measure import Case, Contest, Result, Run, consume, race
 from benchmarks.workloads import CLICKS, TOKENS, Workload
 
@@ -33,7 +33,7 @@ def _against_tensorflow(workload: Workload, data: Path) -> Contest:
         load(workload.files(data), workload.batch, features=workload.features)
         for load in (dataops_records.load, dataops.load)
     )
-    return Contest(_rows(ours), {"dataops.load": consume(theirs)})
+    return Contest(_rows(ours), {"dataops.load": consume(stock.untuned(theirs))})
 
 
 def _against_tfrecord(workload: Workload, data: Path) -> Contest:

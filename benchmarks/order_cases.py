@@ -43,7 +43,7 @@ def _against_plain(kind: str, shuffle: bool | None, data: Path, rounds: int) -> 
         if kind == "mix"
         else dataops.split(files, [0.8, 0.2])[0]
     )
-    ours, plain = (consume(_parsed(each, shuffle)) for each in (chosen, files))
+    ours, plain = (consume(stock.untuned(_parsed(each, shuffle))) for each in (chosen, files))
     ours(), plain()  # The first run also optimises the graph.
     ratio, our_rate, plain_rate = alternate(ours, plain, rounds)
     return Result(ratio, f"{our_rate / 1e6:.2f} M against {plain_rate / 1e6:.2f} M records/s")
@@ -63,7 +63,7 @@ def _mix(data: Path) -> Contest:
         "plain": consume(theirs),
         "no autotuning": consume(stock.untuned(theirs)),
     }
-    return Contest(consume(ours), rivals)
+    return Contest(consume(stock.untuned(ours)), rivals)
 
 
 def cases() -> Iterator[Case]:

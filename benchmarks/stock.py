@@ -36,7 +36,7 @@ def pipelines(
     )
     runs = {"plain": consume(plain), "no autotuning": consume(untuned(plain))}
     # An interleave would shuffle within each file only, which is another job.
-    return runs if shuffle else {**runs, "interleave": consume(interleaved)}
+    return runs if shuffle else {**runs, "interleave": consume(untuned(interleaved))}
 
 
 def interleaved(files: Sequence[str], batch: int, at_once: int, kilobytes: int) -> tf.data.Dataset:
