@@ -22,6 +22,7 @@ from records import (
 import dataops_records
 import tensorflow_dataops as dataops
 from benchmarks.bucket_cases import compile_stock_client
+from dataops_records import _load_arguments
 from dataops_records._buckets import client
 
 every_cloud = pytest.mark.parametrize("root", ["s3://b", "gs://b", "az://b"])
@@ -164,9 +165,9 @@ def test_the_claim_of_a_killed_worker_is_taken_over(store, tmp_path, monkeypatch
 
 def test_a_global_shuffle_warns_once_and_merges_neighbours(store, caplog):
     _, records = write_shards(store.bucket, [500])
-    dataops._load._warn_of_a_request_a_record.cache_clear()
+    _load_arguments._warn_of_a_request_a_record.cache_clear()
     datasets = [dataops.load("s3://b", 100, shuffle="global") for _ in range(2)]
-    assert caplog.text.count('shuffle="window" reads large pieces') == 1
+    assert caplog.text.count("shuffle=True reads large pieces") == 1
     store.log.clear()
     assert sorted(flat(elements(datasets[0]))) == sorted(records)
     assert len(gets(store)) == 5

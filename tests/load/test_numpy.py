@@ -113,7 +113,8 @@ def test_a_forked_child_needs_an_iterator_of_its_own(path):
 
 
 INTERRUPTED = """
-import collections, sys, dataops_records
+import collections, signal, sys, dataops_records
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 batches = iter(dataops_records.load(sys.argv[1], 10**6, epochs=None, shuffle="global"))
 try:
     print("reading", flush=True)
