@@ -33,10 +33,13 @@ example::FeatureSet FeaturesOf(const std::vector<ArrayParser::Spec>& specs) {
 }
 
 py::array ArrayOfBytes(const ArrayBatch::Array& views) {
+  // A column's strings lie a record apart, in the cache of the core that parsed them.
+  constexpr py::ssize_t kFetchedAhead = 16;
   py::array array(py::dtype("O"), views.shape);
   const auto* const in = reinterpret_cast<const std::string_view*>(views.data);
   auto* const out = static_cast<PyObject**>(array.mutable_data());  // All null so far.
   for (py::ssize_t i = 0, size = array.size(); i < size; ++i) {
+    if (i + kFetchedAhead < size) __builtin_prefetch(in[i + kFetchedAhead].data());
     out[i] = PyBytes_FromStringAndSize(in[i].data(), in[i].size());
     if (out[i] == nullptr) throw py::error_already_set();
   }
