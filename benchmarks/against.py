@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from benchmarks.measure import Unavailable, rate
+
+_REFUSED = "refused: "
+
 
 class Build:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
@@ -15,7 +19,9 @@ class Build:
 
     def rate(self, case: str) -> float:
         print(case, file=self._requests, flush=True)
-        return float(self._replies.readline())
+        if (reply := self._replies.readline().strip()).startswith(_REFUSED):
+            raise Unavailable(reply)
+        return float(reply)
 
 
 @contextmanager
@@ -35,14 +41,17 @@ def speed_ratio(ours: Build, theirs: Build, case: str, rounds: int) -> float:
 def _serve(folder: str, data: str) -> None:
     sys.path.insert(0, folder)
     from benchmarks.cases import cases
-    from benchmarks.measure import rate
 
     contests = {case.name: case.contest for case in cases() if case.contest}
     runs = {}
     for name in map(str.strip, sys.stdin):
         if name not in runs:
-            runs = {name: contests[name](Path(data)).ours}
-            runs[name]()  # The first run also optimises the graph.
+            try:
+                runs = {name: contests[name](Path(data)).ours}
+                runs[name]()  # The first run also optimises the graph.
+            except (TypeError, ValueError) as error:  # An older build lacks an argument.
+                print(f"{_REFUSED}{error!r}", flush=True)
+                continue
         # Short runs are repeated, or the ratio would be one of noise.
         rates = [rate(runs[name]) for _ in range(3)]
         print(statistics.median(rates), flush=True)
