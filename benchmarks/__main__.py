@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases that match")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs for each case")
-    parser.add_argument("--data", type=Path, default=Path("build/bench"), help="takes 10 GB")
+    parser.add_argument("--data", type=Path, default=Path("build/bench"), help="takes 11 GB")
     parser.add_argument("--chart", type=Path, default=Path("docs/speed.svg"), help="of a full run")
     parser.add_argument("--against", type=Path, metavar="DIR", help="race a built checkout instead")
     arguments = parser.parse_args()
