@@ -349,7 +349,8 @@ class Step:
             case "with_options":
                 return first.with_options(old._options_attr)
             case "prefetch":
-                return first.prefetch(old._buffer_size, old._name)
+                size = tf.get_static_value(old._buffer_size)  # TensorFlow 2.21 refuses a tensor.
+                return first.prefetch(old._buffer_size if size is None else int(size), old._name)
             case "concatenate":
                 return first.concatenate(inputs[1], old._name)
             case "zip":
