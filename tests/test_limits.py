@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,10 @@ def test_the_least_limits_let_a_larger_record_through(tmp_path, shuffle):
 
 
 def open_in(folder):
+    """Once reading ahead has ended, since a read that is under way keeps its descriptor."""
+    requests = None
+    while requests != (requests := dataops.stats()["requests"]):
+        time.sleep(0.3)
     links = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
     return sum(link.startswith(str(folder)) for link in links)
 
