@@ -50,6 +50,8 @@ def _serve(folder: str, data: str) -> None:
                 runs = {name: contests[name](Path(data)).ours}
                 runs[name]()  # The first run also optimises the graph.
             except (TypeError, ValueError) as error:  # An older build lacks an argument.
+                if Path(folder) == Path.cwd():
+                    raise  # In this checkout it is a fault.
                 print(f"{_REFUSED}{error!r}", flush=True)
                 continue
         # Short runs are repeated, or the ratio would be one of noise.
