@@ -23,7 +23,7 @@ ThreadPool& ThreadPool::Waiting() {
   return PerProcess<Pool>();
 }
 
-bool ThreadPool::Submit(const std::function<void()>& task) noexcept {
+bool ThreadPool::Enqueue(const std::function<void()>& task) {
   std::unique_lock lock(mutex_);
   try {
     if (idle_ <= tasks_.size() && threads_ < limit()) {
@@ -34,11 +34,7 @@ bool ThreadPool::Submit(const std::function<void()>& task) noexcept {
   } catch (const std::exception&) {  // The system has no more threads; those at hand will do.
   }
   if (threads_ == 0) return false;
-  try {
-    tasks_.push_back(task);
-  } catch (const std::bad_alloc&) {
-    return false;
-  }
+  tasks_.push_back(task);
   backlogged_ = tasks_.size() > idle_;
   lock.unlock();
   offered_.notify_one();

@@ -7,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <new>
 
 namespace dataops {
 
@@ -21,13 +22,21 @@ class ThreadPool {
   // Whether a task waits for a thread to become free.
   bool backlogged() const { return backlogged_.load(std::memory_order_relaxed); }
 
-  // Fails if there is no thread to run `task`, which must not throw.
-  bool Submit(const std::function<void()>& task) noexcept;
+  // Fails if there is no thread to run `task`, which must not throw, or no memory to keep it.
+  template <typename Task>
+  bool Submit(const Task& task) noexcept {
+    try {
+      return Enqueue(task);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  }
 
  protected:
   ThreadPool(const char* name, size_t (*limit)()) : name_(name), limit_(limit) {}
 
  private:
+  bool Enqueue(const std::function<void()>& task);
   void RunThread();
 
   const char* const name_;

@@ -15,10 +15,7 @@ struct Workers::Shared : std::enable_shared_from_this<Shared> {
   void Wake() {
     ThreadPool& pool = ThreadPool::Computing();
     if (queued || stopping || helpers >= std::min(max_helpers, pool.limit())) return;
-    static_cast<void>(CatchOutOfMemory([&] {
-      queued = pool.Submit([self = shared_from_this()] { self->Help(); });
-      return Status();
-    }));
+    queued = pool.Submit([self = shared_from_this()] { self->Help(); });
   }
 
   void Help() {

@@ -27,12 +27,7 @@ void ReadChains::Start(const RangeReadRef& read) const {
 }
 
 bool ReadChains::Submit(const std::shared_ptr<Shared>& shared, std::list<Chain>::iterator chain) {
-  bool submitted = false;
-  static_cast<void>(CatchOutOfMemory([&] {
-    submitted = ThreadPool::Waiting().Submit([shared, chain] { Run(shared, chain); });
-    return Status();
-  }));
-  return submitted;
+  return ThreadPool::Waiting().Submit([shared, chain] { Run(shared, chain); });
 }
 
 void ReadChains::Run(const std::shared_ptr<Shared>& shared, std::list<Chain>::iterator chain) {
