@@ -13,7 +13,7 @@ from dataops_records._buckets.errors import BucketError, Code
 from dataops_records._buckets.serving import serve_if_needed
 from dataops_records._buckets.tree import BucketTree
 from dataops_records._errors import logger
-from dataops_records._patterns import has_wildcard, is_hidden, match
+from dataops_records._patterns import could_be_name, has_wildcard, is_hidden, match
 from dataops_records._trees import Tree, other_tree, root_of
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -105,8 +105,7 @@ def local_form(path: bytes) -> bytes:
 
 
 def _files_of(name: bytes, tree: Tree, warn: Warn) -> list[bytes]:
-    could_be_name = b"*" not in name or not root_of(name)
-    if could_be_name and (is_folder := tree.is_folder(name)) is not None:
+    if could_be_name(name, name) and (is_folder := tree.is_folder(name)) is not None:
         matches = {name: is_folder}
     elif not has_wildcard(name):
         raise FileNotFoundError(f"{as_text(name) or repr('')}: no such file or folder")

@@ -14,6 +14,11 @@ def has_wildcard(path: bytes) -> bool:
     return _WILDCARD.search(path) is not None
 
 
+def could_be_name(text: bytes, place: bytes) -> bool:
+    """A name may hold a glob's characters. Only on local disks is `*` worth a look-up."""
+    return b"*" not in text or not root_of(place)
+
+
 def is_hidden(name: bytes) -> bool:
     return name.startswith(b".")
 
@@ -45,10 +50,8 @@ def _below(
     if part == b"**":
         yield from _at_any_depth(folder, rest, tree, seen)
         return
-    # A name may hold the characters of a glob.
     literal = os.path.join(folder, part)
-    could_be_name = b"*" not in part or not root_of(folder)
-    if could_be_name and (is_folder := tree.is_folder(literal)) is not None:
+    if could_be_name(part, folder) and (is_folder := tree.is_folder(literal)) is not None:
         found = {part: is_folder}
     elif has_wildcard(part):
         matcher, prefix = _matcher(part), re.split(rb"[*?[\\]", part)[0]
