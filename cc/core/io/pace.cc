@@ -43,7 +43,8 @@ void Pace::Add(int points) {
 uint64_t Pace::bytes_ahead() const {
   // Several times what a reader consumes, which leaves room for opening files and for stragglers.
   constexpr uint64_t kBytesPerNanosecond = 6;
-  constexpr uint64_t kLeast = 16 << 20, kMost = 256 << 20;
+  // The least is four chains of reads, which a fast disk needs however soon it answers.
+  constexpr uint64_t kLeast = 64 << 20, kMost = 256 << 20;
   // TensorFlow's client for Google's buckets fetches 64 MiB at a time, and needs several of those.
   const uint64_t most = has_huge_requests_ ? 2 * kMost : kMost;
   // Readers that run side by side keep storage busy together.

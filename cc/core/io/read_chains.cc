@@ -12,7 +12,7 @@ void ReadChains::Start(const RangeReadRef& read) const {
   std::unique_lock lock(shared_->mutex);
   std::list<Chain>& chains = shared_->chains;
   for (Chain& chain : chains) {
-    if (chain.end != read->offset) continue;
+    if (chain.end != read->offset || chain.end - chain.begin >= kLongestChain) continue;
     chain.reads.push_back(read);
     chain.end = read->end();
     return;
@@ -21,7 +21,7 @@ void ReadChains::Start(const RangeReadRef& read) const {
     lock.unlock();
     return RunAside(read, [perform = shared_->perform, &read = *read] { return perform(read); });
   }
-  const auto chain = chains.insert(chains.begin(), {{read}, read->end()});
+  const auto chain = chains.insert(chains.begin(), {{read}, read->offset, read->end()});
   lock.unlock();
   if (!Submit(shared_, chain)) Run(shared_, chain);
 }
@@ -38,7 +38,7 @@ void ReadChains::Run(const std::shared_ptr<Shared>& shared, std::list<Chain>::it
     chain->reads.pop_front();
     lock.unlock();
     if (read) read->Finish(CatchOutOfMemory([&] { return shared->perform(*read); }));
-    // A chain may never end, so it lets others have the thread.
+    // A chain of small reads may take long, so it lets others have the thread.
   } while (!ThreadPool::Waiting().backlogged() || !Submit(shared, chain));
 }
 

@@ -15,6 +15,9 @@ namespace dataops {
 // Thread-safe.
 class ReadChains {
  public:
+  // One sequence cannot keep a fast disk busy, so a long one is run as several.
+  static constexpr uint64_t kLongestChain = 16 << 20;
+
   // Does one read on a waiting thread.
   using Perform = Status (*)(RangeRead&);
 
@@ -25,7 +28,7 @@ class ReadChains {
  private:
   struct Chain {
     std::deque<std::weak_ptr<RangeRead>> reads;
-    uint64_t end = 0;
+    uint64_t begin = 0, end = 0;
   };
 
   struct Shared {
