@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cc/core/base/allowance.h"
+#include "cc/core/io/read_chains.h"
 
 namespace dataops {
 
@@ -43,12 +44,13 @@ void Pace::Add(int points) {
 uint64_t Pace::bytes_ahead() const {
   // Several times what a reader consumes, which leaves room for opening files and for stragglers.
   constexpr uint64_t kBytesPerNanosecond = 6;
-  // The least is four chains of reads, which a fast disk needs however soon it answers.
-  constexpr uint64_t kLeast = 64 << 20, kMost = 256 << 20;
+  constexpr uint64_t kChain = ReadChains::kLongestChain, kMost = 256 << 20;
+  // However soon a disk answers, it takes four chains of reads, of any readers, to keep it busy.
+  const uint64_t least = std::max(kChain, 4 * kChain / Allowance::readers());
   // TensorFlow's client for Google's buckets fetches 64 MiB at a time, and needs several of those.
   const uint64_t most = has_huge_requests_ ? 2 * kMost : kMost;
   // Readers that run side by side keep storage busy together.
-  return std::min({std::clamp(latency_ns_ * kBytesPerNanosecond, kLeast, most),
+  return std::min({std::clamp(latency_ns_ * kBytesPerNanosecond, least, most),
                    2 * kMost / Allowance::readers(), Allowance::share() * 3 / 4});
 }
 
