@@ -46,7 +46,10 @@ uint64_t Pace::bytes_ahead() const {
   constexpr uint64_t kBytesPerNanosecond = 6;
   constexpr uint64_t kChain = ReadChains::kLongestChain, kMost = 256 << 20;
   // However soon a disk answers, it takes four chains of reads, of any readers, to keep it busy.
-  const uint64_t least = std::max(kChain, 4 * kChain / Allowance::readers());
+  // A reader that has just begun may be the first of many, so it starts with one.
+  constexpr int64_t kWaitsOfABeginner = 32;
+  const uint64_t least =
+      waits_ <= kWaitsOfABeginner ? kChain : std::max(kChain, 4 * kChain / Allowance::readers());
   // TensorFlow's client for Google's buckets fetches 64 MiB at a time, and needs several of those.
   const uint64_t most = has_huge_requests_ ? 2 * kMost : kMost;
   // Readers that run side by side keep storage busy together.
