@@ -44,7 +44,7 @@ $(SEAWEEDFS):
 	micromamba create --quiet --yes --prefix $(CURDIR)/build/seaweedfs --channel conda-forge seaweedfs
 
 test-s3: build $(SEAWEEDFS) ## Test against SeaweedFS, a real S3 server; needs micromamba
-	WEED=$(CURDIR)/$(SEAWEEDFS) build_support/on_loopback.sh $(BIN)/python -m pytest tests/buckets/test_real_s3.py
+	WEED=$(CURDIR)/$(SEAWEEDFS) build_support/on_loopback.sh $(BIN)/python -m pytest tests/storage/buckets/test_real_s3.py
 
 sanitize: run-core-tests-asan run-core-tests-tsan ## C++ tests under ASan+UBSan, and TSan
 
@@ -80,10 +80,11 @@ TRY_no-tensorflow := DATAOPS_TENSORFLOW=0 $(TRY_git)
 check-install: $(if $(filter wheel sdist,$(ROUTES)),wheel) ## Install and try each of ROUTES='wheel sdist git no-tensorflow'
 	$(foreach route,$(ROUTES),$(or $(TRY_$(route)),$(error Unknown route $(route))) &&) true
 
-lint: ## Check formatting, style, types and the direction of includes
+lint: ## Check formatting, style, types and the direction of imports and includes
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m build_support.check_layers
 	@$(BIN)/clang-format --dry-run --Werror $(CC_FILES)
 

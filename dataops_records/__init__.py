@@ -1,19 +1,20 @@
 """Counts, indexes and reads TFRecord files, without importing TensorFlow."""
 
-from dataops_records._counting import build_index, count
-from dataops_records._errors import DataLossError
-from dataops_records._features import (
+from dataops_records import _moved  # noqa: F401
+from dataops_records._base.errors import DataLossError
+from dataops_records._base.limits import configure, stats
+from dataops_records._load.batches import Batches, load
+from dataops_records._load.record_source import RecordSource
+from dataops_records._schema.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,
     Ragged,
     VarLenFeature,
 )
-from dataops_records._load import Batches, load
-from dataops_records._process import configure, stats
-from dataops_records._selection import Mix, Selection, mix, select, split
-from dataops_records._source import RecordSource
-from dataops_records._writing.functions import encode_examples, write
-from dataops_records._writing.record_writer import RecordWriter
+from dataops_records._select.counting import build_index, count
+from dataops_records._select.selection import Mix, Selection, mix, select, split
+from dataops_records._write.functions import encode_examples, write
+from dataops_records._write.record_writer import RecordWriter
 
 __all__ = [
     "Batches",

@@ -70,7 +70,7 @@ def survey(
     may_build: bool,
     max_record_bytes: int,
 ) -> list[list[int]]:
-    """A summary of each file; see `dataops_records._indexing`."""
+    """A summary of each file; see `dataops_records._index.indexer`."""
 
 class Catalog:
     """Random access to the records of plain files, numbered through."""

@@ -9,7 +9,7 @@ from torch import distributed
 from torch.utils.data import IterableDataset, default_convert, get_worker_info
 
 from dataops_records import Batches, load
-from dataops_records._arguments import integer
+from dataops_records._base.arguments import integer
 
 __all__ = ["TFRecordLoader"]
 

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 # First, since it explains an installation that lacks TensorFlow.
-from tensorflow_dataops import _plugin  # noqa: F401
+from tensorflow_dataops._runtime import plugin  # noqa: F401
 
 # isort: split
 from dataops_records import (
@@ -18,19 +18,20 @@ from dataops_records import (
     stats,
     write,
 )
-from tensorflow_dataops import _tf_private, ops, raw_ops
-from tensorflow_dataops._build_info import build_info
-from tensorflow_dataops._cardinality import cardinality
-from tensorflow_dataops._indexing import build_index, count
-from tensorflow_dataops._load import load
-from tensorflow_dataops._mixing import choose_from_datasets, sample_from_datasets
+from tensorflow_dataops import ops, raw_ops
+from tensorflow_dataops._datasets.cardinality import cardinality
+from tensorflow_dataops._datasets.indexing import build_index, count
+from tensorflow_dataops._datasets.load import load
+from tensorflow_dataops._datasets.mixing import choose_from_datasets, sample_from_datasets
+from tensorflow_dataops._datasets.reader import TFRecordDataset
+from tensorflow_dataops._datasets.rebatch import rebatch
 from tensorflow_dataops._optimize import explain, optimize
-from tensorflow_dataops._parsing import parse_example, parse_sequence_example
-from tensorflow_dataops._reader import TFRecordDataset
-from tensorflow_dataops._rebatch import rebatch
+from tensorflow_dataops._parsing.examples import parse_example, parse_sequence_example
+from tensorflow_dataops._runtime import tf_private
+from tensorflow_dataops._runtime.build_info import build_info
 
-_tf_private.keep_ctrl_c_through_op_errors()
-_tf_private.keep_autograph_out_of("tensorflow_dataops", "dataops_records")
+tf_private.keep_ctrl_c_through_op_errors()
+tf_private.keep_autograph_out_of("tensorflow_dataops", "dataops_records")
 
 if TYPE_CHECKING:
     from tensorflow_dataops import keras as keras

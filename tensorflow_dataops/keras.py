@@ -6,14 +6,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dataops_records._arguments import integer
-from dataops_records._errors import logger
-from dataops_records._paths import PathLike
-from tensorflow_dataops._load import LoadedDataset
-from tensorflow_dataops._resuming import processes
-from tensorflow_dataops._resuming.backup import Backup
-from tensorflow_dataops._resuming.run import Run, restore_model
-from tensorflow_dataops._resuming.stretch import Course, Place
+from dataops_records._internal import PathLike, integer, logger
+from tensorflow_dataops._datasets.load import LoadedDataset
+from tensorflow_dataops._keras import processes
+from tensorflow_dataops._keras.backup import Backup
+from tensorflow_dataops._keras.run import Run, restore_model
+from tensorflow_dataops._keras.stretch import Course, Place
 
 __all__ = ["fit"]
 

@@ -12,7 +12,12 @@ from typing import Any
 import tensorflow as tf
 
 from tensorflow_dataops import raw_ops
-from tensorflow_dataops._op_result import DatasetResult, OpResult, attributes, declared_spec
+from tensorflow_dataops._datasets.op_result import (
+    DatasetResult,
+    OpResult,
+    attributes,
+    declared_spec,
+)
 
 __all__ = [
     "DirectedInterleaveDataset",

@@ -8,11 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from dataops_records._buckets.addresses import without_secrets
-from tensorflow_dataops._interrupts import answer_ctrl_c
-from tensorflow_dataops._mix_sharding import has_unseeded_order, refuse_partly_sharded
-from tensorflow_dataops._plugin import kernels
-from tensorflow_dataops._tf_private import handle_of
+from dataops_records._internal import without_secrets
+from tensorflow_dataops._runtime.interrupts import answer_ctrl_c
+from tensorflow_dataops._runtime.mix_sharding import has_unseeded_order, refuse_partly_sharded
+from tensorflow_dataops._runtime.plugin import kernels
+from tensorflow_dataops._runtime.tf_private import handle_of
 
 __all__ = [
     "DirectedInterleaveDataset",

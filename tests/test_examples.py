@@ -8,7 +8,7 @@ import pytest
 from pages import PAGES, ROOT, blocks, names_a_bucket, run_page
 from records import numbered, run_python, start_python, write
 
-# tests/buckets runs the others, against a server of its own.
+# tests/storage/buckets runs the others, against a server of its own.
 LOCAL_PAGES = [page for page in PAGES if blocks(page) and not names_a_bucket(page)]
 
 

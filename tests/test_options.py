@@ -8,6 +8,7 @@ from pipelines import elements, save
 from records import run_python, write_shards
 
 import tensorflow_dataops as dataops
+from tensorflow_dataops._runtime.plugin import kernels
 
 Dataset = tf.data.Dataset
 
@@ -107,8 +108,8 @@ def run_released_ops(paths):
         spec = tf.TensorSpec([None], tf.string)
         outputs = {"output_types": [spec.dtype], "output_shapes": [spec.shape]}
         handle = tf.data.experimental.to_variant(dataops.TFRecordDataset(names))
-        handle = dataops._plugin.kernels.map_and_batch_dataset_v900(handle, 4, False, **outputs)
-        handle = dataops._plugin.kernels.map_and_batch_dataset_v901(handle, 4, False, **outputs)
+        handle = kernels.map_and_batch_dataset_v900(handle, 4, False, **outputs)
+        handle = kernels.map_and_batch_dataset_v901(handle, 4, False, **outputs)
         return tf.data.experimental.from_variant(handle, spec)
 
     # Inside a function, nothing of ours comes between the stored op and the rewrite.

@@ -14,7 +14,7 @@ py::object ExceptionType(Code code) {
   const auto builtin = [](PyObject* type) { return py::reinterpret_borrow<py::object>(type); };
   switch (code) {
     case Code::kDataLoss:
-      return py::module_::import("dataops_records._errors").attr("DataLossError");
+      return py::module_::import("dataops_records._base.errors").attr("DataLossError");
     case Code::kInvalidArgument:
       return builtin(PyExc_ValueError);
     case Code::kNotFound:
@@ -49,7 +49,7 @@ void LogWarningsSoFar() {
     warnings.emplace_back(each);
   }
   for (; !warnings.empty(); warnings.pop_back()) {
-    const py::object logger = py::module_::import("dataops_records._errors").attr("logger");
+    const py::object logger = py::module_::import("dataops_records._base.errors").attr("logger");
     logger.attr("warning")("%s", DecodeMessage(warnings.back()->message));
   }
 }

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from dataops_records._paths import expand
-from dataops_records._writing.compression import Compression
-from dataops_records._writing.shards import MOST_SHARDS
+from dataops_records._storage.paths import expand
+from dataops_records._write.compression import Compression
+from dataops_records._write.shards import MOST_SHARDS
 from dataops_records.cli import converting, counting, heading, inspecting, verifying
 from dataops_records.cli.output import UsageError, complain, explain, flush
 

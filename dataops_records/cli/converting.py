@@ -9,12 +9,12 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from dataops_records._errors import DataLossError
-from dataops_records._paths import index_folder
-from dataops_records._progress import progress_bar
-from dataops_records._writing.compression import Compression
-from dataops_records._writing.output import Output, destination
-from dataops_records._writing.shards import check_free, check_prefix, even_counts, write_shards
+from dataops_records._base.errors import DataLossError
+from dataops_records._base.progress import progress_bar
+from dataops_records._storage.paths import index_folder
+from dataops_records._write.compression import Compression
+from dataops_records._write.output import Output, destination
+from dataops_records._write.shards import check_free, check_prefix, even_counts, write_shards
 from dataops_records.cli.output import UsageError, as_text, complain, plural, say, say_json
 from dataops_records.cli.parallel import cores
 from dataops_records.cli.reports import (

@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Sequence
 
-from dataops_records._buckets.addresses import is_remote
-from dataops_records._errors import DataLossError, logger
-from dataops_records._indexing import Depth, Indexer, intact_records
-from dataops_records._paths import index_folder
-from dataops_records._trees import root_of
+from dataops_records._base.errors import DataLossError, logger
+from dataops_records._index.indexer import Depth, Indexer, intact_records
+from dataops_records._storage.buckets.addresses import is_remote
+from dataops_records._storage.paths import index_folder
+from dataops_records._storage.trees import root_of
 from dataops_records.cli import dali
 from dataops_records.cli.output import (
     UsageError,

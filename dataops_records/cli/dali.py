@@ -7,7 +7,7 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 
-from dataops_records._writing.staging import Staging
+from dataops_records._write.staging import Staging
 from dataops_records.cli.output import UsageError, as_text
 from dataops_records.cli.parallel import Job, for_each_file
 from dataops_records.cli.reports import FRAMING_BYTES, FileReport

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from dataops_records._paths import as_text as as_text
+from dataops_records._storage.paths import as_text as as_text
 
 Json = dict[str, Any]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from dataops_records import _native, configure
-from dataops_records._progress import progress_bar
+from dataops_records._base.progress import progress_bar
 
 _MOST_THREADS = 16  # Storage is the limit by then.
 _FILES_AT_ONCE_WHEN_SLOW = 32  # Their threads mostly wait.

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from dataops_records import _native
-from dataops_records._errors import DataLossError
+from dataops_records._base.errors import DataLossError
 from dataops_records.cli.reports import FileReport
 
 # Seeded orders depend on these three.

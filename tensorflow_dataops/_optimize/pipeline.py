@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from tensorflow_dataops import _tf_private
+from tensorflow_dataops._datasets.reader import TFRecordDataset
 from tensorflow_dataops._optimize import readers
-from tensorflow_dataops._optimize.program import Effect, Program, Unsupported, changes_tables
 from tensorflow_dataops._optimize.report import Report
-from tensorflow_dataops._optimize.steps import reshuffles
 from tensorflow_dataops._optimize.stream import Map, Stream
-from tensorflow_dataops._reader import TFRecordDataset
-from tensorflow_dataops._tf_private import Step
+from tensorflow_dataops._runtime import tf_private
+from tensorflow_dataops._runtime.tf_private import Step
+from tensorflow_dataops._vectorize.program import Effect, Program, Unsupported, changes_tables
+from tensorflow_dataops._vectorize.steps import reshuffles
 
 _SOURCES = ("range", "from_tensors", "from_tensor_slices", "TextLineDataset")
 _DIVIDING = ("take", "skip", "shard")
@@ -72,7 +72,7 @@ class _Rewriter:
         inert = all(self._effect(earlier) < Effect.STATE for earlier in self._upstream(step))
         # Our shuffle would copy its buffer for a symbolic checkpoint after each batch. In a graph,
         # runs that overlap would share its count of epochs.
-        ours = tf.executing_eagerly() and not _tf_private.has_symbolic_checkpoints(
+        ours = tf.executing_eagerly() and not tf_private.has_symbolic_checkpoints(
             self.last.original
         )
         return Stream(dataset, self.report, may_read_ahead=inert, may_shuffle=ours)
@@ -81,7 +81,7 @@ class _Rewriter:
         """What takes the place of `step`. A step that feeds several others is built once."""
         if step not in self._built:
             # A shuffle that was made eagerly must go on counting epochs between a function's calls.
-            is_eager = not tf.is_symbolic_tensor(_tf_private.handle_of(step.original))
+            is_eager = not tf.is_symbolic_tensor(tf_private.handle_of(step.original))
             if is_eager and not tf.executing_eagerly():
                 with tf.init_scope():
                     self._built[step] = self._visit(step).finish(reason)
@@ -91,7 +91,7 @@ class _Rewriter:
 
     def _stream_into(self, step: Step) -> Stream:
         (source,) = self._inputs(step)
-        is_eager = not tf.is_symbolic_tensor(_tf_private.handle_of(source.original))
+        is_eager = not tf.is_symbolic_tensor(tf_private.handle_of(source.original))
         if self._uses[source] > 1 or (is_eager and not tf.executing_eagerly()):
             return self._start(source, self.build(source))
         return self._visit(source)
@@ -218,7 +218,7 @@ def _might_grow(shuffle: Step) -> bool:
     """A few tensors may be a small part of their record. Many take more memory than it does."""
     size = tf.get_static_value(shuffle.argument("buffer_size"))
     is_large = size is None or not 0 < size <= 100_000
-    return is_large and len(_tf_private.flat_specs(shuffle.original.element_spec)) < 10
+    return is_large and len(tf_private.flat_specs(shuffle.original.element_spec)) < 10
 
 
 def _rewrite(dataset: tf.data.Dataset) -> tuple[tf.data.Dataset, str]:
@@ -229,7 +229,7 @@ def _rewrite(dataset: tf.data.Dataset) -> tuple[tf.data.Dataset, str]:
         result = rewriter.build(rewriter.last)
     except Exception as error:  # The pipeline as it is will always do.
         return dataset, f"optimize changes nothing, because it failed on this pipeline: {error!r}"
-    result = _tf_private.of_same_version(result, dataset) if rewriter.report.changes else dataset
+    result = tf_private.of_same_version(result, dataset) if rewriter.report.changes else dataset
     return result, str(rewriter.report)
 
 

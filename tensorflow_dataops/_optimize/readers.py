@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from tensorflow_dataops import _tf_private
-from tensorflow_dataops._optimize.program import Effect, Node, Program, Ref, Unsupported
-from tensorflow_dataops._optimize.steps import RECORD
-from tensorflow_dataops._reader import TFRecordDataset
-from tensorflow_dataops._tf_private import Function, Step
+from tensorflow_dataops._datasets.reader import TFRecordDataset
+from tensorflow_dataops._runtime import tf_private
+from tensorflow_dataops._runtime.tf_private import Function, Step
+from tensorflow_dataops._vectorize.program import Effect, Node, Program, Ref, Unsupported
+from tensorflow_dataops._vectorize.steps import RECORD
 
 _OVER_FILES = ("FlatMapDataset", "ParallelInterleaveDatasetV4", "LegacyParallelInterleaveDatasetV2")
 _MAPS = ("MapDataset", "ParallelMapDatasetV2")
@@ -68,7 +68,7 @@ def _one_file(node: Node) -> tuple[Ref | None, str | None]:
 @functools.cache
 def _automatic_cycle_length(parallel_calls: int | None) -> int:
     """Asks TensorFlow, whose choice depends on the machine and sets the order."""
-    with _tf_private.eager_mode():
+    with tf_private.eager_mode():
         twice = tf.data.Dataset.range(1 << 14).interleave(
             lambda number: tf.data.Dataset.from_tensors(number).repeat(2),
             num_parallel_calls=parallel_calls,
@@ -92,7 +92,7 @@ def _turns(step: Step) -> tuple[int, int]:
 
 def _refuse_pipes(names: tf.data.Dataset) -> None:
     """Ours reads by offset. One look at a list is enough: nobody mixes pipes with files."""
-    for dataset in _tf_private.upstream(names):
+    for dataset in tf_private.upstream(names):
         step = Step(dataset)
         for tensor in step.argument("tensors") if step.kind == "from_tensor_slices" else ():
             paths = tf.get_static_value(tensor) if tensor.dtype == tf.string else None
@@ -128,8 +128,8 @@ def read_as_one(step: Step, elements: tf.data.Dataset) -> Reading | None:
             given = dict(zip(program.arguments, tensors, strict=True))
             return [tf.reshape(program.run(given, nodes, [name])[0], [])]
 
-        naming = _tf_private.trace(name_of, [ref.spec for ref in program.arguments], "file_name")
-        elements = _tf_private.map_flat(elements, naming, RECORD, None)
+        naming = tf_private.trace(name_of, [ref.spec for ref in program.arguments], "file_name")
+        elements = tf_private.map_flat(elements, naming, RECORD, None)
     records = TFRecordDataset(elements, compression, num_parallel_reads=cycle, block_length=block)
     if not maps:
         return Reading(records, None)
@@ -157,6 +157,6 @@ def with_our_readers(step: Step) -> Function | None:
         if node not in compressions:
             return None
         names = tf.data.experimental.from_variant(inputs[0], RECORD)
-        return [_tf_private.handle_of(TFRecordDataset(names, compressions[node]))]
+        return [tf_private.handle_of(TFRecordDataset(names, compressions[node]))]
 
     return program.traced("read_file", substitute)

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Mapping
 
-from tensorflow_dataops._optimize.program import Effect, Node, Program
-from tensorflow_dataops._tf_private import Step
+from tensorflow_dataops._runtime.tf_private import Step
+from tensorflow_dataops._vectorize.program import Effect, Node, Program
 
 _FAMILIAR_NAMES = {
     "EagerPyFunc": "tf.py_function",

@@ -6,13 +6,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tensorflow_dataops import _tf_private
-from tensorflow_dataops._optimize import parsers, results, steps
-from tensorflow_dataops._optimize.batched import BatchedProgram
-from tensorflow_dataops._optimize.program import Program, Unsupported
+from tensorflow_dataops._datasets.reader import TFRecordDataset, batch_records
 from tensorflow_dataops._optimize.report import Report, describe_obstacles, describe_state
-from tensorflow_dataops._reader import TFRecordDataset, batch_records
-from tensorflow_dataops._tf_private import Function, Step
+from tensorflow_dataops._runtime import tf_private
+from tensorflow_dataops._runtime.tf_private import Function, Step
+from tensorflow_dataops._vectorize import parsers, results, steps
+from tensorflow_dataops._vectorize.batched import BatchedProgram
+from tensorflow_dataops._vectorize.program import Program, Unsupported
 
 # Smaller batches would not pay for the work of starting one.
 _SMALLEST_BATCH = 8
@@ -73,7 +73,7 @@ class Stream:
     def _replay(self, item: Map, dataset: tf.data.Dataset) -> tf.data.Dataset:
         if item.is_from_reader:
             spec = item.step.original.element_spec
-            return _tf_private.map_flat(dataset, item.function, spec, tf.data.AUTOTUNE)
+            return tf_private.map_flat(dataset, item.function, spec, tf.data.AUTOTUNE)
         program = Program.of(item.function)
         if not any(map(parsers.parses_batches, program.nodes)):
             return item.step.on(dataset)
@@ -113,13 +113,13 @@ class Stream:
             if step.kind != "batch" or not isinstance(self._source, TFRecordDataset):
                 raise Unsupported("There is no map that it could move ahead of.")
             batches = self._batch_source(step)
-            if isinstance(batches, _tf_private.OpDataset):
+            if isinstance(batches, tf_private.OpDataset):
                 self._report.changed(step, "It takes many records in one call.")
             result = self._with_options(batches)
             return batches if result is batches else steps.declare_batch_size(result, step)
         if size is not None and size < _SMALLEST_BATCH:
             raise Unsupported(f"Batches of fewer than {_SMALLEST_BATCH} are too small to gain.")
-        specs = _tf_private.flatten_element(self._source.element_spec)
+        specs = tf_private.flatten_element(self._source.element_spec)
         if not all(_is_stackable(spec) for spec in specs):
             raise Unsupported("The elements before the maps have no fixed shape to be batched in.")
         spec = step.original.element_spec
@@ -163,7 +163,7 @@ class Stream:
             if stateful:
                 mapped = stateful.on(rows, function=rest)
             else:
-                mapped = _tf_private.map_flat(rows, rest, spec, tf.data.AUTOTUNE)
+                mapped = tf_private.map_flat(rows, rest, spec, tf.data.AUTOTUNE)
         self._note_batched(maps, batched, "groups of records, which are then taken apart again")
         return self._with_options(mapped)
 

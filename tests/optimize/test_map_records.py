@@ -6,7 +6,7 @@ from pipelines import Policy, auto_sharded, elements
 from records import flat
 
 import tensorflow_dataops as dataops
-from tensorflow_dataops._optimize import map_records
+from tensorflow_dataops._vectorize.records import map_records
 
 UNPADDED = {key: kind for key, kind in FEATURES.items() if key not in ("words", "pairs")}
 FUNCTIONS = {

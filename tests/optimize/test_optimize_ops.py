@@ -5,7 +5,7 @@ import tensorflow as tf
 from optimize_checks import CONTEXT, FEATURES, LISTS, assert_equivalent, check, optimized, parse
 
 import tensorflow_dataops as dataops
-from tensorflow_dataops._plugin import kernels
+from tensorflow_dataops._runtime.plugin import kernels
 
 TABLE = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([b"a", b"sat"], [4, 5]), -1)
 VOCABULARY = tf.lookup.StaticVocabularyTable(

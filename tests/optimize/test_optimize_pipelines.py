@@ -20,8 +20,8 @@ from pipelines import elements, outcomes
 from records import every_compression, flat, flip, offsets, write, write_shards
 
 import tensorflow_dataops as dataops
-from tensorflow_dataops import _tf_private
-from tensorflow_dataops._optimize import map_records
+from tensorflow_dataops._runtime import tf_private
+from tensorflow_dataops._vectorize.records import map_records
 
 Dataset, Records = tf.data.Dataset, tf.data.TFRecordDataset
 ALL_FILES = "Our reader reads all the files"
@@ -225,8 +225,8 @@ def test_a_table_that_changes_is_read_in_order(files):
 
 def test_an_unseeded_shuffle_is_still_known_to_be_one(files):
     for seed in (None, 1):
-        steps = _tf_private.upstream(optimized(ids(files).shuffle(9, seed).batch(8)))
-        assert any(map(_tf_private.is_unseeded_shuffle, steps)) == (seed is None)
+        steps = tf_private.upstream(optimized(ids(files).shuffle(9, seed).batch(8)))
+        assert any(map(tf_private.is_unseeded_shuffle, steps)) == (seed is None)
 
 
 def test_what_is_left_alone(files, tmp_path):

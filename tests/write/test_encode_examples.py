@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dataops_records._writing import columns as column_slices
+from dataops_records._write import columns as column_slices
 from tensorflow_dataops import encode_examples
 
 INTS, FLOATS, STRINGS = "int64_list", "float_list", "bytes_list"

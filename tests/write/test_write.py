@@ -16,7 +16,7 @@ from records import write as write_with_stock
 
 import dataops_records
 import tensorflow_dataops as dataops
-from dataops_records._writing import shards as cutting
+from dataops_records._write import shards as cutting
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 CODECS = [None, "GZIP", "ZLIB", "ZSTD"]
@@ -232,7 +232,7 @@ for compression in None, "GZIP", "ZLIB", "ZSTD":
 def test_a_killed_process_leaves_no_shard():
     script = """
 import os, dataops_records
-dataops_records._writing.shards.SHARD_BYTES = 2**20
+dataops_records._write.shards.SHARD_BYTES = 2**20
 def records():
     yield from [bytes(2**20)] * 5
     os.kill(os.getpid(), 9)

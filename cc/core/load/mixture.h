@@ -23,7 +23,7 @@ struct Turns {
 // Immutable. The manifest must outlive it.
 class Mixture {
  public:
-  // `description` comes from dataops_records/_selection.py, or is empty for all records.
+  // `description` comes from dataops_records/_select/selection.py, or is empty for all records.
   static Status Create(const Manifest& manifest, std::string_view description, bool sorts,
                        Mixture* mixture);
 

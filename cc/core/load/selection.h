@@ -28,7 +28,7 @@ class Selection {
   // All records of `files`. The manifest must outlive it.
   Selection(const Manifest& manifest, Range files);
 
-  // Narrows it by the cuts that dataops_records/_selection.py writes. If they are malformed,
+  // Narrows it by the cuts that dataops_records/_select/filters.py writes. If they are malformed,
   // `fields` is not ok() afterwards.
   void ReadCuts(FieldReader* fields);
   // Numbers the records in file order, so that neighbours by number can be read together.

@@ -1,0 +1,1 @@
+"""What every other folder uses: argument checks, errors, progress bars and limits."""

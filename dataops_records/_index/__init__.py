@@ -1,0 +1,1 @@
+"""Builds and finds the indexes of files, and makes a manifest of them."""

@@ -1,0 +1,149 @@
+"""Indexes files and counts their records."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from dataops_records import _native
+from dataops_records._base.errors import logger
+from dataops_records._base.limits import configure
+from dataops_records._base.progress import progress_bar
+from dataops_records._index.folder import Claim, SummaryPacks, stamps_of
+from dataops_records._storage.buckets.serving import serve_if_needed
+from dataops_records._storage.paths import as_text
+
+MAX_RECORD_BYTES = 2**31
+_BYTES_BETWEEN_UPDATES = 256 * 2**20
+# How long to wait for another worker's indexing.
+_LEAST_PATIENCE_SECONDS, _SLOWEST_BYTES_A_SECOND, _POLL_SECONDS = 5, 20e6, 0.1
+
+
+class Summary(NamedTuple):
+    """What an index's header says. With no index, all but `size` is -1."""
+
+    size: int
+    hash: int
+    compression: int  # 0 is none.
+    slots: int  # Each intact record and each damaged range is one.
+    damaged: int
+    stream_bytes: int
+
+
+class Depth(IntEnum):
+    """How far a survey goes."""
+
+    LOOK_UP = 0  # Reads the headers of indexes.
+    BUILD = 1  # Builds them anew.
+    CHECK = 2  # Reads all of each index.
+
+
+class Manifest(NamedTuple):
+    """Indexed files, in order."""
+
+    paths: list[bytes]
+    summaries: list[Summary]
+
+
+@dataclass(frozen=True)
+class Indexer:
+    """Finds and builds the indexes in one folder."""
+
+    folder: bytes
+    strict: bool = False  # Whether a damaged file raises DataLossError.
+    may_build: bool = True
+    max_record_bytes: int = MAX_RECORD_BYTES
+
+    def survey(self, paths: Sequence[bytes], depth: Depth) -> list[Summary]:
+        options = (self.strict, self.may_build, self.max_record_bytes)
+        return [Summary(*row) for row in _native.survey(paths, self.folder, depth, *options)]
+
+    def manifest(
+        self, paths: Sequence[bytes], *, check: bool = False, announce: bool = False
+    ) -> Manifest:
+        """Builds the indexes that are missing.
+
+        Args:
+            paths: The files.
+            check: Whether to read all of each index, and not just its header.
+            announce: Whether to log what is being indexed, for callers who did not ask for it.
+        """
+        serve_if_needed(paths)
+        depth = Depth.CHECK if check else Depth.LOOK_UP
+        packs = SummaryPacks(self.folder, paths)
+        rows = [None] * len(paths) if check else packs.rows()
+        unknown = [path for path, row in zip(paths, rows, strict=True) if row is None]
+        looked_up = iter(self.survey(unknown, depth))
+        summaries = [Summary(*row) if row else next(looked_up) for row in rows]
+        if missing := [number for number, summary in enumerate(summaries) if summary.slots < 0]:
+            size = sum(summaries[number].size for number in missing)
+            if announce and self.may_build:
+                first = as_text(paths[missing[0]])
+                others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
+                logger.warning("Indexing %s%s (%.1f MB), once", first, others, size / 1e6)
+            with progress_bar("Indexing", size) as advance:
+                for number, summary in self._build(paths, summaries, depth):
+                    summaries[number] = summary
+                    advance(summary.size)
+        if self.may_build:  # Otherwise they may rest on samples.
+            packs.leave([None if summary.damaged else summary for summary in summaries])
+        for path, summary in zip(paths, summaries, strict=True):
+            if summary.damaged:
+                message = "%s has %d damaged range(s); `dataops verify` lists them"
+                logger.warning(message, as_text(path), summary.damaged)
+        return Manifest(list(paths), summaries)
+
+    def _survey_some(
+        self, paths: Sequence[bytes], numbers: Sequence[int], depth: Depth
+    ) -> dict[int, Summary]:
+        return dict(zip(numbers, self.survey([paths[n] for n in numbers], depth), strict=True))
+
+    def _build(
+        self, paths: Sequence[bytes], summaries: Sequence[Summary], depth: Depth
+    ) -> Iterator[tuple[int, Summary]]:
+        """Gives the missing summaries by number. Workers with one `index_dir` divide the groups."""
+        is_shared = bool(self.folder) and self.may_build
+        groups = []
+        for group in _groups(summaries):
+            if missing := [number for number in group if summaries[number].slots < 0]:
+                stamps = stamps_of([paths[number] for number in group]) if is_shared else []
+                size = sum(summaries[number].size for number in missing)
+                patience = _LEAST_PATIENCE_SECONDS + size / _SLOWEST_BYTES_A_SECOND
+                groups.append((missing, Claim(self.folder if is_shared else b"", stamps), patience))
+
+        refused_at: dict[Claim, float] = {}
+        for missing, claim, patience in groups:  # It grows by the groups that others are at.
+            # Whoever holds a claim for too long has probably been killed.
+            if not claim.take():
+                if claim in refused_at:
+                    time.sleep(_POLL_SECONDS)
+                if time.monotonic() - refused_at.setdefault(claim, time.monotonic()) < patience:
+                    groups.append((missing, claim, patience))
+                    continue
+            try:
+                if is_shared:  # Somebody may have done it meanwhile.
+                    found = self._survey_some(paths, missing, depth)
+                    yield from ((n, summary) for n, summary in found.items() if summary.slots >= 0)
+                    missing = [n for n, summary in found.items() if summary.slots < 0]
+                yield from self._survey_some(paths, missing, Depth.BUILD).items()
+            finally:
+                claim.release()
+
+
+def _groups(summaries: Sequence[Summary]) -> Iterator[list[int]]:
+    """Enough files at a time to keep the cores busy, and few enough to move the progress bar."""
+    files_at_once = min(configure()["threads"], 16)
+    group, size = [], 0
+    for number, summary in enumerate(summaries):
+        group.append(number)
+        size += summary.size
+        if size >= _BYTES_BETWEEN_UPDATES and len(group) >= files_at_once:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def intact_records(summaries: Sequence[Summary]) -> int:
+    return sum(summary.slots - summary.damaged for summary in summaries)

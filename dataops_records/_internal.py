@@ -1,0 +1,35 @@
+"""All that `tensorflow_dataops` takes from this package beyond its public names."""
+
+from dataops_records import _native as native
+from dataops_records._base.arguments import corruption_limit, integer
+from dataops_records._base.errors import logger
+from dataops_records._index.indexer import MAX_RECORD_BYTES, Indexer, Manifest
+from dataops_records._load.arguments import WINDOW_BYTES, plan_load, seed_of
+from dataops_records._load.plan import Plan
+from dataops_records._select.selection import Records
+from dataops_records._storage import trees
+from dataops_records._storage.buckets.addresses import without_secrets
+from dataops_records._storage.buckets.serving import serve
+from dataops_records._storage.paths import Files, PathLike, expand, index_folder
+
+__all__ = [
+    "MAX_RECORD_BYTES",
+    "WINDOW_BYTES",
+    "Files",
+    "Indexer",
+    "Manifest",
+    "PathLike",
+    "Plan",
+    "Records",
+    "corruption_limit",
+    "expand",
+    "index_folder",
+    "integer",
+    "logger",
+    "native",
+    "plan_load",
+    "seed_of",
+    "serve",
+    "trees",
+    "without_secrets",
+]

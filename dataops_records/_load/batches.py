@@ -1,0 +1,218 @@
+"""The batches of `tensorflow_dataops.load`, as NumPy arrays."""
+
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from dataops_records import _native
+from dataops_records._base.arguments import integer
+from dataops_records._index.indexer import MAX_RECORD_BYTES
+from dataops_records._load.arguments import (
+    WINDOW_BYTES,
+    Reading,
+    epochs_of,
+    plan_load,
+    seed_of,
+    shard_of,
+)
+from dataops_records._load.plan import Plan
+from dataops_records._schema.features import Columns
+from dataops_records._select.selection import Records
+from dataops_records._storage.buckets.serving import serve_if_needed
+from dataops_records._storage.paths import PathLike, absolute
+
+_SAME: Any = object()
+_LONGEST_STRIDE = 2**31
+
+
+class BatchIterator:
+    """Works ahead on the process's threads. After an error it can go on with the next batch."""
+
+    def __init__(self, batches: "Batches") -> None:
+        plan, reading = batches.plan, batches._reading
+        self._columns, self._map = batches._columns, None
+        if batches._function is not None:
+            from dataops_records._load.record_map import RecordMap  # It imports NumPy.
+
+            self._map = RecordMap(batches._function, self._columns)
+            self._columns = self._map.columns
+        serve_if_needed([*plan.manifest.paths, reading.index_dir])
+        parser = self._columns.parser() if self._columns else None
+        self._stream = _native.BatchStream(
+            plan.core, parser, batches._first, batches._stride, **reading._asdict()
+        )
+
+    def __iter__(self) -> "BatchIterator":
+        return self
+
+    def __next__(self) -> Any:
+        arrays = self._stream.next()
+        batch = self._columns.assemble(arrays) if self._columns else arrays[0]
+        return self._map(batch) if self._map else batch
+
+    @property
+    def taken(self) -> int:
+        """How many batches are behind it, with those that an error has cost."""
+        return self._stream.taken
+
+    def close(self) -> None:
+        """Ends it, from any thread, and lets go of its files and memory."""
+        self._stream.close()
+
+
+@dataclass(eq=False, repr=False)
+class Batches:
+    """What `load` returns. It can be pickled, and each iterator replays it from its start.
+
+    Attributes:
+        plan: Its `batch_size`, `epochs` and `position`, which is where it starts.
+    """
+
+    plan: Plan
+    _reading: Reading
+    _columns: Columns | None
+    _function: Callable[..., Any] | None
+    _first: int = 0
+    _stride: int = 1
+    _iterators: "weakref.WeakSet[BatchIterator]" = field(
+        default_factory=weakref.WeakSet, init=False
+    )
+
+    def __iter__(self) -> BatchIterator:
+        self._iterators.add(iterator := BatchIterator(self))
+        return iterator
+
+    def __len__(self) -> int:
+        if self.plan.batches is None:
+            raise TypeError("with epochs=None the batches never end; see steps_per_epoch")
+        return len(range(self._first, self.plan.batches, self._stride))
+
+    def __bool__(self) -> bool:
+        return self.plan.batches is None or len(self) > 0
+
+    @property
+    def num_records(self) -> int:
+        """The records of one epoch, over all shards."""
+        return self.plan.num_records
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """The batches of a whole epoch, for each shard."""
+        return self.plan.steps_per_epoch
+
+    def position_after(self, steps: int) -> int:
+        """How many records lie behind a run that has taken `steps` batches from each shard."""
+        return self.plan.position_after(steps)
+
+    def state_after(self, steps: int) -> str:
+        """The `start` for a run that goes on after this one has taken `steps` batches."""
+        return self.plan.state_after(steps)
+
+    def replace(
+        self,
+        *,
+        start: int | str = _SAME,
+        epochs: int | None = _SAME,
+        shard: Any = _SAME,
+        seed: int = _SAME,
+    ) -> "Batches":
+        """The same with other arguments. It opens no file."""
+        asked = {"epochs": (epochs, epochs_of), "shard": (shard, shard_of), "seed": (seed, seed_of)}
+        changes: dict[str, Any] = {
+            name: check(value) for name, (value, check) in asked.items() if value is not _SAME
+        }
+        if start is _SAME:
+            plan = replace(self.plan.settled(), **changes).checked()
+        else:
+            plan = replace(self.plan, **changes).starting_at(start)
+        return replace(self, plan=plan)
+
+    def every(self, index: int, count: int) -> "Batches":
+        """Only the batches `index`, `index + count` and so on, for workers that take turns."""
+        index, count = integer("index", index), integer("count", count, 1)
+        if index >= count or count * self._stride > _LONGEST_STRIDE:
+            raise ValueError(
+                f"expected index < count <= {_LONGEST_STRIDE}, got {index} and {count}"
+            )
+        return replace(
+            self, _first=self._first + index * self._stride, _stride=self._stride * count
+        )
+
+    def close(self) -> None:
+        """Closes the iterators that exist."""
+        for iterator in list(self._iterators):
+            iterator.close()
+
+    def __enter__(self) -> "Batches":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kept = (self.plan, self._reading, self._columns, self._function, self._first, self._stride)
+        return Batches, kept
+
+
+def load(
+    files: Records,
+    batch_size: int,
+    *,
+    features: Mapping[str, Any] | None = None,
+    sequence_features: Mapping[str, Any] | None = None,
+    map: Callable[..., Any] | None = None,
+    shuffle: bool | str | None = None,
+    seed: int = 0,
+    epochs: int | None = 1,
+    shard: Any = None,
+    start: int | str = 0,
+    drop_remainder: bool = False,
+    window_bytes: int = WINDOW_BYTES,
+    index: str = "build",
+    index_dir: PathLike | None = None,
+    on_corruption: str = "raise",
+    on_mismatch: str = "raise",
+    max_corruptions: int = 100,
+    max_record_bytes: int = MAX_RECORD_BYTES,
+    num_threads: int | None = None,
+    name: str | None = None,
+) -> Batches:
+    """Returns the batches of `tensorflow_dataops.load`, which explains the arguments, for NumPy.
+
+    A batch is a dict of arrays and `Ragged`s; with `sequence_features` the three dicts of context,
+    feature lists and their lengths; and with neither, an array of serialized records. Bytes come in
+    arrays of objects. `map` is plain Python, and runs on the caller's thread. `name` has no effect.
+
+    Raises:
+        DataLossError: While iterating, for damaged data.
+        ValueError: For a bad argument; and while iterating, for a record that does not fit.
+    """
+    if map is not None and not callable(map):
+        raise TypeError(f"`map` must be a function, got {map!r}")
+    is_raw = features is None and sequence_features is None
+    columns = None if is_raw else Columns.of(features, sequence_features)
+    plan, reading = plan_load(
+        files,
+        batch_size,
+        shuffle=shuffle,
+        seed=seed_of(seed),
+        epochs=epochs,
+        shard=shard,
+        start=start,
+        drop_remainder=drop_remainder,
+        window_bytes=window_bytes,
+        index=index,
+        index_dir=index_dir,
+        on_corruption=on_corruption,
+        on_mismatch=on_mismatch,
+        max_corruptions=max_corruptions,
+        max_record_bytes=max_record_bytes,
+        num_threads=num_threads,
+    )
+    # Absolute, because a worker may have another working directory.
+    paths = [absolute(path) for path in plan.manifest.paths]
+    if paths != plan.manifest.paths:
+        plan = replace(plan, manifest=plan.manifest._replace(paths=paths))
+    folder = reading.index_dir and absolute(reading.index_dir)
+    return Batches(plan, reading._replace(index_dir=folder), columns, map)

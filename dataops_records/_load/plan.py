@@ -1,0 +1,164 @@
+"""Which records a call of `load` yields and when, with or without TensorFlow."""
+
+import hashlib
+import itertools
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from dataops_records import _native
+from dataops_records._base.arguments import integer
+from dataops_records._index.indexer import Manifest
+from dataops_records._load.state import Layout, Order, State
+from dataops_records._select.filters import words
+
+
+class Shuffle(IntEnum):
+    """In the core's numbering."""
+
+    NONE = 0
+    GLOBAL = 1
+    LANES = 2
+    PIECES = 3
+
+
+SHUFFLE_ARGUMENTS = (None, "global", "window", True)
+
+
+class Shard(NamedTuple):
+    """Which input pipeline this is, of how many, and how many replicas each one feeds."""
+
+    pipeline: int = 0
+    pipelines: int = 1
+    replicas_each: int = 1
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=6).hexdigest()
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """Immutable and picklable.
+
+    Attributes:
+        batch_size: Records in a full batch.
+        epochs: How many there are, counted from position 0; or None for ever.
+        drop_remainder: Whether each epoch's incomplete step is dropped.
+        position: How many records of all epochs and shards lie before the first batch.
+    """
+
+    manifest: Manifest
+    selection: bytes
+    shuffle: Shuffle
+    seed: int | None  # None if only a graph knows it.
+    window_bytes: int
+    batch_size: int
+    epochs: int | None
+    shard: Shard
+    drop_remainder: bool
+    position: int = 0
+    history: Layout = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def core_arguments(self) -> dict[str, Any]:
+        """As the core and the op name them, apart from the manifest."""
+        return {
+            "selection": self.selection,
+            "shuffle": int(self.shuffle),
+            "seed": self.seed or 0,
+            "window_bytes": self.window_bytes,
+            "batch_size": self.batch_size,
+            "epochs": self.epochs,
+            "start": self.position,
+            "history": words(*itertools.chain(*self.history)),
+            **self.shard._asdict(),
+            "drop_remainder": self.drop_remainder,
+        }
+
+    @cached_property
+    def core(self) -> _native.LoadPlan:
+        return _native.LoadPlan(*self.manifest, **self.core_arguments())
+
+    @property
+    def num_records(self) -> int:
+        """The records of one epoch, over all shards."""
+        return self.core.records
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """The steps of a whole epoch. A step gives each replica one batch."""
+        return self.core.steps_per_epoch
+
+    @property
+    def batches(self) -> int | None:
+        """How many this shard yields, or None if they never end."""
+        return self.core.batches
+
+    def position_after(self, steps: int) -> int:
+        return self.core.position_after(integer("steps", steps))
+
+    def state_after(self, steps: int) -> str:
+        position = self.position_after(steps)
+        place = position % max(self.num_records, 1)
+        layout: Layout = ()
+        if place and self.shuffle == Shuffle.LANES:
+            layout = self._steps()
+        elif place and self.shuffle == Shuffle.PIECES:
+            layout = self._runs(self.history if self.position >= position - place else (), place)
+        return str(State(self._order, position, layout))
+
+    def starting_at(self, start: int | str) -> "Plan":
+        """The same from a position or a state. Raises ValueError if anything does not fit."""
+        if not isinstance(start, str):
+            plan = replace(self, position=integer("start", start), history=())
+        else:
+            state = State.parse(start)
+            state.check(self._order)
+            if self.shuffle == Shuffle.LANES and state.layout not in ((), self._steps()):
+                raise ValueError(
+                    "`start` was saved with another batch size, shard count or drop_remainder, "
+                    'which shuffle="window" allows only between epochs. shuffle=True always does.'
+                )
+            history = state.layout if self.shuffle == Shuffle.PIECES else ()
+            plan = replace(self, position=state.position, history=history)
+        return plan.checked()
+
+    def checked(self) -> "Plan":
+        _ = self.core
+        return self
+
+    def settled(self) -> "Plan":
+        """The same, in a form in which the shard may be replaced."""
+        if self.shuffle != Shuffle.PIECES:
+            return self
+        return replace(
+            self, history=self._runs(self.history, self.position % max(self.num_records, 1))
+        )
+
+    def _steps(self) -> Layout:
+        return ((self.batch_size, *self.shard[1:], int(self.drop_remainder)),)
+
+    def _runs(self, earlier: Layout, place: int) -> Layout:
+        """All runs up to `place` of an epoch, if this one did what the earlier ones did not."""
+        _, pipelines, each = self.shard
+        if earlier and earlier[-1][:2] == (pipelines, each):  # Such runs are as good as one.
+            earlier = earlier[:-1]
+        taken = (place - sum(a * b * c for a, b, c in earlier)) // (pipelines * each)
+        return (*earlier, (pipelines, each, taken)) if taken else earlier
+
+    @cached_property
+    def _order(self) -> Order:
+        if self.shuffle and self.seed is None:
+            raise ValueError("a state holds the seed, which therefore cannot be a symbolic tensor")
+        contents = (words(each.size, each.hash, each.slots) for each in self.manifest.summaries)
+        return Order(
+            shuffle=str(SHUFFLE_ARGUMENTS[self.shuffle]),
+            seed=str(self.seed) if self.shuffle else "",
+            window_bytes=str(self.window_bytes) if self.shuffle >= Shuffle.LANES else "",
+            files=_digest(b"".join(contents)),
+            selection=_digest(self.selection) if self.selection else "",
+        )

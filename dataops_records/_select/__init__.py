@@ -1,0 +1,1 @@
+"""Says which records to read: selections, splits, mixes and TFDS folders."""

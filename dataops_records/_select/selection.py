@@ -1,0 +1,227 @@
+"""Names some of the records of files, or a mix of them, without copying any."""
+
+import math
+import operator
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dataops_records._base.arguments import integer
+from dataops_records._index.indexer import Depth, Indexer, Manifest, Summary
+from dataops_records._select import tfds
+from dataops_records._select.filters import (
+    Cut,
+    Listed,
+    Share,
+    Slices,
+    Term,
+    Terms,
+    parse_terms,
+    words,
+)
+from dataops_records._storage.paths import Files, absolute, as_text, expand
+
+MOST_PARTS = 4096
+# Weights become whole shares of this, which keeps thirds, tenths and the like exact.
+_WHOLE_WEIGHT = 2**10 * 3**4 * 5**6 * 7 * 11 * 13
+_ROUNDING = 1e-6  # Fractions may have been float32.
+
+
+@dataclass(frozen=True, repr=False)
+class Selection:
+    """Some records of some files, for `load`, `count`, `select`, `split` and `mix`.
+
+    `len()` indexes the files in the user's cache folder, if need be. `count` takes an `index_dir`.
+    """
+
+    paths: tuple[bytes, ...]
+    cuts: tuple[Cut, ...] = ()
+    lengths: tuple[int, ...] | None = None  # Of the files, where TFDS has stated them.
+
+    def __len__(self) -> int:
+        lengths = self.lengths
+        if lengths is None:
+            summaries = Indexer(b"").manifest(self.paths, announce=True).summaries
+            lengths = tuple(summary.slots for summary in summaries)
+        return self._apply(sum(lengths))[1]
+
+    def __repr__(self) -> str:
+        return f"Selection({len(self.paths)} files, {self.cuts})"
+
+    def _apply(self, size: int) -> tuple[list[bytes], int]:
+        described: list[bytes] = []
+        for cut in self.cuts:
+            more, size = cut.apply(size)
+            described += more
+        return described, size
+
+    def _describe(self, summaries: Sequence[Summary], weight: int) -> tuple[bytes, int]:
+        for path, summary, length in zip(self.paths, summaries, self.lengths or (), strict=False):
+            if summary.slots != length:
+                raise ValueError(
+                    f"{as_text(path)} holds {summary.slots} records, but dataset_info.json says "
+                    f"{length}"
+                )
+        cuts, size = self._apply(sum(summary.slots for summary in summaries))
+        return words(len(self.paths), weight, len(cuts)) + b"".join(cuts), size
+
+    def _narrowed(self, cut: Cut) -> "Selection":
+        return replace(self, cuts=(*self.cuts, cut))
+
+
+@dataclass(frozen=True)
+class Mix:
+    """Sources that take turns, for `load` and `count`. Its length is the sum of theirs."""
+
+    sources: tuple[Selection, ...]
+    weights: tuple[float, ...]  # They add up to 1.
+
+    def __len__(self) -> int:
+        return sum(map(len, self.sources))
+
+
+Records = Files | Selection | Mix
+
+
+def paths_of(records: Records) -> list[bytes]:
+    if isinstance(records, Mix):
+        return [path for source in records.sources for path in source.paths]
+    return list(records.paths) if isinstance(records, Selection) else expand(records)
+
+
+def describe(records: Records, manifest: Manifest) -> bytes:
+    """For cc/core/load/mixture.cc. The manifest is that of `paths_of`. Plain files give nothing."""
+    if isinstance(records, Selection):
+        return words(1) + records._describe(manifest.summaries, weight=1)[0]
+    if not isinstance(records, Mix):
+        return b""
+    described, first = [words(len(records.sources))], 0
+    for number, (source, weight) in enumerate(zip(records.sources, records.weights, strict=True)):
+        summaries = manifest.summaries[first : first + len(source.paths)]
+        description, size = source._describe(summaries, round(weight * _WHOLE_WEIGHT))
+        if size == 0:
+            raise ValueError(f"source {number} of the mix has no records")
+        described.append(description)
+        first += len(source.paths)
+    return b"".join(described)
+
+
+def _selection(files: Files | Selection) -> Selection:
+    if isinstance(files, Mix):
+        raise TypeError("a mix cannot be divided; divide its sources, and mix the parts")
+    if isinstance(files, Selection):
+        return files
+    # Absolute, because a worker may have another working directory.
+    return Selection(tuple(map(absolute, expand(files))))
+
+
+def _named_splits(folder: Any, terms: Sequence[Term]) -> Selection:
+    if not isinstance(folder, str | bytes | os.PathLike):
+        named = next(term.text for term in terms if term.name)
+        raise ValueError(f"{named!r} names a split, which only a TFDS folder has")
+    shards = list(tfds.shards_of(os.fsencode(folder), terms))
+    slices, first = [], 0
+    for shard in shards:
+        slices.append((first + shard.wanted.start, first + shard.wanted.stop))
+        first += shard.length
+    paths = expand([shard.path for shard in shards], warn=lambda _: None)  # Some are left out.
+    lengths = tuple(shard.length for shard in shards)
+    return Selection(tuple(map(absolute, paths)), (Slices(tuple(slices)),), lengths)
+
+
+def select(files: Files | Selection, part: Any) -> Selection:
+    """Returns some of the records, in the order in which `part` names them.
+
+    Args:
+        files: A path, glob or folder, a list of them, or another selection.
+        part: Text such as "[:80%]", "[100:200]" or "[:10%]+[-10%:]"; a slice; or a vector of record
+            numbers. For a folder that TFDS has prepared, also "train" or "train[10%:20%]+test".
+    """
+    if isinstance(part, slice):
+        bounds = [n if n is None else operator.index(n) for n in (part.start, part.stop, part.step)]
+        if part.step == 0:
+            raise ValueError("the step of a slice cannot be zero")
+        return _selection(files)._narrowed(Slices((tuple(bounds),)))
+    if not isinstance(part, str):
+        return _selection(files)._narrowed(Listed.of(part))
+    terms = parse_terms(part)
+    if any(term.name for term in terms):
+        return _named_splits(files, terms)
+    return _selection(files)._narrowed(Terms(terms))
+
+
+def _positive_numbers(name: str, values: Iterable[float]) -> list[float]:
+    try:
+        numbers = [float(value) for value in values]
+    except (TypeError, ValueError):
+        raise TypeError(f"`{name}` must be a list of numbers, got {values!r}") from None
+    if not 1 <= len(numbers) <= MOST_PARTS:
+        raise ValueError(f"`{name}` must hold 1 to {MOST_PARTS} numbers, got {len(numbers)}")
+    if not all(number > 0 for number in numbers) or not math.isfinite(sum(numbers)):
+        raise ValueError(f"`{name}` must be finite and above 0, got {numbers}")
+    return numbers
+
+
+def split(
+    files: Files | Selection, fractions: Iterable[float], *, seed: int = 0
+) -> list[Selection]:
+    """Returns disjoint random parts of the records, one for each fraction, each in file order.
+
+    Args:
+        files: A path, glob or folder, a list of them, or a selection.
+        fractions: The size of each part. If they add up to less than 1, the rest is left out.
+        seed: The same seed, fractions and number of records always give the same parts.
+    """
+    asked = _positive_numbers("fractions", fractions)
+    if (rest := 1 - math.fsum(asked)) < -_ROUNDING:
+        raise ValueError(f"`fractions` must add up to at most 1, got {asked}")
+    shares = (*asked, rest) if rest > _ROUNDING else tuple(asked)
+    whole, seed = _selection(files), integer("seed", seed, -(2**63))
+    return [whole._narrowed(Share(shares, index, seed)) for index in range(len(asked))]
+
+
+def _is_plainly_empty(selection: Selection) -> bool:
+    """Without indexing, which needs an `index_dir`. `load` and `count` find the other cases."""
+    if selection.lengths is not None:
+        return len(selection) == 0
+    records = 0
+    for paths in (selection.paths[:1], selection.paths[1:]):  # The first file mostly settles it.
+        summaries = Indexer(b"").survey(paths, Depth.LOOK_UP)
+        records += sum(max(summary.slots, 0) for summary in summaries)
+        if any(each.slots < 0 < each.size for each in summaries) or (
+            records and not selection.cuts
+        ):
+            return False
+    return selection._apply(records)[1] == 0
+
+
+def mix(sources: Iterable[Records], weights: Iterable[float]) -> Mix:
+    """Returns sources that take turns record by record, so that every batch has the proportions.
+
+    A source goes through all its records before it repeats any.
+
+    Args:
+        sources: Each is a path, glob or folder, a list of them, a selection or another mix.
+        weights: One number above 0 for each source. Only their ratios count.
+    """
+    if isinstance(sources, str | bytes | os.PathLike | Selection | Mix | set | frozenset):
+        raise TypeError(f"`sources` must be a list of sources, got {sources!r}")
+    sources, numbers = list(sources), _positive_numbers("weights", weights)
+    if len(numbers) != len(sources):
+        raise ValueError(f"there are {len(sources)} sources but {len(numbers)} weights")
+    total = math.fsum(numbers)
+    selections: list[Selection] = []
+    shares: list[float] = []
+    for source, number in zip(sources, numbers, strict=True):
+        inner = source if isinstance(source, Mix) else Mix((_selection(source),), (1.0,))
+        selections += inner.sources
+        shares += [number / total * weight for weight in inner.weights]
+    if len(selections) > MOST_PARTS:
+        raise ValueError(f"a mix can have at most {MOST_PARTS} sources, got {len(selections)}")
+    if min(shares) * _WHOLE_WEIGHT < 1:
+        raise ValueError(f"a weight must be at least 1e-12 of their sum, got {numbers}")
+    for number, selection in enumerate(selections):
+        if _is_plainly_empty(selection):
+            raise ValueError(f"source {number} of the mix has no records")
+    return Mix(tuple(selections), tuple(shares))

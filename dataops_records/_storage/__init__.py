@@ -1,0 +1,1 @@
+"""Finds and reaches files: paths, globs, folders and buckets."""

@@ -1,0 +1,158 @@
+"""Turns the `files` and `index_dir` arguments into paths, by one set of rules for every caller."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from dataops_records._base.errors import logger
+from dataops_records._storage import trees
+from dataops_records._storage.buckets.addresses import is_remote, is_web, without_secrets
+from dataops_records._storage.buckets.errors import BucketError, Code
+from dataops_records._storage.buckets.serving import serve_if_needed
+from dataops_records._storage.buckets.tree import BucketTree
+from dataops_records._storage.patterns import could_be_name, has_wildcard, is_hidden, match
+from dataops_records._storage.trees import Tree, other_tree, root_of
+
+PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Files = PathLike | Iterable[PathLike]
+Warn = Callable[[str], None]
+Answer = TypeVar("Answer")
+
+# What data sets keep beside their shards. This goes by name: going by content would also pass over
+# a shard that is ruined, or still a Git LFS pointer.
+_SIDE_FILE = re.compile(
+    rb".*\.(crc|csv|idx|index|json|md|pbtxt|subwords|tfindex|tokens|tsv|txt|ya?ml)"
+    rb"|LICENSE|README|.*_\$folder\$"
+    rb"|_(SUCCESS|temporary|(common_|spark_)?metadata|(committed|started)_.*)"  # Spark, Hadoop
+    rb"|beam-temp-.*|incomplete\..*|.*\.incomplete.*",  # Unfinished work of Beam and TFDS
+    re.DOTALL,
+)
+_SHARD = re.compile(rb"(.*-)(\d{5,6})(-of-(\d{5,6})(?!\d)[^/]*)", re.DOTALL)
+_LOOK_UPS_AT_ONCE = 32
+
+
+def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
+    """The files that `files` names. The matches of each glob and the files of a folder are sorted.
+
+    Raises:
+        FileNotFoundError: If an entry names no file.
+    """
+    entries = [files] if isinstance(files, str | bytes | os.PathLike) else files
+    names = [os.fsencode(entry) for entry in entries]
+    if isinstance(files, set | frozenset):  # Its own order differs between processes.
+        names.sort()
+    names = [without_secrets(local_form(name)) for name in names]
+    serve_if_needed(names)
+    buckets = BucketTree()
+    buckets.expect(name for name in names if is_remote(name) and not has_wildcard(name))
+
+    def files_of(name: bytes) -> list[bytes]:
+        return _in_its_tree(name, buckets, lambda tree: _files_of(name, tree, warn))
+
+    if len(names) > 1 and any(map(root_of, names)):
+        with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
+            found = list(pool.map(files_of, names))
+    else:
+        found = list(map(files_of, names))
+    paths = [path for each in found for path in each]
+    if len(paths) > 1 or paths != names:  # Whoever names one shard means that one.
+        _warn_of_missing_shards(paths, warn)
+    return paths
+
+
+def read_small(path: bytes) -> bytes:
+    """The bytes of a file that describes data, wherever it lies."""
+    name = without_secrets(local_form(path))
+    serve_if_needed([name])
+    return _in_its_tree(name, BucketTree(), lambda tree: tree.read(name))
+
+
+def index_folder(index_dir: PathLike | None) -> bytes:
+    """`index_dir` as the core takes it: empty for the user's cache folder."""
+    folder = b"" if index_dir is None else local_form(os.fsencode(index_dir)) or b"."
+    if is_web(folder):
+        raise ValueError("index_dir must be a local folder or one in a bucket, not a web address")
+    serve_if_needed([folder])
+    return folder
+
+
+def absolute(path: bytes) -> bytes:
+    return path if root_of(path) else os.path.abspath(path)
+
+
+def as_text(name: bytes) -> str:
+    """Never gives lone surrogates, which strict JSON parsers refuse."""
+    return name.decode("utf-8", "backslashreplace")
+
+
+def _in_its_tree(name: bytes, buckets: BucketTree, ask: Callable[[Tree], Answer]) -> Answer:
+    if is_remote(name):
+        try:
+            return ask(buckets)
+        except BucketError as error:
+            if error.status_code == Code.NOT_FOUND:
+                raise FileNotFoundError(str(error)) from None
+            if error.status_code != Code.UNIMPLEMENTED or trees.host_tree is None:
+                raise
+    return ask(other_tree(name))
+
+
+def local_form(path: bytes) -> bytes:
+    return re.sub(rb"^file://(localhost(?=/))?", b"", path)
+
+
+def _files_of(name: bytes, tree: Tree, warn: Warn) -> list[bytes]:
+    if could_be_name(name, name) and (is_folder := tree.is_folder(name)) is not None:
+        matches = {name: is_folder}
+    elif not has_wildcard(name):
+        raise FileNotFoundError(f"{as_text(name) or repr('')}: no such file or folder")
+    elif not (matches := match(name, tree)):
+        raise FileNotFoundError(f"no file matches {as_text(name)}")
+
+    files: dict[bytes, None] = {}
+    passed: list[bytes] = []
+    seen: set[bytes] = set()
+    for path, is_folder in matches.items():
+        files |= dict.fromkeys(_walk(path, tree, seen, passed) if is_folder else [path])
+    if passed := [path for path in passed if path not in files]:
+        warn(f"passing over {_first_of(passed)}: not named like data")
+    if not files:
+        raise FileNotFoundError(f"{as_text(name)}: no data files in this folder")
+    return list(files)
+
+
+def _walk(folder: bytes, tree: Tree, seen: set[bytes], passed: list[bytes]) -> Iterator[bytes]:
+    """The data files at any depth, by name. Links are followed, but not twice."""
+    if (identity := tree.identity(folder)) in seen:
+        return
+    seen.add(identity)
+    for name, is_folder in sorted(tree.entries(folder).items()):
+        path = os.path.join(folder, name)
+        if is_hidden(name):
+            continue
+        # Spark names folders as it would files, such as `day.csv`.
+        if (side := _SIDE_FILE.fullmatch(name)) and not (is_folder and side[1]):
+            passed.append(path)
+        else:
+            yield from _walk(path, tree, seen, passed) if is_folder else [path]
+
+
+def _warn_of_missing_shards(paths: Sequence[bytes], warn: Warn) -> None:
+    sets: defaultdict[tuple[bytes, bytes, bytes], set[int]] = defaultdict(set)
+    for path in paths:
+        if shard := _SHARD.fullmatch(path):
+            sets[shard[1], shard[3], shard[4]].add(int(shard[2]))
+    for (stem, tail, total), present in sets.items():
+        if len(present) < int(total):
+            first = 1 if int(total) in present else 0  # Some writers count from 1.
+            absent = (n for n in range(first, first + int(total)) if n not in present)
+            name = as_text(b"%s%0*d%s" % (stem, len(total), next(absent), tail))
+            warn(f"only {len(present)} of {int(total)} shards are given: {name} is not among them")
+
+
+def _first_of(paths: Sequence[bytes]) -> str:
+    others = len(paths) - 1
+    return as_text(paths[0]) + (f" and {others} other file{'s' * (others > 1)}" if others else "")

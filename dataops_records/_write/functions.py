@@ -1,0 +1,89 @@
+"""`write` and `encode_examples`."""
+
+import operator
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from dataops_records._storage.paths import PathLike, index_folder
+from dataops_records._write.compression import Compression
+from dataops_records._write.output import Output, destination
+from dataops_records._write.shards import (
+    MOST_SHARDS,
+    check_free,
+    check_prefix,
+    counted,
+    even_counts,
+    write_shards,
+)
+from dataops_records._write.sources import Batch, batches_of, check_items, columns_of, is_table
+
+
+def encode_examples(columns: Any) -> list[bytes]:
+    """Serializes each row as a `tf.train.Example`.
+
+    Args:
+        columns: A dict of arrays or lists, or a pandas DataFrame, with one row for each record.
+            Bools and integers become int64, floats become float32, and text becomes UTF-8. An
+            array or list in a row becomes one flat list. A missing value leaves its feature out.
+
+    Raises:
+        TypeError, ValueError: If an Example cannot hold a column. The message names it.
+    """
+    if not is_table(columns):
+        raise TypeError(f"columns must be a dict or a DataFrame, got {type(columns).__name__}")
+    return [record for table in columns_of(columns).tables({}) for record in table.encode()]
+
+
+def write(
+    folder: PathLike,
+    data: Any,
+    *,
+    shards: int | None = None,
+    compression: str | None = None,
+    prefix: str = "part",
+    index_dir: PathLike | None = None,
+) -> list[str]:
+    """Writes `data` as indexed TFRecord shards, in order, and returns their paths.
+
+    Args:
+        folder: A local folder or one in a bucket. It is made if need be.
+        data: Columns, as for `encode_examples`, or an iterable of those or of serialized records.
+        shards: How many files share the records evenly. By default each takes 256 MiB of them.
+        compression: None, "GZIP", "ZLIB" or "ZSTD". Stock TensorFlow cannot read the last.
+        prefix: Shards are named like `part-00000-of-00008.tfrecord`.
+        index_dir: Where indexes are kept. The default is the user's cache folder.
+
+    Raises:
+        FileExistsError: If `folder` has shards with this prefix.
+        TypeError, ValueError: If an Example cannot hold a column. The message names it.
+        OSError: If writing fails. After any error, no shard is left.
+    """
+    place, stem, codec = (
+        destination("folder", folder),
+        os.fsencode(prefix),
+        Compression.of(compression),
+    )
+    check_prefix("prefix", stem)
+    if shards is not None and not 1 <= operator.index(shards) <= MOST_SHARDS:
+        raise ValueError(f"shards must be from 1 to {MOST_SHARDS}, got {shards}")
+    records, batches = _open(data)
+    check_free(place, stem)
+    with Output(place, codec, index_folder(index_dir)) as output:
+        if shards is None:
+            counts = None
+        else:
+            if records is None:
+                records, batches = counted(batches, output.staging)
+            counts = even_counts(records, shards)
+        return list(map(os.fsdecode, write_shards(output, stem, batches, counts)))
+
+
+def _open(data: Any) -> tuple[int | None, Iterator[Batch]]:
+    """The number of records if it can be told, and the records."""
+    if is_table(data):
+        columns = columns_of(data)
+        return columns.rows, columns.tables({})
+    check_items("data", data, "a dict, a DataFrame, or an iterable of those or of records")
+    is_plain = isinstance(data, list | tuple) and set(map(type, data)) <= {bytes}
+    return len(data) if is_plain else None, batches_of(data)

@@ -1,0 +1,133 @@
+"""Cuts a stream of records into shards, in order, and names them."""
+
+import os
+import re
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from dataops_records import _native
+from dataops_records._base.errors import DataLossError
+from dataops_records._storage.buckets.addresses import is_remote
+from dataops_records._storage.buckets.tree import BucketTree
+from dataops_records._storage.paths import as_text
+from dataops_records._storage.trees import LocalTree
+from dataops_records._write.compression import Compression
+from dataops_records._write.output import Output
+from dataops_records._write.sources import Batch
+from dataops_records._write.staging import Staging
+
+MOST_SHARDS = 99_999
+SHARD_BYTES = 256 * 2**20  # Before compression, where no number of shards is given.
+
+
+def check_prefix(argument: str, prefix: bytes) -> None:
+    if not prefix or b"/" in prefix or b"\0" in prefix or prefix.startswith(b"."):
+        raise ValueError(f'{argument} must be a file name that has no "/" and is not hidden')
+
+
+def check_free(folder: bytes, prefix: bytes, own: Collection[bytes] = ()) -> None:
+    """Refuses shards of any count or compression, since a glob would mix them with ours."""
+    if not is_remote(folder) and not os.path.isdir(folder):
+        return
+    suffixes = b"|".join(re.escape(compression.suffix) for compression in Compression)
+    shard = re.compile(re.escape(prefix) + rb"-\d+-of-\d+\.tfrecord(%s)" % suffixes)
+    names = (BucketTree() if is_remote(folder) else LocalTree()).entries(folder, prefix)
+    if taken := set(filter(shard.fullmatch, names)).difference(own):
+        raise FileExistsError(
+            f"{as_text(os.path.join(folder, min(taken)))} exists, and writing neither overwrites "
+            "shards nor mixes with them; choose another folder or prefix"
+        )
+
+
+def even_counts(records: int, shards: int) -> list[int]:
+    each, extra = divmod(records, shards)
+    return [each + (number < extra) for number in range(shards)]
+
+
+class _Cutter:
+    """Hands out a stream of batches so many records or bytes at a time."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self._batches = iter(batches)
+        self._held: Batch = []
+        self._next = self.records = 0
+
+    def has_more(self) -> bool:
+        while self._next == len(self._held):
+            if (batch := next(self._batches, None)) is None:
+                return False
+            self._held, self._next = batch, 0
+        return True
+
+    def pour(
+        self, writer: _native.Writer, records: int = sys.maxsize, size: int = sys.maxsize
+    ) -> None:
+        while records > 0 and writer.size < size and self.has_more():
+            end = min(len(self._held), self._next + records)
+            done = writer.write_some(self._held, self._next, end, size) - self._next
+            self._next += done
+            self.records += done
+            records -= done
+
+
+def _names(prefix: bytes, count: int, compression: Compression) -> list[bytes]:
+    digits = max(5, len(str(count)))
+    return [
+        b"%s-%0*d-of-%0*d.tfrecord%s" % (prefix, digits, number, digits, count, compression.suffix)
+        for number in range(count)
+    ]
+
+
+def write_shards(
+    output: Output, prefix: bytes, batches: Iterator[Batch], counts: Sequence[int] | None
+) -> list[bytes]:
+    """Writes and publishes shards of these `counts` of records, or else of SHARD_BYTES each.
+
+    Returns:
+        Their paths.
+    """
+    cutter = _Cutter(batches)
+    if counts is None:
+        shards = 0
+        while cutter.has_more() or shards == 0:
+            cutter.pour(writer := output.begin_file(), size=SHARD_BYTES)
+            output.end_file(writer, None)
+            shards += 1
+        names = _names(prefix, shards, output.compression)
+    else:
+        names = _names(prefix, len(counts), output.compression)
+        for name, count in zip(names, counts, strict=True):
+            cutter.pour(writer := output.begin_file(), records=count)
+            output.end_file(writer, name)
+        # A surplus may be no more than the sign of an error that the stream raises at its end.
+        has_more = cutter.has_more()
+        for _ in batches:
+            pass
+        if has_more or cutter.records != sum(counts):
+            raise DataLossError("the number of records changed while they were being written")
+    check_free(output.folder, prefix, names)  # Hours may have passed.
+    output.publish(names)
+    return [os.path.join(output.folder, name) for name in names]
+
+
+def counted(batches: Iterable[Batch], staging: Staging) -> tuple[int, Iterator[Batch]]:
+    """The number of records and the same records, which go through temporary files."""
+    cutter, paths = _Cutter(batches), []
+    while cutter.has_more():
+        paths.append(staging.new_path())
+        writer = _native.Writer(paths[-1], "", os.fsdecode(staging.folder), False)
+        try:
+            cutter.pour(writer, size=SHARD_BYTES)
+            writer.finish()
+        finally:
+            writer.abandon()
+
+    def read_back() -> Iterator[Batch]:
+        for path in paths:
+            for chunk in _native.Scan(path, 1):
+                if chunk.damage:
+                    raise DataLossError(f"{as_text(path)}: {chunk.damage.cause}")
+                yield chunk.payloads()
+            os.unlink(path)
+
+    return cutter.records, read_back()

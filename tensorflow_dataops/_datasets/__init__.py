@@ -1,0 +1,1 @@
+"""The datasets: the reader, `load`, mixing, rebatching and cardinality."""

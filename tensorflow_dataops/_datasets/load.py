@@ -1,0 +1,211 @@
+"""Batches with an exact length, a true shuffle and instant resume."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from dataops_records._internal import (
+    MAX_RECORD_BYTES,
+    WINDOW_BYTES,
+    PathLike,
+    Plan,
+    Records,
+    plan_load,
+    seed_of,
+)
+from tensorflow_dataops._datasets.indexing import manifest_input, refuse_tensors, tensorflow_errors
+from tensorflow_dataops._parsing.examples import FeatureColumns, SequenceColumns
+from tensorflow_dataops._parsing.unpadding import Unpadding
+from tensorflow_dataops._runtime import tf_private
+from tensorflow_dataops._runtime.plugin import kernels
+from tensorflow_dataops._vectorize.records import map_records
+
+# More than any run has. The op stops at the first unit of work that lies past its end.
+_UNITS = 2**62
+_calls = itertools.count(1)
+
+
+class LoadedDataset(tf_private.OpDataset):
+    """What `load` returns, and `map`, `prefetch` and `with_options` make of that.
+
+    Attributes:
+        num_records: The records of one epoch, over all shards.
+        steps_per_epoch: The steps of a whole epoch. A step gives each replica one batch.
+        is_sharded: Whether this is one of several shards.
+        plan: Its `batch_size`, `epochs` and `position`, which is where it starts.
+    """
+
+    def __init__(
+        self, plan: Plan, build: Callable[[Plan], tf.data.Dataset], batches: tf.data.Dataset
+    ) -> None:
+        super().__init__(tf_private.handle_of(batches), batches.element_spec, [batches])
+        self.num_records = plan.num_records
+        self.steps_per_epoch = plan.steps_per_epoch
+        self.is_sharded = plan.shard.pipelines > 1
+        self.plan = plan
+        self._build = build
+        self._batches = batches
+
+    def position_after(self, steps: int) -> int:
+        """How many records lie behind a run that has taken `steps` steps."""
+        return self.plan.position_after(steps)
+
+    def state_after(self, steps: int) -> str:
+        """The `start` for a run that goes on after this one has taken `steps` steps."""
+        return self.plan.state_after(steps)
+
+    def starting_at(self, start: int | str) -> "LoadedDataset":
+        """The same pipeline with another `start`."""
+        plan = self.plan.starting_at(start)
+        return LoadedDataset(plan, self._build, self._build(plan))
+
+    def map(self, *arguments: Any, **keywords: Any) -> "LoadedDataset":
+        return self._then(lambda batches: batches.map(*arguments, **keywords))
+
+    def prefetch(self, *arguments: Any, **keywords: Any) -> "LoadedDataset":
+        return self._then(lambda batches: batches.prefetch(*arguments, **keywords))
+
+    def with_options(self, *arguments: Any, **keywords: Any) -> "LoadedDataset":
+        return self._then(lambda batches: batches.with_options(*arguments, **keywords))
+
+    def _then(self, step: Callable[[tf.data.Dataset], tf.data.Dataset]) -> "LoadedDataset":
+        build = self._build
+        return LoadedDataset(self.plan, lambda plan: step(build(plan)), step(self._batches))
+
+
+def _batches(
+    plan: Plan,
+    arguments: dict[str, Any],
+    columns: FeatureColumns | SequenceColumns | None,
+    name: str | None,
+) -> tf.data.Dataset:
+    rows = plan.batch_size if plan.drop_remainder else None
+    specs = columns.specs(rows) if columns else [tf.TensorSpec([rows], tf.string)]
+    outputs = tf_private.output_attributes(tuple(specs))
+    units = tf.data.Dataset.range(_UNITS)
+    sharded = plan.shard.pipelines > 1
+    op = kernels.data_ops_sharded_load_dataset_v2 if sharded else kernels.tf_record_dataset_v903
+    handle = op(
+        tf_private.handle_of(units),
+        filenames=tf.constant(plan.manifest.paths, tf.string),
+        manifest=manifest_input(plan.manifest),
+        **plan.core_arguments()
+        | {"epochs": -1 if plan.epochs is None else plan.epochs}
+        | arguments,
+        # A function keeps its constants, and equal functions must stay equal.
+        call=next(_calls) if tf.executing_eagerly() else 0,
+        parse=columns is not None,
+        **(columns.op_arguments() if columns else {"dense_defaults": []}),
+        metadata=tf_private.metadata(name),
+        **outputs,
+    )
+    handle = kernels.batch_dataset_v900(handle, plan.batch_size, plan.drop_remainder, **outputs)
+    if columns is None:
+        return tf_private.OpDataset(handle, specs[0], [units])
+    if isinstance(columns, FeatureColumns) and columns.all_dense:
+        by_key = dict(zip(columns.dense_keys, specs, strict=True))
+        return tf_private.OpDataset(handle, by_key, [units])
+    assemble = tf.autograph.experimental.do_not_convert(lambda *flat: columns.assemble(flat))
+    return tf_private.OpDataset(handle, tuple(specs), [units]).map(assemble)
+
+
+def _without_auto_sharding(batches: tf.data.Dataset) -> tf.data.Dataset:
+    options = tf.data.Options()
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    return batches.with_options(options)
+
+
+def load(
+    files: Records,
+    batch_size: int,
+    *,
+    features: Mapping[str, Any] | None = None,
+    sequence_features: Mapping[str, Any] | None = None,
+    map: Callable[..., Any] | None = None,
+    shuffle: bool | str | None = None,
+    seed: Any = 0,
+    epochs: int | None = 1,
+    shard: tuple[int, int] | tf.distribute.InputContext | None = None,
+    start: int | str = 0,
+    drop_remainder: bool = False,
+    window_bytes: int = WINDOW_BYTES,
+    index: str = "build",
+    index_dir: PathLike | None = None,
+    on_corruption: str = "raise",
+    on_mismatch: str = "raise",
+    max_corruptions: int = 100,
+    max_record_bytes: int = MAX_RECORD_BYTES,
+    num_threads: int | None = None,
+    name: str | None = None,
+) -> LoadedDataset:
+    """Returns batches of records whose order depends on the arguments and the data alone.
+
+    Every iterator replays the same stream. To train for several epochs, pass `epochs=None` here and
+    `steps_per_epoch=dataset.steps_per_epoch` to `fit`.
+
+    Args:
+        files: A path, glob or folder, a list of them, or what `select`, `split` or `mix` gives.
+        batch_size: Records in a batch of this shard, or of one replica.
+        features: As for `tf.io.parse_example`. None yields the serialized records.
+        sequence_features: The feature lists of SequenceExamples, whose context is then `features`.
+            A batch is the triple that `tf.io.parse_sequence_example` returns.
+        map: A function of one parsed record. It runs on whole batches where that gives the same.
+        shuffle: True for a new order each epoch, on any storage. None for file order. "global"
+            permutes all records, and needs uncompressed files. "window" is an older order.
+        seed: An integer, or a scalar int64 tensor. All shards need the same one.
+        epochs: How many there are in all, counted from position 0. None repeats for ever.
+        shard: `(index, count)` or a `tf.distribute.InputContext`. All shards yield equally many
+            batches.
+        start: Where to begin: what `state_after` gives, or a position.
+        drop_remainder: Whether to drop each epoch's incomplete step.
+        window_bytes: How much a shuffle mixes at once. Two windows are in memory.
+        index: "build" indexes the files that have no index, and "require" fails instead.
+        index_dir: Where indexes are kept. The default is the user's cache folder.
+        on_corruption: "raise" raises DataLossError for each damaged range, and "skip" logs it.
+            Either way, its batch follows without it.
+        on_mismatch: For a record that does not fit `features`, "raise" raises InvalidArgumentError
+            in place of its batch. "skip" logs it, and yields the batch without it.
+        max_corruptions: How many distinct ranges, and how many such records, "skip" passes.
+        max_record_bytes: A longer record counts as damaged.
+        num_threads: How many threads read and parse, at most 32. The default follows the cores.
+        name: A name for the dataset.
+    """
+    if map is not None and not callable(map):
+        raise TypeError(f"`map` must be a function, got {map!r}")
+    unpadding = Unpadding(features if map and features and sequence_features is None else {})
+    columns: FeatureColumns | SequenceColumns | None = None
+    if sequence_features is not None:
+        columns = SequenceColumns(features, sequence_features)
+    elif features is not None:
+        columns = FeatureColumns(unpadding.ragged(features))
+    seed = tf.cast(seed, tf.int64) if tf.is_tensor(seed) else seed_of(seed)
+    known_seed = tf.get_static_value(seed)
+    plan, reading = plan_load(
+        refuse_tensors(files),
+        batch_size,
+        shuffle=shuffle,
+        seed=None if known_seed is None else seed_of(known_seed),
+        epochs=epochs,
+        shard=shard,
+        start=start,
+        drop_remainder=drop_remainder,
+        window_bytes=window_bytes,
+        index=index,
+        index_dir=index_dir,
+        on_corruption=on_corruption,
+        on_mismatch=on_mismatch,
+        max_corruptions=max_corruptions,
+        max_record_bytes=max_record_bytes,
+        num_threads=num_threads,
+        file_errors=tensorflow_errors,
+    )
+
+    def build(plan: Plan) -> tf.data.Dataset:
+        batches = _batches(plan, reading._asdict() | {"seed": seed}, columns, name)
+        if map is not None:
+            batches = map_records(unpadding.in_steps(batches), map)
+        return batches if shard is None else _without_auto_sharding(batches)
+
+    return LoadedDataset(plan, build, build(plan))

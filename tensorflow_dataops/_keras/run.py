@@ -1,0 +1,147 @@
+"""A Keras run that backs itself up, and that looks unbroken to its callbacks."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import keras
+
+from tensorflow_dataops._keras.backup import Backup
+from tensorflow_dataops._keras.stretch import Course, Place, Stretch
+
+# What Keras' own callbacks carry from one epoch to the next.
+_MEMORIES = {
+    "EarlyStopping": ("wait", "best", "best_epoch", "best_weights"),
+    "History": ("epoch", "history"),
+    "ModelCheckpoint": ("best",),
+    "ReduceLROnPlateau": ("wait", "best", "cooldown_counter"),
+    "SwapEMAWeights": ("_ema_weights_in_model",),
+}
+
+
+def _other_variables(model: keras.Model) -> list[keras.Variable]:
+    """What `save_weights` leaves out: the seeds of dropout and the like, and running metrics."""
+    weights = set(map(id, model.weights))
+    return [each for each in model.variables if id(each) not in weights] + model.metrics_variables
+
+
+def restore_model(model: keras.Model, backup: Backup, saved: dict[str, Any]) -> None:
+    backup.load_weights(model)
+    variables = _other_variables(model)
+    if [each.shape for each in variables] != [value.shape for value in saved["variables"]]:
+        raise ValueError("The model has other metrics or other random layers")
+    for variable, value in zip(variables, saved["variables"], strict=True):
+        variable.assign(value)
+
+
+class Run(keras.callbacks.CallbackList):
+    """Stands between `model.fit` and the callbacks, and saves once they have all acted."""
+
+    def __init__(
+        self,
+        model: keras.Model,
+        course: Course,
+        backup: Backup,
+        *,
+        save_every: int | None,
+        callbacks: list[keras.callbacks.Callback],
+        verbose: int | str,
+    ) -> None:
+        params = {"verbose": verbose, "epochs": course.epochs, "steps": course.steps_per_epoch}
+        super().__init__(
+            callbacks, add_history=True, add_progbar=verbose != 0, model=model, **params
+        )
+        self._course, self._backup, self._save_every = course, backup, save_every
+        self._has_begun = False
+        self._unsaved_steps = 0
+
+    def fit(
+        self, place: Place, saved: dict[str, Any] | None, arguments: dict[str, Any]
+    ) -> keras.callbacks.History:
+        """Trains from `place` to the end. `saved` is the backup that the model now holds."""
+        self._place, self._saved = place, saved
+        while True:
+            self._stretch = stretch = Stretch(self._course, self._place)
+            history = self.model.fit(
+                stretch.data,
+                initial_epoch=stretch.first_epoch,
+                epochs=stretch.end_epoch,
+                steps_per_epoch=stretch.steps,
+                callbacks=self,
+                **arguments,
+            )
+            if self._is_last_stretch() or self.model.stop_training:
+                return history
+            # `model.fit` ends by replacing the weights with the optimizer's moving averages.
+            self.model.set_weights(self._weights_at_end)
+            del self._weights_at_end
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        if not self._has_begun:
+            self._has_begun = True
+            super().on_train_begin(logs)
+            self._restore_callbacks()
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._epoch = epoch
+        super().on_epoch_begin(epoch, logs)
+        if self._saved and self._place.epoch == epoch and self._place.epoch_end is not None:
+            # This epoch had begun before: its metrics go on, and its learning rate is already set.
+            restore_model(self.model, self._backup, self._saved)
+            self._restore_callbacks()
+        self._saved = None
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        super().on_train_batch_begin(self._stretch.skipped + batch, logs)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        super().on_train_batch_end(self._stretch.skipped + batch, logs)
+        self._unsaved_steps += self._course.steps_per_execution
+        is_due = self._save_every is not None and self._unsaved_steps >= self._save_every
+        # After an epoch's last step, the save waits for validation and the callbacks.
+        if is_due and (place := self._stretch.place_within(self._epoch, batch + 1)):
+            self._save(place)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        super().on_epoch_end(epoch, logs)
+        self._place = self._stretch.place_after(epoch)
+        if self._save_every is None or self._unsaved_steps >= self._save_every:
+            self._save(self._place)
+        if epoch + 1 == self._stretch.end_epoch and not self._is_last_stretch():
+            self._weights_at_end = self.model.get_weights()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self._is_last_stretch() or self.model.stop_training:
+            super().on_train_end(logs)
+
+    def _is_last_stretch(self) -> bool:
+        return self._stretch.end_epoch == self._course.epochs
+
+    def _remembering(self) -> Iterator[tuple[str, keras.callbacks.Callback, tuple[str, ...]]]:
+        """Each callback with a memory, under a key that callbacks of other kinds do not change."""
+        for kind, names in _MEMORIES.items():
+            own = [
+                each for each in self.callbacks if isinstance(each, getattr(keras.callbacks, kind))
+            ]
+            for number, callback in enumerate(own):
+                yield f"{kind} {number}", callback, names
+
+    def _restore_callbacks(self) -> None:
+        if self._saved:
+            for key, callback, _ in self._remembering():
+                vars(callback).update(self._saved["callbacks"].get(key, {}))
+
+    def _save(self, place: Place) -> None:
+        self._unsaved_steps = 0
+        # A stop is not saved: a run that goes on from the last backup will come to it again.
+        if self.model.stop_training:
+            return
+        saved = {
+            "place": asdict(place),
+            "variables": [variable.numpy() for variable in _other_variables(self.model)],
+            "callbacks": {
+                key: {name: getattr(callback, name) for name in names}
+                for key, callback, names in self._remembering()
+            },
+        }
+        self._backup.write(self.model, saved)

@@ -1,0 +1,1 @@
+"""`parse_example` and its kin."""

@@ -1,0 +1,1 @@
+"""Loads the plugin, and holds what depends on TensorFlow's internals."""

@@ -1,0 +1,175 @@
+"""A program cut in two: what runs on whole batches, and the rest, which runs for each record."""
+
+from collections.abc import Mapping, Sequence
+
+import tensorflow as tf
+
+from tensorflow_dataops._runtime import tf_private
+from tensorflow_dataops._runtime.plugin import kernels
+from tensorflow_dataops._vectorize import columns
+from tensorflow_dataops._vectorize.batch import Batch
+from tensorflow_dataops._vectorize.columns import Ragged, Stacked
+from tensorflow_dataops._vectorize.parsers import PARSERS
+from tensorflow_dataops._vectorize.program import Effect, Node, Program, Ref, inputs_of, parts_of
+from tensorflow_dataops._vectorize.rules.decoding import DECODERS
+
+Columns = dict[Ref, Stacked | Ragged]
+
+
+def result_parts(ref: Ref) -> list[Ref]:
+    """The dense tensors that an output is made of, or the output itself if they are no columns."""
+    parts = parts_of(ref)
+    return parts if all(_fits_ragged(part) for part in parts) else [ref]
+
+
+def _fits_ragged(ref: Ref) -> bool:
+    return bool(ref.shape.rank) and ref.shape[1:].is_fully_defined()
+
+
+def _map_rows(
+    rows: tf.Tensor,
+    arguments: Sequence[Stacked | Ragged],
+    row_function: tf_private.Function,
+    specs: Sequence[tf.TensorSpec],
+    ragged: Sequence[bool],
+    *,
+    batch_function: tf_private.Function | None = None,
+    keep_errors: bool = False,
+    effect: Effect = Effect.NONE,
+) -> tuple[list[Stacked | Ragged], tf.Tensor]:
+    flat = columns.flat_specs(specs, ragged)
+    op = (
+        kernels.data_ops_stateful_map_rows if effect >= Effect.RANDOM else kernels.data_ops_map_rows
+    )
+    results, errors = op(
+        rows,
+        columns.flatten(arguments),
+        row_function.concrete.captured_inputs,
+        batch_function.concrete.captured_inputs if batch_function else [],
+        result_types=[spec.dtype for spec in flat],
+        row_function=row_function.concrete,
+        batch_function=[batch_function.concrete] if batch_function else [],
+        ragged_columns=[isinstance(column, Ragged) for column in arguments],
+        ragged_results=ragged,
+        row_shapes=[spec.shape for spec in specs],
+        keep_errors=keep_errors,
+        in_order=effect == Effect.STATE,
+    )
+    for result, spec in zip(results, flat, strict=True):
+        result.set_shape(spec.shape)
+    return columns.unflatten(results, ragged), errors
+
+
+class BatchedProgram:
+    """Whatever follows an op that cannot be batched stays with it, while the record is in cache.
+
+    Attributes:
+        handed_over: What the batched part gives, for the rest or as results.
+        ragged: Whether each of those is a ragged column.
+        rest: The nodes that are left.
+        obstacles: Those of them that were the first to resist, each with a reason or nothing.
+    """
+
+    def __init__(self, program: Program, ragged_arguments: Sequence[bool] | None = None) -> None:
+        self.program = program
+        self._ragged_arguments = ragged_arguments or [False] * len(program.arguments)
+        self._results = [part for ref in program.outputs for part in result_parts(ref)]
+        self._nodes = program.needed_for(self._results)
+        specs = columns.flat_specs([ref.spec for ref in program.arguments], self._ragged_arguments)
+        self._batch_function = tf_private.trace(
+            self._vectorise, [tf.TensorSpec([], tf.int64), *specs], "on_batch"
+        )
+
+    def _vectorise(self, rows: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
+        given = columns.unflatten(tensors, self._ragged_arguments)
+        batch = Batch(rows, dict(zip(self.program.arguments, given, strict=True)), self._nodes)
+        self.obstacles = batch.convert_all()
+        self.rest = [node for node in self._nodes if not batch.has(node)]
+        self._batched = [node for node in self._nodes if batch.has(node)]
+        done = [ref for ref in self._results if batch.has(ref.node)]
+        self.handed_over = list(dict.fromkeys([*inputs_of(self.rest), *done]))
+        results = [batch.stacked(ref) for ref in self.handed_over]
+        self.ragged = [isinstance(column, Ragged) for column in results]
+        return columns.flatten(results)
+
+    @property
+    def decodes(self) -> bool:
+        """Whether records are decoded in batches, which is worth some overhead."""
+        return any(node.type in DECODERS for node in self._batched)
+
+    @property
+    def parsers(self) -> list[Node]:
+        return [node for node in self._batched if node.type in PARSERS]
+
+    def run_batched_part(
+        self, rows: tf.Tensor, arguments: Sequence[Stacked | Ragged], *, keep_errors: bool = False
+    ) -> tuple[Columns, tf.Tensor]:
+        """Returns the columns that are handed over, and the rows' errors."""
+        program, outputs = self.program, self.handed_over
+        results, errors = _map_rows(
+            rows,
+            arguments,
+            program.part("on_record", program.arguments, self._batched, outputs),
+            [ref.spec for ref in outputs],
+            self.ragged,
+            batch_function=self._batch_function,
+            keep_errors=keep_errors,
+        )
+        return dict(zip(outputs, results, strict=True)), errors
+
+    def rest_function(self) -> tf_private.Function:
+        """From one row of what is handed over to the program's outputs."""
+        program = self.program
+        encoders = [ref.node for ref in program.outputs if result_parts(ref) != [ref]]
+        nodes = [*self.rest, *dict.fromkeys(node for node in encoders if node not in self.rest)]
+        return program.part("rest", self.handed_over, nodes, program.outputs)
+
+    def run(self, rows: tf.Tensor, arguments: Sequence[Stacked | Ragged]) -> Columns:
+        """Returns a column for each of the `result_parts` of the outputs."""
+        known, _ = self.run_batched_part(rows, arguments)
+        if self.rest:
+            wanted = list(dict.fromkeys(ref for ref in self._results if ref not in known))
+            known.update(zip(wanted, self._run_rest(rows, known, wanted), strict=True))
+        return known
+
+    def _run_rest(
+        self, rows: tf.Tensor, known: Mapping[Ref, Stacked | Ragged], wanted: list[Ref]
+    ) -> list[Stacked | Ragged]:
+        """What must keep its order follows in a second pass, so that the first is parallel."""
+        ordered = _following_state(self.rest)
+        free = [node for node in self.rest if node not in ordered]
+        inputs = inputs_of(self.rest)
+        arguments = [known[ref] for ref in inputs]
+        specs = [ref.spec for ref in wanted]
+        ragged = [_fits_ragged(ref) and ref.shape[0] is None for ref in wanted]
+        effect = max(node.effect for node in self.rest)
+        between = [*inputs_of(ordered), *(ref for ref in wanted if ref.node not in ordered)]
+        between = list(dict.fromkeys(between))
+        if not (ordered and free and between):
+            function = self.program.part("rest", inputs, self.rest, wanted)
+            return _map_rows(rows, arguments, function, specs, ragged, effect=effect)[0]
+
+        # An optional carries tensors of any shapes from one pass to the other.
+        def first(*tensors: tf.Tensor) -> list[tf.Tensor]:
+            parts = self.program.run(dict(zip(inputs, tensors, strict=True)), free, between)
+            return [tf.raw_ops.OptionalFromValue(components=parts)]
+
+        def second(optional: tf.Tensor) -> list[tf.Tensor]:
+            attributes = tf_private.output_attributes(tuple(ref.spec for ref in between))
+            parts = tf.raw_ops.OptionalGetValue(optional=optional, **attributes)
+            return self.program.run(dict(zip(between, parts, strict=True)), ordered, wanted)
+
+        carrier = [tf.TensorSpec([], tf.variant)]
+        function = tf_private.trace(first, [ref.spec for ref in inputs], "in_any_order")
+        carried, _ = _map_rows(rows, arguments, function, carrier, [False], effect=Effect.RANDOM)
+        function = tf_private.trace(second, carrier, "in_order")
+        return _map_rows(rows, carried, function, specs, ragged, effect=effect)[0]
+
+
+def _following_state(nodes: Sequence[Node]) -> list[Node]:
+    found: dict[Node, None] = {}
+    for node in nodes:
+        before = (*node.controls, *(ref.node for ref in node.inputs))
+        if node.effect == Effect.STATE or any(other in found for other in before):
+            found[node] = None
+    return list(found)

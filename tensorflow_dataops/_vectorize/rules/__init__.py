@@ -1,0 +1,12 @@
+"""How each op runs on a batch. Importing this registers the rules."""
+
+from tensorflow_dataops._vectorize.rules import (
+    control,
+    decoding,
+    elementwise,
+    reductions,
+    shapes,
+    slices,
+)
+
+__all__ = ["control", "decoding", "elementwise", "reductions", "shapes", "slices"]

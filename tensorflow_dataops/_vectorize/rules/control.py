@@ -1,0 +1,70 @@
+"""Assertions and branches."""
+
+import functools
+
+import tensorflow as tf
+
+from tensorflow_dataops._vectorize import columns
+from tensorflow_dataops._vectorize.batch import Batch, Call, Lazy, rule
+from tensorflow_dataops._vectorize.columns import Column, Ragged, Shared, Stacked
+from tensorflow_dataops._vectorize.program import Program, Ref, Unsupported
+
+
+@rule("Assert")
+def _assert(call: Call) -> list[Column]:
+    call.require(call.stacked(0))
+    return []
+
+
+def _rows_of(call: Call, number: int, rows: tf.Tensor) -> Column:
+    column = call[number]
+    if isinstance(column, Ragged):
+        partition = column.partition
+        return column.between(tf.gather(partition.starts, rows), tf.gather(partition.ends, rows))
+    return Stacked(tf.gather(column.tensor, rows))
+
+
+def _run_branch(call: Call, attribute: str, rows: tf.Tensor) -> list[Stacked | Ragged]:
+    """The branch sees only the rows that take it, so it cannot fail on the others."""
+    program = Program(ref.spec for ref in call.node.inputs[1:])
+    outputs = program.inline(call.node.graph(attribute), program.arguments)
+    arguments: dict[Ref, Lazy] = {
+        ref: call[i] if isinstance(call[i], Shared) else functools.partial(_rows_of, call, i, rows)
+        for i, ref in enumerate(program.arguments, 1)
+    }
+    branch = Batch(columns.size_of(rows), arguments, program.needed_for(outputs))
+    for node in branch.nodes:
+        if not node.is_constant:
+            branch.convert(node)
+    call.batch.conditions += branch.conditions
+    return [branch.stacked(ref) for ref in outputs]
+
+
+@rule("If StatelessIf")
+def _branch(call: Call) -> list[Column]:
+    if call.rank(0) != 0 or call.attr("Tcond") != tf.bool:
+        raise Unsupported
+    taken = call.stacked(0)
+    rows = [tf.reshape(tf.where(mask), [-1]) for mask in (taken, ~taken)]
+    try:
+        results = [
+            _run_branch(call, *p) for p in zip(("then_branch", "else_branch"), rows, strict=True)
+        ]
+    except Unsupported:
+        raise Unsupported("has a branch that cannot run on a batch") from None
+    order = tf.math.invert_permutation(tf.concat(rows, 0))
+    merged: list[Column] = []
+    for ref, *pair in zip(call.node.outputs, *results, strict=True):
+        if ref.shape.is_fully_defined() and all(isinstance(part, Stacked) for part in pair):
+            merged.append(Stacked(tf.gather(tf.concat([p.tensor for p in pair], 0), order)))
+        elif ref.shape.rank and ref.shape[1:].is_fully_defined():
+            parts = list(map(columns.as_ragged, pair, map(columns.size_of, rows)))
+            lengths = tf.concat([part.partition.lengths for part in parts], 0)
+            both = columns.Partition.of_lengths(lengths)
+            joined = Ragged(tf.concat([part.values for part in parts], 0), both)
+            merged.append(
+                joined.between(tf.gather(both.starts, order), tf.gather(both.ends, order))
+            )
+        else:
+            raise Unsupported("has branches whose results differ in shape")
+    return merged

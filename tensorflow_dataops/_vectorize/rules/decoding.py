@@ -1,0 +1,154 @@
+"""Ops that turn records into tensors."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from tensorflow_dataops._vectorize import columns, parsers
+from tensorflow_dataops._vectorize.batch import Call, Lazy, is_large, rule
+from tensorflow_dataops._vectorize.columns import Column, Partition, Ragged, Stacked
+from tensorflow_dataops._vectorize.parsers import Feature
+from tensorflow_dataops._vectorize.program import Unsupported
+
+DECODERS = (*parsers.PARSERS, "DecodeCSV", "DecodeRaw", "DecodePaddedRaw")
+
+
+@dataclass(frozen=True, eq=False)
+class _AllPlaces(Ragged):
+    """The indices of a sparse vector that has no gaps."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Lengths(Stacked):
+    """The dense shapes of such vectors."""
+
+    partition: Partition
+
+
+def _varies(feature: Feature) -> bool:
+    return feature.shape is not None and not feature.shape.is_fully_defined()
+
+
+@rule(" ".join(parsers.PARSERS))
+def _parse(call: Call) -> list[Lazy]:
+    if call.rank(0) != 0:
+        raise Unsupported
+    defaults = [call.shared(i) for i in call.numbers[parsers.first_default(call.node) :]]
+    features = parsers.features_of(call.node, defaults)
+    # A sparse or padded batch would hide where each record's values end.
+    asked = [
+        dataclasses.replace(f, kind="ragged") if f.kind == "sparse" or _varies(f) else f
+        for f in features
+    ]
+    parsed = parsers.parse(call.node, call.stacked(0), [], asked)
+    placed: dict[int, Lazy] = {}
+    for feature, request in zip(features, asked, strict=True):
+        convert = _of_list if feature.is_list else _of_example
+        placed.update(zip(feature.outputs, convert(call, feature, parsed[request]), strict=True))
+    return [placed[place] for place in range(len(placed))]
+
+
+def _whole_splits(partition: Partition, dtype: tf.DType) -> Lazy:
+    """The splits of one row."""
+    return lambda: Stacked(tf.cast(tf.pad(partition.lengths[:, None], [[0, 0], [1, 0]]), dtype))
+
+
+def _of_example(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> list[Lazy]:
+    if feature.kind == "dense" and not _varies(feature):
+        return [Stacked(tensors[0])]
+    partition = Partition(tensors[1])
+    column = Ragged(tensors[0], partition)
+    if feature.kind == "ragged":
+        return [column, _whole_splits(partition, feature.split_type)]
+    if feature.kind == "sparse":
+        return [
+            lambda: _AllPlaces(partition.places[:, None], partition),
+            column,
+            lambda: _Lengths(partition.lengths[:, None], partition),
+        ]
+    assert feature.shape is not None
+    step = feature.shape[1:]
+    if step.rank == 0:
+        return [column]
+    call.require(tf.equal(partition.splits % step.num_elements(), 0))
+    values = tf.reshape(column.values, [-1, *step])
+    return [Ragged(values, Partition(partition.splits // step.num_elements()))]
+
+
+def _of_list(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> list[Lazy]:
+    if feature.kind == "dense":
+        return [columns.unpadded(*tensors), Stacked(tensors[1])]
+    values, rows, steps = tensors[0], Partition(tensors[1]), Partition(tensors[2])
+    splits, partition = columns.own_splits(rows, tensors[2])
+    if feature.kind == "ragged":
+        return [Ragged(values, partition), _whole_splits(rows, feature.split_type), splits]
+    indices = tf.stack([tf.gather(rows.places, steps.row_ids), steps.places], 1)
+    longest = tf.maximum(tf.math.unsorted_segment_max(steps.lengths, rows.row_ids, call.rows), 0)
+    shapes = tf.stack([rows.lengths, longest], 1)
+    return [Ragged(indices, partition), Ragged(values, partition), Stacked(shapes)]
+
+
+@rule("SparseToDense")
+def _sparse_to_dense(call: Call) -> Column:
+    indices, shapes, values = call[0], call[1], call[2]
+    if not (isinstance(indices, Ragged) and isinstance(values, Ragged)) or call.rank(0) != 2:
+        raise Unsupported
+    partition = indices.partition
+    if values.partition is not partition:
+        call.require(tf.equal(values.partition.splits, partition.splits))
+    is_whole = isinstance(indices, _AllPlaces) and isinstance(shapes, _Lengths)
+    if is_whole and getattr(shapes, "partition", None) is partition:
+        return values
+    places, default = tf.cast(indices.values, tf.int64), call.shared(3)
+    validate = call.attr("validate_indices")
+    if isinstance(shapes, columns.Shared):
+        places = tf.concat([partition.row_ids[:, None], places], 1)
+        shape = tf.concat([[call.rows], tf.cast(shapes.tensor, tf.int64)], 0)
+        return Stacked(_densify(places, shape, values.values, default, validate))
+    if call.shape(1) != [1]:
+        raise Unsupported("takes a tensor whose shape differs between records")
+    lengths = tf.cast(call.stacked(1)[:, 0], tf.int64)
+    call.require(lengths >= 0)
+    call.require((places[:, 0] >= 0) & (places[:, 0] < tf.gather(lengths, partition.row_ids)))
+    dense = Partition.of_lengths(lengths)
+    places += tf.gather(dense.starts, partition.row_ids)[:, None]
+    return Ragged(_densify(places, dense.splits[-1:], values.values, default, validate), dense)
+
+
+def _densify(
+    places: tf.Tensor, shape: tf.Tensor, values: tf.Tensor, default: tf.Tensor, validate: bool
+) -> tf.Tensor:
+    return tf.raw_ops.SparseToDense(
+        sparse_indices=places,
+        output_shape=shape,
+        sparse_values=values,
+        default_value=default,
+        validate_indices=validate,
+    )
+
+
+@rule("DecodeRaw")
+def _decode_raw(call: Call) -> Column:
+    if call.rank(0) != 0:
+        raise Unsupported
+    texts = call.stacked(0)
+    reshaped = [user.outputs[0] for user in call.users() if user.type == "Reshape"]
+    if any(is_large(ref) for ref in reshaped):
+        raise Unsupported("works on large tensors, which are no faster in batches")
+    if any(
+        ref.node.inputs[1].node.is_constant and ref.shape.is_fully_defined() for ref in reshaped
+    ):
+        return Stacked(call.again(texts))  # Any other length would be an error.
+    if any(not ref.node.inputs[1].node.is_constant for ref in reshaped):
+        raise Unsupported("gives a tensor whose shape differs between records")
+    lengths, size = tf.strings.length(texts), call.attr("out_type").size
+    call.require(tf.equal(lengths % size, 0))
+    return Ragged(call.again(tf.strings.reduce_join(texts)), Partition.of_lengths(lengths // size))
+
+
+@rule("DecodeCSV")
+def _decode_csv(call: Call) -> list[Column]:
+    defaults = map(call.shared, call.numbers[1:])
+    return list(map(Stacked, call.again_all(call.stacked(0), *defaults)))
