@@ -1,11 +1,11 @@
-load("@configured//:config.bzl", "BINDINGS", "CORE", "ISAL", "KERNELS", "PYTHON", "SHARED", "SHARED_CORE")
+load("@configured//:config.bzl", "BINDINGS", "CODECS", "CORE", "ISAL", "KERNELS", "PYTHON", "SHARED", "SHARED_CORE")
 
 cc_library(
     name = "core",
     srcs = glob(["cc/core/*/*.cc"]),
     hdrs = glob(["cc/core/*/*.h"]),
     copts = CORE.cflags + ISAL.cflags,
-    linkopts = ISAL.ldflags + CORE.ldflags,
+    linkopts = ISAL.ldflags + CODECS.ldflags + CORE.ldflags,
     linkstatic = True,
     visibility = ["//visibility:public"],
     alwayslink = True,
@@ -32,9 +32,15 @@ cc_library(
     alwayslink = True,
 )
 
+ARCHIVES = [flag.removeprefix("-l:") for flag in CODECS.ldflags if flag.endswith(".a")]
+
 # For C++ programs.
 cc_library(
     name = "ops",
+    # TensorFlow's library exports its own zlib, zstd and Snappy. Whole archives keep the linker from
+    # taking those for the core, and hiding them keeps TensorFlow from calling the core's.
+    linkopts = ["-Wl,--push-state,--whole-archive"] + CODECS.ldflags + ["-Wl,--pop-state"] +
+               ["-Wl,--exclude-libs=" + archive for archive in ARCHIVES],
     visibility = ["//visibility:public"],
     deps = [
         ":core",
@@ -44,6 +50,7 @@ cc_library(
 
 cc_binary(
     name = "dataops_records/libdataops_core.so",
+    srcs = ["build_support/stderr_copy.cc"],
     additional_linker_inputs = ["build_support/core.lds"],
     linkopts = SHARED_CORE.ldflags,
     linkshared = True,

@@ -8,7 +8,7 @@ cd "$(dirname "$0")"
 # The tests compare with TensorFlow, so a checkout always has it.
 unset DATAOPS_TENSORFLOW
 
-build_support/require.sh g++ make zlib1g-dev libzstd-dev libsnappy-dev python3-venv python3-dev
+build_support/require.sh g++ make python3-venv python3-dev $(<build_support/codec_packages.txt)
 if [[ ${DATAOPS_ISAL:-} != 0 ]]; then
   build_support/require.sh libisal-dev || echo "Going on without ISA-L: GZIP will be slower." >&2
 fi

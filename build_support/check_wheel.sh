@@ -18,8 +18,8 @@ core=dataops_records/libdataops_core.so
 native=$(echo dataops_records/_native.*.so)
 
 for file in {tensorflow_dataops,dataops_records}/py.typed dataops_records/_native.pyi \
-  ./*.dist-info/licenses/LICENSE.{isa-l,zstd,snappy} tensorflow_dataops/_built_with.json \
-  "$core" "$kernels" "$native"; do
+  ./*.dist-info/licenses/licenses/{isa-l,zlib,zstd,snappy,lib{deflate,jpeg-turbo,png,webp}}.txt \
+  tensorflow_dataops/_built_with.json "$core" "$kernels" "$native"; do
   [[ -f $file ]] || fail "$file is missing"
 done
 
@@ -37,7 +37,7 @@ for library in "$core" "$kernels" "$native"; do
   if grep -v -e '^$ORIGIN' -e '^$' <(search_path "$library"); then
     fail "$library searches a folder outside the installation"
   fi
-  for needed in $(patchelf --print-needed "$library" | grep -E 'lib(isal|zstd|snappy)'); do
+  for needed in $(patchelf --print-needed "$library" | grep -E 'lib(isal|zstd|snappy|deflate|jpeg|png|webp)'); do
     [[ -f tensorflow_dataops.libs/$needed ]] || fail "$needed is not bundled"
   done
 done

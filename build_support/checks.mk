@@ -11,11 +11,12 @@ ARM64_ROOT := build/arm64-root
 COMPILE_asan := $(CXX) $(CHECKED) $(ASAN) $(CXXFLAGS)
 COMPILE_tsan := $(CXX) $(CHECKED) -fsanitize=thread $(CXXFLAGS)
 COMPILE_fuzz := clang++ $(CHECKED) $(ASAN) -fsanitize=fuzzer-no-link $(CXXFLAGS)
-COMPILE_arm64 := aarch64-linux-gnu-g++ $(CORE_CFLAGS) -isystem $(ARM64_ROOT)/usr/include $(CXXFLAGS)
+COMPILE_arm64 := aarch64-linux-gnu-g++ $(CORE_CFLAGS) $(CXXFLAGS) \
+  -isystem $(ARM64_ROOT)/usr/include -isystem $(ARM64_ROOT)/usr/include/aarch64-linux-gnu
 
 LIBS_asan := $(LIBS_core)
 LIBS_tsan := $(LIBS_core)
-LIBS_arm64 := -static -L$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu $(CORE_LDFLAGS)
+LIBS_arm64 := -static -L$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu $(CODECS_LDFLAGS) $(CORE_LDFLAGS)
 
 # Some kernels randomise addresses more widely than GCC 12's sanitizers can map.
 RUN_asan := setarch -R
@@ -40,9 +41,9 @@ build/vars/COMPILE_fuzz: | need-libclang-rt-dev
 build/vars/COMPILE_arm64: | $(ARM64_ROOT)/unpacked
 need-libclang-rt-dev: need-clang
 
-$(ARM64_ROOT)/unpacked:
+$(ARM64_ROOT)/unpacked: build_support/codec_packages.txt
 	@build_support/require.sh g++-aarch64-linux-gnu qemu-user
-	build_support/unpack_arm64.sh $(@D) zlib1g-dev libzstd-dev libsnappy-dev libgtest-dev
+	build_support/unpack_arm64.sh $(@D) $(file <$<) libgtest-dev
 	@touch $@
 
 need-%: FORCE

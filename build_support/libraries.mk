@@ -10,6 +10,13 @@ ifeq ($(DATAOPS_ISAL),0)
   ISAL_LDFLAGS :=
 endif
 
+# For a config.mk that was written without the codecs.
+ifndef CODECS_LDFLAGS
+  CODECS_LDFLAGS := $(patsubst %,-l:lib%.a,jpeg png webpdemux webp deflate zstd snappy z)
+  CORE_LDFLAGS := -pthread
+  SHARED_CORE_LDFLAGS += -Wl,--wrap=stderr,--no-undefined
+endif
+
 CCACHE := $(shell command -v ccache)
 export CCACHE_BASEDIR := $(CURDIR)
 
@@ -73,8 +80,9 @@ $(PRECOMPILED).gch: $(BUILD)/vars/COMPILE_kernels $(BUILD)/vars/TENSORFLOW_BUILT
 	@echo '#include "tensorflow/core/framework/dataset.h"' >$(PRECOMPILED)
 	@$(COMPILE_kernels) -x c++-header $(PRECOMPILED) -o $@
 
-LIBS_core := $(LDFLAGS) $(ISAL_LDFLAGS) $(CORE_LDFLAGS)
-LINK_core := $(CORE_OBJECTS) $(SHARED_CORE_LDFLAGS) $(LIBS_core)
+LIBS_core := $(LDFLAGS) $(ISAL_LDFLAGS) $(CODECS_LDFLAGS) $(CORE_LDFLAGS)
+STDERR_COPY := $(call objects,core,build_support/stderr_copy.cc)
+LINK_core := $(STDERR_COPY) $(CORE_OBJECTS) $(SHARED_CORE_LDFLAGS) $(LIBS_core)
 LINK_kernels := $(KERNEL_OBJECTS) $(CORE_LIBRARY) $(SHARED_LDFLAGS) $(LDFLAGS) $(KERNELS_LDFLAGS)
 LINK_bindings := $(BINDING_OBJECTS) $(CORE_LIBRARY) $(SHARED_LDFLAGS) $(LDFLAGS)
 
@@ -84,7 +92,7 @@ define link
 @$(CXX) $(LINK_$1) -o $@
 endef
 
-$(CORE_LIBRARY): $(CORE_OBJECTS) $(BUILD)/vars/LINK_core
+$(CORE_LIBRARY): $(STDERR_COPY) $(CORE_OBJECTS) $(BUILD)/vars/LINK_core
 	$(call link,core)
 
 $(KERNELS_LIBRARY): $(KERNEL_OBJECTS) $(CORE_LIBRARY) $(BUILD)/vars/LINK_kernels

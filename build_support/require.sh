@@ -12,6 +12,10 @@ is_present() {
     zlib1g-dev) has_header zlib.h ;;
     libzstd-dev) has_header zstd.h ;;
     libsnappy-dev) has_header snappy.h ;;
+    libdeflate-dev) has_header libdeflate.h ;;
+    libjpeg-dev) has_header jpeglib.h ;;
+    libpng-dev) has_header png.h ;;
+    libwebp-dev) has_header webp/demux.h ;;
     libisal-dev) has_header isa-l.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     python3-venv) "${PYTHON:-python3}" -c 'import ensurepip' ;;

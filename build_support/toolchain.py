@@ -6,6 +6,7 @@ import subprocess
 import sysconfig
 from dataclasses import dataclass, field
 from importlib import metadata
+from pathlib import Path
 
 import pybind11
 
@@ -13,6 +14,8 @@ from build_support.backend import wants_tensorflow
 
 _CFLAGS = ["-std=c++17", "-DNDEBUG", "-fPIC", "-pthread", "-Wall", "-Wextra"]
 _PLUGIN_CFLAGS = [*_CFLAGS, "-O2", "-fvisibility=hidden"]
+# In the order of linking: a library comes before those that it uses.
+_CODECS = ["jpeg", "png", "webpdemux", "webp", "deflate", "zstd", "snappy", "z"]
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,38 @@ def compiler() -> list[str]:
 def core() -> Flags:
     # Without these two, every call between the core's exported functions would stay a call.
     inlining = ["-fno-semantic-interposition", "-fvisibility-inlines-hidden"]
-    return Flags([*_CFLAGS, "-O3", *inlining], ldflags=["-lz", "-lzstd", "-lsnappy", "-pthread"])
+    return Flags([*_CFLAGS, "-O3", *inlining], ldflags=["-pthread"])
+
+
+def codecs() -> Flags:
+    """The libraries for compression and images, of which TensorFlow and Pillow have other versions.
+
+    They are linked statically and hidden, so that no call can end up in another version. One that
+    the system has only as a shared library is linked as that; see `kernels`.
+    """
+    libraries = [f"-l:lib{name}.a" if _can_embed(name) else f"-l{name}" for name in _CODECS]
+    if _can_embed("sharpyuv"):  # A part of libwebp until its version 1.3.
+        libraries.append("-l:libsharpyuv.a")
+    return Flags(ldflags=libraries)
+
+
+def _can_embed(name: str) -> bool:
+    archive = ["-Wl,--whole-archive", f"-l:lib{name}.a", "-Wl,--no-whole-archive"]
+    options = ["-shared", "-fPIC", "-Wl,--wrap=stderr,--exclude-libs=ALL,-z,text"]
+    return _links(Path(__file__).with_name("stderr_copy.cc").read_text(), [*options, *archive])
+
+
+def _links(source: str, flags: list[str]) -> bool:
+    user_flags = [*environment_flags("CXXFLAGS"), *environment_flags("LDFLAGS")]
+    command = [*compiler(), *user_flags, "-xc++", "-", "-o", os.devnull, *flags]
+    probe = subprocess.run(command, input=source.encode(), capture_output=True, check=False)
+    return probe.returncode == 0
 
 
 def shared_core() -> Flags:
     """The core is a library of its own, so that kernels and bindings share threads and budgets."""
     options = "-soname,libdataops_core.so,-Bsymbolic,--version-script=build_support/core.lds"
-    return Flags(ldflags=["-shared", f"-Wl,{options}"])
+    return Flags(ldflags=["-shared", f"-Wl,{options}", "-Wl,--wrap=stderr,--no-undefined"])
 
 
 def shared() -> Flags:
@@ -53,27 +81,25 @@ def shared() -> Flags:
 def isal() -> Flags:
     """What the core adds to use ISA-L: nothing if a program cannot be linked with it."""
     flags = Flags(["-DDATAOPS_WITH_ISAL"], ldflags=["-lisal"])
-    user_flags = [*environment_flags("CXXFLAGS"), *environment_flags("LDFLAGS")]
-    probe = subprocess.run(
-        [*compiler(), *user_flags, "-xc++", "-", "-o", os.devnull, *flags.ldflags],
-        input=b"#include <isa-l.h>\nint main() { return crc32_iscsi(nullptr, 0, 0); }",
-        capture_output=True,
-        check=False,
-    )
-    return flags if probe.returncode == 0 else Flags()
+    program = "#include <isa-l.h>\nint main() { return crc32_iscsi(nullptr, 0, 0); }"
+    return flags if _links(program, flags.ldflags) else Flags()
 
 
-def kernels() -> Flags:
+def kernels(codecs: Flags) -> Flags:
     import tensorflow as tf
 
     abi = [flag for flag in tf.sysconfig.get_compile_flags() if flag.startswith("-D")]
     # Without the last slash, the linker stores TensorFlow's symbol version "tensorflow" as the tail
     # of this string, which auditwheel then overwrites.
     rpath = "-Wl,-rpath,$ORIGIN/../tensorflow/"
+    # When the kernels load the core, it takes each function from the first of their libraries that
+    # has it, so shared codecs must come before TensorFlow.
+    shared_codecs = [flag for flag in codecs.ldflags if not flag.endswith(".a")]
+    first = ["-Wl,--push-state,--no-as-needed", *shared_codecs, "-Wl,--pop-state"]
     return _with_headers(
         [*_PLUGIN_CFLAGS, *abi],
         [tf.sysconfig.get_include()],
-        [*tf.sysconfig.get_link_flags(), "-Wl,--no-undefined", rpath],
+        [*first, *tf.sysconfig.get_link_flags(), "-Wl,--no-undefined", rpath],
     )
 
 

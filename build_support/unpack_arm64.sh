@@ -12,6 +12,8 @@ apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
   -o "Dir::Cache=$PWD/apt" -o Dir::State::status=/dev/null)
 # One source without arm64 fails the update, though the others may have what we need.
 "${apt[@]}" update || true
-"${apt[@]}" download "$@"
+# libjpeg-dev is empty: Debian and Ubuntu have the library in packages of different names.
+jpeg=$(dpkg-query --search /usr/include/jpeglib.h | cut -d: -f1)
+"${apt[@]}" download "${@/#libjpeg-dev/$jpeg}"
 for package in *.deb; do dpkg-deb --extract "$package" .; done
 rm -r apt ./*.deb

@@ -12,10 +12,12 @@ from build_support import toolchain
 
 def main(folder: Path) -> None:
     tensorflow = toolchain.compiled_against()
+    codecs = toolchain.codecs()
     parts = {
         "core": toolchain.core(),
+        "codecs": codecs,
         "isal": toolchain.isal(),
-        "kernels": toolchain.kernels() if tensorflow else toolchain.Flags(),
+        "kernels": toolchain.kernels(codecs) if tensorflow else toolchain.Flags(),
         "bindings": toolchain.bindings(),
         "shared": toolchain.shared(),
         "shared_core": toolchain.shared_core(),

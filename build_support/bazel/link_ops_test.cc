@@ -1,5 +1,7 @@
 // A C++ program that depends on //:ops has the ops and their kernels without loading a library.
+#include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <zstd.h>
 
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/op_kernel.h"
@@ -15,6 +17,12 @@ TEST(LinkOps, RegistersTheOp) {
 
 TEST(LinkOps, RegistersTheKernel) {
   EXPECT_EQ(tensorflow::GetRegisteredKernelsForOp(kOp).kernel_size(), 1);
+}
+
+TEST(LinkOps, KeepsTheCodecsApartFromTensorFlows) {
+  EXPECT_EQ(ZSTD_versionNumber(), ZSTD_VERSION_NUMBER);
+  EXPECT_NE(dlsym(RTLD_DEFAULT, "ZSTD_decompressStream"),
+            reinterpret_cast<void*>(&ZSTD_decompressStream));
 }
 
 }  // namespace

@@ -56,10 +56,6 @@ def _load_kernels() -> Any:
             "`pip install setuptools pybind11 && pip install --no-build-isolation .` in its "
             f"source folder, or go back with `pip install '{distribution}=={_minor(version)}.*'`."
         )
-    # If the kernels brought the core in, it would take some of its zlib, zstd and Snappy functions
-    # from TensorFlow's copies, and the rest from its own.
-    import dataops_records._internal  # noqa: F401
-
     return tf.load_op_library(str(_PACKAGE / "_kernels.so"))
 
 

@@ -1,8 +1,10 @@
 import os
+import subprocess
+from pathlib import Path
 
 import tensorflow as tf
-from records import run_python
 
+import dataops_records
 import tensorflow_dataops as dataops
 
 
@@ -16,10 +18,15 @@ def test_names_the_implementations():
         assert info["inflate"] == "zlib"
 
 
-def test_the_core_takes_no_codec_from_tensorflow(tmp_path):
-    trace = {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": str(tmp_path / "trace")}
-    run_python("-c", "import tensorflow_dataops", env=trace)
-    lines = (line for path in tmp_path.iterdir() for line in path.read_text().splitlines())
-    bindings = [line for line in lines if "libdataops_core.so [0] to " in line]
-    assert any("ZSTD_decompressStream" in line for line in bindings)
-    assert not [line for line in bindings if "libtensorflow" in line]
+def test_the_core_neither_imports_nor_exports_a_codec():
+    core = Path(dataops_records.__file__).with_name("libdataops_core.so")
+
+    def symbols(which):
+        listing = subprocess.check_output(["nm", "--dynamic", which, core], text=True)
+        return [line.split()[-1] for line in listing.splitlines()]
+
+    exported, imported = symbols("--defined-only"), symbols("--undefined-only")
+    assert exported and all("7dataops" in name for name in exported)
+    assert any(name.startswith("memcpy") for name in imported)
+    codecs = ("inflate", "deflate", "ZSTD_", "_ZN6snappy", "libdeflate_", "jpeg_", "png_", "WebP")
+    assert not [name for name in imported if name.startswith(codecs)]
