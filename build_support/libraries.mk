@@ -18,7 +18,6 @@ ifndef CODECS_LDFLAGS
 endif
 
 CCACHE := $(shell command -v ccache)
-export CCACHE_BASEDIR := $(CURDIR)
 
 CORE_LIBRARY := $(PACKAGES)/dataops_records/libdataops_core.so
 KERNELS_LIBRARY := $(PACKAGES)/tensorflow_dataops/_kernels.so
@@ -70,15 +69,21 @@ $(eval $(call compile_folders,bindings,$(BINDING_OBJECTS)))
 
 # Reading TensorFlow's headers would take most of each kernel's compile time.
 PRECOMPILED := $(BUILD)/kernels/tensorflow.h
-PRECOMPILED_kernels := -include $(PRECOMPILED)
-$(KERNEL_OBJECTS): $(PRECOMPILED).gch
-$(KERNEL_OBJECTS): CCACHE :=
+PRECOMPILED_kernels := -fpch-preprocess -include $(PRECOMPILED)
+$(KERNEL_OBJECTS): $(PRECOMPILED).gch | $(PRECOMPILED).gch.sum
 # -MMD leaves out system headers, which TensorFlow's are.
 $(PRECOMPILED).gch: $(BUILD)/vars/COMPILE_kernels $(BUILD)/vars/TENSORFLOW_BUILT
 	@echo "precompile TensorFlow's headers"
 	@mkdir -p $(@D)
 	@echo '#include "tensorflow/core/framework/dataset.h"' >$(PRECOMPILED)
-	@$(COMPILE_kernels) -x c++-header $(PRECOMPILED) -o $@
+	@$(CCACHE) $(COMPILE_kernels) -x c++-header -c $(PRECOMPILED) -o $@
+
+# No two precompiled headers are alike, so ccache is told to compare what they were made from.
+$(PRECOMPILED).gch.sum: $(BUILD)/vars/COMPILE_kernels $(BUILD)/vars/TENSORFLOW_BUILT
+	@mkdir -p $(@D)
+	@cat $^ >$@
+$(KERNEL_OBJECTS): export CCACHE_PCH_EXTSUM := 1
+$(KERNEL_OBJECTS): export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
 LIBS_core := $(LDFLAGS) $(ISAL_LDFLAGS) $(CODECS_LDFLAGS) $(CORE_LDFLAGS)
 STDERR_COPY := $(call objects,core,build_support/stderr_copy.cc)

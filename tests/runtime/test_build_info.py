@@ -23,7 +23,8 @@ def test_the_core_neither_imports_nor_exports_a_codec():
 
     def symbols(which):
         listing = subprocess.check_output(["nm", "--dynamic", which, core], text=True)
-        return [line.split()[-1] for line in listing.splitlines()]
+        # Weak imports are optional hooks, such as zstd's for tracing.
+        return [line.split()[-1] for line in listing.splitlines() if " w " not in line]
 
     exported, imported = symbols("--defined-only"), symbols("--undefined-only")
     assert exported and all("7dataops" in name for name in exported)
