@@ -79,15 +79,15 @@ using SizesAndStamps = std::vector<std::pair<uint64_t, uint64_t>>;
 
 std::pair<SizesAndStamps, bool> Measure(const std::vector<std::string>& paths) {
   const auto found = std::make_shared<SizesAndStamps>(paths.size());
-  const auto pace = std::make_shared<Pace>();
-  const auto measure = [paths, found, pace](size_t i) {
+  const auto latency = std::make_shared<LatencyEstimator>();
+  const auto measure = [paths, found, latency](size_t i) {
     FileRef file;
-    if (AnyFileSystem()->OpenAtPace(paths[i], *pace, &file).ok())
+    if (AnyFileSystem()->OpenTimed(paths[i], *latency, &file).ok())
       (*found)[i] = {file->size(), file->stamp()};
     return Status();
   };
-  RunWithoutGil([&](const Cancelled& stop) { return ForEachAside(paths.size(), measure, stop); });
-  return {*found, pace->slow()};
+  RunWithoutGil([&](const Cancelled& stop) { return ForEachAsync(paths.size(), measure, stop); });
+  return {*found, latency->slow()};
 }
 
 py::bytes Frame(const std::vector<std::string_view>& payloads) {

@@ -29,7 +29,7 @@ class UnrulyStorage {
   void FailOnce() {
     state_->Change([&] { state_->fails = true; });
   }
-  // No read is finished or at hand meanwhile.
+  // No read is finished or cached meanwhile.
   void Stall(bool stalls) {
     state_->Change([&] { state_->stalls = stalls; });
   }
@@ -55,20 +55,20 @@ class UnrulyStorage {
   class UnrulyFile final : public File {
    public:
     UnrulyFile(std::shared_ptr<State> state, FileRef inner)
-        : File(inner->path(), SmallReads(inner->facts())),
+        : File(inner->path(), SmallReads(inner->info())),
           state_(std::move(state)),
           inner_(std::move(inner)) {}
 
     // It keeps changing between a cache and a mount.
-    void ReadAtHand(ReadRequest* requests, size_t count, Pace& pace) const override {
+    void ReadCached(ReadRequest* requests, size_t count, LatencyEstimator& latency) const override {
       const std::lock_guard lock(state_->mutex);
-      const bool misses = state_->stalls || state_->random.Below(pace.slow() ? 2 : 8) == 0;
+      const bool misses = state_->stalls || state_->random.Below(latency.slow() ? 2 : 8) == 0;
       for (ReadRequest* each = requests; !state_->stalls && each < requests + count; ++each) {
         const size_t size = misses ? state_->random.Below(each->size) : each->size;
         static_cast<void>(inner_->Read(each->offset, size, each->out, &each->read));
       }
-      if (misses) pace.ObserveWait();
-      for (int i = 0; !misses && i < 12; ++i) pace.ObserveAtHand();
+      if (misses) latency.ObserveWait();
+      for (int i = 0; !misses && i < 12; ++i) latency.ObserveCached();
     }
 
     void Start(const RangeReadRef& read) const override {
@@ -76,9 +76,9 @@ class UnrulyStorage {
     }
 
    private:
-    static FileFacts SmallReads(FileFacts facts) {
-      facts.request_bytes = 9000;
-      return facts;
+    static FileInfo SmallReads(FileInfo info) {
+      info.request_bytes = 9000;
+      return info;
     }
 
     Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {

@@ -1,4 +1,4 @@
-// Read buffers. Records are views into them, so they are shared and counted.
+// The buffers that files are read into. Records are views of them, so they are reference-counted.
 #ifndef CC_CORE_BASE_BLOCK_H_
 #define CC_CORE_BASE_BLOCK_H_
 
@@ -27,7 +27,7 @@ class Block {
 
 using BlockRef = std::shared_ptr<Block>;
 
-// Puts a NUL behind `bytes`. That place must lie in a block, and be of no more use to anybody.
+// Overwrites the byte after `bytes` with a NUL. It must be an unused byte of a block.
 inline void TerminateInPlace(std::string_view bytes) {
   const_cast<char*>(bytes.data())[bytes.size()] = '\0';
 }

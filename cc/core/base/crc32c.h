@@ -15,7 +15,7 @@ uint32_t ExtendCrc32cPortably(uint32_t crc, const char* data, size_t size);
 inline uint32_t Crc32c(const char* data, size_t size) { return ExtendCrc32c(0, data, size); }
 
 // CRCs of overlapping ranges of one buffer, each in near-constant time after one pass over it.
-// This keeps recovery linear when a damaged stretch holds many headers that claim long payloads.
+// This keeps recovery linear when a damaged range holds many headers that claim long payloads.
 class RangeCrc32c {
  public:
   // `buffer` must start with the same bytes in every call until the next Reset.

@@ -1,4 +1,5 @@
-// What all readers of the process may use together.
+// The threads, memory and descriptors that all readers of the process may use together. Python's
+// `configure` sets them.
 #ifndef CC_CORE_BASE_LIMITS_H_
 #define CC_CORE_BASE_LIMITS_H_
 
@@ -9,7 +10,7 @@
 namespace dataops {
 
 struct Limits {
-  size_t threads = 0;  // That compute for a reader, its caller's included.
+  size_t threads = 0;  // Compute threads, with the consumer's own.
   uint64_t memory_bytes = 0;
   size_t open_files = 0;
 };
@@ -22,8 +23,8 @@ size_t ThreadLimit();
 uint64_t MemoryLimit();
 size_t OpenFileLimit();
 
-// The parts of MemoryLimit(), in sixteenths.
-enum class Memory { kReadAhead = 11, kLent = 2, kIndexes = 2, kIdleBlocks = 1 };
+// How MemoryLimit() is divided, in sixteenths. kPinned is for blocks that tensors keep alive.
+enum class Memory { kReadAhead = 11, kPinned = 2, kIndexes = 2, kIdleBlocks = 1 };
 inline uint64_t LimitOf(Memory use) { return MemoryLimit() / 16 * static_cast<int>(use); }
 
 // The tightest limits of the process's control groups, where zero is none. Files are looked for

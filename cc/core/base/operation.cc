@@ -11,7 +11,7 @@ namespace dataops {
 
 namespace {
 
-// Hands out the items of ForEachAside to lanes, each of which is a waiting thread.
+// Hands out the items of ForEachAsync to lanes, each of which is a waiting thread.
 class Lanes final : public Operation {
  public:
   Lanes(size_t count, std::function<Status(size_t)> call) : call_(std::move(call)), end_(count) {}
@@ -21,9 +21,9 @@ class Lanes final : public Operation {
       for (auto held = weak.lock(); held && DoOne(held); held = weak.lock()) held = nullptr;
     };
     // Some threads are left to the readers that are running.
-    const size_t most = ThreadPool::Waiting().limit() * 3 / 4;
+    const size_t most = ThreadPool::Io().limit() * 3 / 4;
     for (; more > 0 && lanes->lanes_++ < most; --more) {
-      if (!ThreadPool::Waiting().Submit(run)) return run();
+      if (!ThreadPool::Io().Submit(run)) return run();
     }
   }
 
@@ -104,14 +104,14 @@ Status Operation::Block(const Cancelled& cancelled) {
   return CancelledError();
 }
 
-void RunAside(const OperationRef& operation, std::function<Status()> call) {
+void RunAsync(const OperationRef& operation, std::function<Status()> call) {
   const std::function<void()> run = [weak = std::weak_ptr(operation), call = std::move(call)] {
     if (const OperationRef held = weak.lock()) held->Finish(CatchOutOfMemory(call));
   };
-  if (!ThreadPool::Waiting().Submit(run)) run();
+  if (!ThreadPool::Io().Submit(run)) run();
 }
 
-Status ForEachAside(size_t count, std::function<Status(size_t)> call, const Cancelled& cancelled) {
+Status ForEachAsync(size_t count, std::function<Status(size_t)> call, const Cancelled& cancelled) {
   if (count == 0) return {};
   const auto lanes = std::make_shared<Lanes>(count, std::move(call));
   Lanes::Add(lanes, std::min(count, ThreadLimit()));

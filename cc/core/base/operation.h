@@ -1,7 +1,8 @@
-// Work in flight, such as a read.
+// The future of an asynchronous call, such as an open or a read.
 //
-// Whatever would have to wait for storage returns Pending() and offers the operation that it
-// awaits. Its caller asks again when that is done, and is free until then.
+// Code on a compute thread never blocks on storage. It starts an Operation, returns Pending(), and
+// exposes the operation as `awaited()`. Its caller does other work, and calls again once that is
+// done.
 #ifndef CC_CORE_BASE_OPERATION_H_
 #define CC_CORE_BASE_OPERATION_H_
 
@@ -19,7 +20,7 @@ namespace dataops {
 // Called on any thread, with no lock held. It must not throw.
 using Waker = std::function<void()>;
 
-// A subclass holds the results, which belong to the worker until done(). Thread-safe.
+// A subclass holds the results, which nobody else may touch before done(). Thread-safe.
 class Operation {
  public:
   virtual ~Operation() = default;
@@ -31,9 +32,9 @@ class Operation {
   void WhenDone(Waker waker);
   void Finish(Status status);
 
-  // Blocks until it is done, and returns its status.
+  // Blocks until it is done, and returns its status. The time counts as Stat::kWaiting.
   Status Await(const Cancelled& cancelled);
-  // The same inside a read, whose time is not a consumer's waiting.
+  // The same for an I/O thread, whose time does not count.
   Status Block(const Cancelled& cancelled = NeverCancelled);
 
  private:
@@ -45,16 +46,15 @@ class Operation {
 
 using OperationRef = std::shared_ptr<Operation>;
 
-inline bool IsUnderWay(const OperationRef& operation) { return operation && !operation->done(); }
+inline bool IsInFlight(const OperationRef& operation) { return operation && !operation->done(); }
 
-// Finishes `operation` with the result of `call`, on a waiting thread. If nobody holds the
-// operation by then, the call is left out. It may outlive its caller, so it must own all else that
-// it uses.
-void RunAside(const OperationRef& operation, std::function<Status()> call);
+// Finishes `operation` with the result of `call`, on an I/O thread. If nobody holds the operation
+// by then, the call is skipped. It may outlive its caller, so it must own all else that it uses.
+void RunAsync(const OperationRef& operation, std::function<Status()> call);
 
-// Runs `call` aside for 0 to count - 1, with more at once the longer each takes, and returns the
-// first error in that order. Items after a failed one may be left out.
-Status ForEachAside(size_t count, std::function<Status(size_t)> call, const Cancelled& cancelled);
+// Runs `call` for 0 to count - 1 on I/O threads, with more at once if the calls are slow, and
+// returns the error of the lowest index. Indexes above a failed one may be skipped.
+Status ForEachAsync(size_t count, std::function<Status(size_t)> call, const Cancelled& cancelled);
 
 }  // namespace dataops
 

@@ -1,4 +1,4 @@
-// Objects that the whole process shares. None is ever destroyed, since threads and tensors may
+// Singletons that are safe across fork(). None is ever destroyed, since threads and tensors may
 // outlive static destructors.
 #ifndef CC_CORE_BASE_PROCESS_H_
 #define CC_CORE_BASE_PROCESS_H_

@@ -1,4 +1,4 @@
-// What the process has done since it started.
+// The process-wide counters behind Python's `stats()`.
 #ifndef CC_CORE_BASE_STATS_H_
 #define CC_CORE_BASE_STATS_H_
 

@@ -26,7 +26,7 @@ enum class Code {
   kInternal = 13,
   kUnavailable = 14,
   kDataLoss = 15,
-  kPending = 100,  // Ours alone: not done yet, so ask again later. It never leaves the core.
+  kPending = 100,  // Not an error: call again later. It never leaves the core.
 };
 
 class [[nodiscard]] Status {
@@ -46,14 +46,14 @@ class [[nodiscard]] Status {
 
 inline Status Pending() { return Status(Code::kPending, ""); }
 
-// Whether trying again might help, as after EIO or a timeout.
-inline bool MayPass(const Status& error) {
+// Whether a retry might succeed, as after EIO or a timeout.
+inline bool IsTransient(const Status& error) {
   return error.code() == Code::kUnknown || error.code() == Code::kDeadlineExceeded ||
          error.code() == Code::kResourceExhausted || error.code() == Code::kUnavailable;
 }
 
-// How often a reader reports such an error before it goes on without the records.
-inline constexpr uint64_t kTriesOfARead = 3;
+// How often a reader reports a transient error before it skips the records.
+inline constexpr uint64_t kMaxReadAttempts = 3;
 
 template <typename... Parts>
 std::string Concat(const Parts&... parts) {

@@ -7,14 +7,14 @@
 
 namespace dataops {
 
-ThreadPool& ThreadPool::Computing() {
+ThreadPool& ThreadPool::Compute() {
   struct Pool : ThreadPool {
     Pool() : ThreadPool("dataops-compute", [] { return ThreadLimit() - 1; }) {}
   };
   return PerProcess<Pool>();
 }
 
-ThreadPool& ThreadPool::Waiting() {
+ThreadPool& ThreadPool::Io() {
   // With 10 ms for each MiB, these read 6 GB/s.
   static constexpr size_t kThreads = 64;
   struct Pool : ThreadPool {

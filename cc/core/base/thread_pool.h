@@ -1,4 +1,5 @@
-// The threads of the process. They start when they are needed, and end when they are not.
+// The two thread pools that all readers and writers share. Threads start on demand, and end after
+// a while without work.
 #ifndef CC_CORE_BASE_THREAD_POOL_H_
 #define CC_CORE_BASE_THREAD_POOL_H_
 
@@ -14,9 +15,9 @@ namespace dataops {
 class ThreadPool {
  public:
   // For work that keeps a core busy. Callers work too, so it has one thread less than the limit.
-  static ThreadPool& Computing();
+  static ThreadPool& Compute();
   // For calls that block on storage. These threads do little but sleep.
-  static ThreadPool& Waiting();
+  static ThreadPool& Io();
 
   size_t limit() const { return limit_(); }
   // Whether a task waits for a thread to become free.

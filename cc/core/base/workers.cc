@@ -13,7 +13,7 @@ struct Workers::Shared : std::enable_shared_from_this<Shared> {
       : max_helpers(max_helpers), do_task(std::move(do_task)) {}
 
   void Wake() {
-    ThreadPool& pool = ThreadPool::Computing();
+    ThreadPool& pool = ThreadPool::Compute();
     if (queued || stopping || helpers >= std::min(max_helpers, pool.limit())) return;
     queued = pool.Submit([self = shared_from_this()] { self->Help(); });
   }
@@ -26,7 +26,7 @@ struct Workers::Shared : std::enable_shared_from_this<Shared> {
     bool yields = false;
     while (!yields && !stopping && do_task(lock, stopped)) {
       changed.notify_all();
-      yields = ThreadPool::Computing().backlogged();  // Readers take turns.
+      yields = ThreadPool::Compute().backlogged();  // Readers take turns.
     }
     --helpers;
     if (yields) Wake();

@@ -8,7 +8,7 @@
 
 #include "cc/core/base/block.h"
 #include "cc/core/format/decoder.h"
-#include "cc/core/io/feed.h"
+#include "cc/core/io/prefetcher.h"
 
 namespace dataops {
 

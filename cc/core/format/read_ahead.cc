@@ -46,14 +46,16 @@ size_t ReadAhead::files_ahead() const {
   constexpr size_t kMost = 256, kToHideOpening = 2;
   const size_t least = std::min(options_.threads, ThreadLimit()) + kToHideOpening;
   // Half of them are being opened while the other half is being read.
-  const size_t wanted = pace_->slow() ? 2 * pace_->bytes_ahead() / (typical_file_bytes_ + 1) : 0;
-  const size_t descriptors = OpenFileLimit() / 2 / Allowance::readers();
+  const size_t wanted =
+      latency_->slow() ? 2 * latency_->bytes_ahead() / (typical_file_bytes_ + 1) : 0;
+  const size_t descriptors = OpenFileLimit() / 2 / MemoryQuota::readers();
   return std::max<size_t>(1, std::min({std::max(wanted, least), kMost, descriptors}));
 }
 
 size_t ReadAhead::block_bytes() const {
   if (!options_.shares_blocks) return options_.scan.block_bytes;
-  const uint64_t each = std::min(kBlocksInUseBytes / Allowance::readers(), Allowance::share() / 4);
+  const uint64_t each =
+      std::min(kBlocksInUseBytes / MemoryQuota::readers(), MemoryQuota::share() / 4);
   return std::min(std::max<uint64_t>(each, kSmallestSharedBlock), options_.scan.block_bytes);
 }
 
@@ -61,14 +63,14 @@ ReadAhead::StreamRef ReadAhead::Add(FileRequest request) {
   auto stream = std::make_shared<Stream>();
   stream->request_ = std::move(request);
   const Workers::Lock lock = workers_.Acquire();
-  if (!allowance_) allowance_.emplace(workers_.Locked([this] { GiveBack(); }));
+  if (!quota_) quota_.emplace(workers_.Locked([this] { GiveBack(); }));
   return streams_.emplace_back(std::move(stream));
 }
 
 void ReadAhead::Remove(const StreamRef& stream) {
   const Workers::Lock lock = workers_.Acquire();
   streams_.erase(std::find(streams_.begin(), streams_.end(), stream));
-  if (streams_.empty()) allowance_.reset();
+  if (streams_.empty()) quota_.reset();
 }
 
 ReadAhead::StreamRef ReadAhead::Reposition(const StreamRef& stream, uint64_t offset,
@@ -166,7 +168,7 @@ bool ReadAhead::IsReady(Stream& stream) {
 }
 
 void ReadAhead::Fail(Stream& stream, Status error, Stream::State retry_from) {
-  stream.state_ = MayPass(error) ? retry_from : Stream::State::kClosed;
+  stream.state_ = IsTransient(error) ? retry_from : Stream::State::kClosed;
   stream.error_ = std::move(error);
 }
 
@@ -192,12 +194,13 @@ bool ReadAhead::DoTask(Workers::Lock& lock) {
 void ReadAhead::Open(Stream& stream) {
   if (stream.state_ == Stream::State::kNew && stream.error_.ok()) {
     stream.opening_ = std::make_shared<Opening>();
-    RunAside(stream.opening_,
-             [files = files_, pace = pace_, request = stream.request_,
+    RunAsync(stream.opening_,
+             [files = files_, latency = latency_, request = stream.request_,
               &opened = *stream.opening_]() -> Status {
-               DATAOPS_RETURN_IF_ERROR(files->OpenAtPace(request.path, *pace, &opened.file));
-               if (request.check) DATAOPS_RETURN_IF_ERROR(request.check(*opened.file, *pace));
-               if (request.divide && !pace->slow()) opened.division = request.divide(*opened.file);
+               DATAOPS_RETURN_IF_ERROR(files->OpenTimed(request.path, *latency, &opened.file));
+               if (request.check) DATAOPS_RETURN_IF_ERROR(request.check(*opened.file, *latency));
+               if (request.divide && !latency->slow())
+                 opened.division = request.divide(*opened.file);
                return {};
              });
     workers_.WakeAfter(*stream.opening_);
@@ -207,7 +210,7 @@ void ReadAhead::Open(Stream& stream) {
   if (!stream.opening_->status().ok())
     return Fail(stream, stream.opening_->status(), Stream::State::kNew);
   stream.file_ = stream.opening_->file;
-  stream.feed_ = std::make_shared<Feed>(stream.file_, pace_);
+  stream.prefetcher_ = std::make_shared<Prefetcher>(stream.file_, latency_);
   if (stream.request_.is_sampled) stream.sampler_ = std::make_shared<Sampler>(stream.file_->size());
   const uint64_t typical = typical_file_bytes_;
   typical_file_bytes_ =
@@ -217,17 +220,17 @@ void ReadAhead::Open(Stream& stream) {
 
 // Gives the bytes that should be in flight to the streams that need them first.
 void ReadAhead::FetchAhead() {
-  const uint64_t ahead = pace_->slow() ? pace_->bytes_ahead() : 0;
+  const uint64_t ahead = latency_->slow() ? latency_->bytes_ahead() : 0;
   uint64_t left = ahead;
   for (const StreamRef& stream : streams_) {
-    if (!stream->feed_) continue;
+    if (!stream->prefetcher_) continue;
     if (stream->state_ == Stream::State::kOpen && stream->compression_ == Compression::kNone) {
-      stream->feed_->SkipTo(stream->delivered_end_);
+      stream->prefetcher_->SkipTo(stream->delivered_end_);
     }
-    left -= std::min(left, stream->feed_->held());
+    left -= std::min(left, stream->prefetcher_->held());
   }
   Account();
-  while (left > 0 && !allowance_->Admits(left)) left /= 2;
+  while (left > 0 && !quota_->Admits(left)) left /= 2;
   for (size_t i = 0; i < streams_.size() && left > 0; ++i) {
     Stream& stream = *streams_[i];
     if (stream.state_ == Stream::State::kOpening && i >= options_.active_files - 1) break;
@@ -238,7 +241,7 @@ void ReadAhead::FetchAhead() {
     constexpr size_t kInflatedAtOnce = 4;
     const size_t sharers =
         std::max(active(), stream.compression_ == Compression::kNone ? 1 : kInflatedAtOnce);
-    if (!stream.feed_->FetchAhead(ahead / sharers, &left)) break;
+    if (!stream.prefetcher_->FetchAhead(ahead / sharers, &left)) break;
   }
   if (ahead > 0) Account();
 }
@@ -249,35 +252,35 @@ void ReadAhead::Account() {
     held += stream->held();
     queued_bytes_ += stream->queued_bytes_;
   }
-  allowance_->Hold(held);
+  quota_->Hold(held);
 }
 
 // What is needed last goes first.
 void ReadAhead::GiveBack() {
   for (size_t i = streams_.size(); i-- > 0;) {
     Account();
-    if (allowance_->held() <= Allowance::share()) return;
+    if (quota_->held() <= MemoryQuota::share()) return;
     Stream& stream = *streams_[i];
-    if (stream.feed_) stream.feed_->DropAhead();
+    if (stream.prefetcher_) stream.prefetcher_->DropAhead();
     const bool is_idle = stream.state_ == Stream::State::kOpen && stream.error_.ok() &&
                          std::none_of(stream.pieces_.begin(), stream.pieces_.end(),
                                       [](const auto& piece) { return piece->busy; });
     if (i < active() || !is_idle || stream.delivered_end_ != stream.request_.range.begin) continue;
     stream.pieces_.clear();
     stream.queued_bytes_ = 0;
-    stream.feed_ = std::make_shared<Feed>(stream.file_, pace_);
+    stream.prefetcher_ = std::make_shared<Prefetcher>(stream.file_, latency_);
     stream.state_ = Stream::State::kDetecting;
   }
-  if (allowance_) Account();
+  if (quota_) Account();
 }
 
 bool ReadAhead::WorkOn(StreamRef stream, bool active, Workers::Lock& lock) {
-  if (!stream->error_.ok() || IsUnderWay(stream->awaited_)) return false;
+  if (!stream->error_.ok() || IsInFlight(stream->awaited_)) return false;
   stream->awaited_ = nullptr;
   // A file's first bytes come with its first fetch, which waits for its turn.
-  const bool may_fetch = active || !pace_->slow();
+  const bool may_fetch = active || !latency_->slow();
   if (stream->state_ == Stream::State::kDetecting && !stream->busy_ &&
-      (may_fetch || stream->feed_->held() > 0)) {
+      (may_fetch || stream->prefetcher_->held() > 0)) {
     Detect(*stream, lock);
     return true;
   }
@@ -309,7 +312,7 @@ size_t ReadAhead::depth() const {
 }
 
 bool ReadAhead::MayScanAhead(const Stream& stream, bool active) {
-  const size_t block = block_bytes(), readers = Allowance::readers();
+  const size_t block = block_bytes(), readers = MemoryQuota::readers();
   const bool plain = stream.compression_ == Compression::kNone;
   const bool has_room = queued_bytes_ + block <= kScanAheadBytes / readers;
   bool wanted = false;
@@ -322,7 +325,7 @@ bool ReadAhead::MayScanAhead(const Stream& stream, bool active) {
   }
   if (!plain && streams_.size() > options_.active_files)
     wanted |= queued_bytes_ + block <= kInflateAheadBytes / readers;
-  return wanted && allowance_->Admits(block);
+  return wanted && quota_->Admits(block);
 }
 
 void ReadAhead::Detect(Stream& stream, Workers::Lock& lock) {
@@ -332,12 +335,12 @@ void ReadAhead::Detect(Stream& stream, Workers::Lock& lock) {
     char head[kHeadBytes];
     size_t size = 0;
     DATAOPS_RETURN_IF_ERROR(
-        stream.feed_->Read(0, std::min(sizeof head, stream.file_->size()), head, &size));
+        stream.prefetcher_->Read(0, std::min(sizeof head, stream.file_->size()), head, &size));
     return DetectCompression(stream.request_.path, {head, size}, options_.compression,
                              &compression);
   });
   stream.busy_ = false;
-  if (status.pending()) return AwaitFeed(stream);
+  if (status.pending()) return AwaitPrefetcher(stream);
   if (!status.ok()) return Fail(stream, std::move(status), Stream::State::kDetecting);
   stream.compression_ = compression;
   stream.delivered_end_ = stream.planned_end_ = stream.request_.range.begin;
@@ -351,7 +354,7 @@ void ReadAhead::Detect(Stream& stream, Workers::Lock& lock) {
   if (!is_divided) {
     stream.pieces_.back()->range.start = requested.start;
     stream.pieces_.back()->range.from = requested.from;
-    if (requested.from) stream.feed_->SkipTo(requested.from->file_offset);
+    if (requested.from) stream.prefetcher_->SkipTo(requested.from->file_offset);
   }
   stream.state_ = Stream::State::kOpen;
 }
@@ -386,7 +389,7 @@ void ReadAhead::PlanCutPiece(Stream& stream, bool is_last) {
   piece->range.from = {stream.division_, &next[-1].point};
   stream.pieces_.push_back(piece);
   if (is_last) {
-    stream.feed_->SkipTo(piece->range.from->file_offset);
+    stream.prefetcher_->SkipTo(piece->range.from->file_offset);
     stream.division_ = nullptr;
     return;
   }
@@ -430,25 +433,26 @@ void ReadAhead::Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock
   }
   piece->done = done;
   if (piece->guessed()) return;
-  if (status.pending()) return AwaitFeed(stream);
+  if (status.pending()) return AwaitPrefetcher(stream);
   piece->error = std::move(status);
 }
 
-void ReadAhead::AwaitFeed(Stream& stream) {
-  stream.awaited_ = stream.feed_->awaited();
+void ReadAhead::AwaitPrefetcher(Stream& stream) {
+  stream.awaited_ = stream.prefetcher_->awaited();
   workers_.WakeAfter(*stream.awaited_);
 }
 
 // A guess takes only what is at hand, so the feed has one reader at a time.
 ReadBytes ReadAhead::ReaderFor(const Stream& stream, bool guessed) const {
-  return [&stream, &pace = *pace_, guessed](uint64_t offset, size_t size, char* out, size_t* read) {
+  return [&stream, &latency = *latency_, guessed](uint64_t offset, size_t size, char* out,
+                                                  size_t* read) {
     Status status;
     if (guessed) {
       ReadRequest request{offset, size, out};
-      stream.file_->ReadAtHand(&request, 1, pace);
+      stream.file_->ReadCached(&request, 1, latency);
       if ((*read = request.read) < size) status = Pending();
     } else {
-      status = stream.feed_->Read(offset, size, out, read);
+      status = stream.prefetcher_->Read(offset, size, out, read);
     }
     if (stream.sampler_) stream.sampler_->Offer(offset, {out, *read});
     return status;

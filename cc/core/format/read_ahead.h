@@ -3,7 +3,7 @@
 // While its bytes are at hand, a plain file is cut into pieces that are scanned at the same time,
 // each from the first header found in it. A piece is used only if it starts exactly where the
 // previous one ended, and is scanned again from there otherwise, so the result is always that of
-// one sequential scan. While storage is slow, one piece follows another, and the file's Feed
+// one sequential scan. While storage is slow, one piece follows another, and the file's Prefetcher
 // fetches ahead of them. A compressed file is cut only where its Division says, and its rest is one
 // piece once anything has been irregular or slow. Spare threads inflate the files that come next.
 #ifndef CC_CORE_FORMAT_READ_AHEAD_H_
@@ -14,7 +14,7 @@
 #include <optional>
 #include <string>
 
-#include "cc/core/base/allowance.h"
+#include "cc/core/base/memory_quota.h"
 #include "cc/core/base/workers.h"
 #include "cc/core/format/scanner.h"
 #include "cc/core/io/fingerprint.h"
@@ -33,7 +33,7 @@ struct FileRequest {
   std::string path;
   ScanRange range = {};  // Its limit is ignored.
   // Optional. It may refuse the opened file. It runs aside, so it must own all that it uses.
-  std::function<Status(const File&, const Pace&)> check = nullptr;
+  std::function<Status(const File&, const LatencyEstimator&)> check = nullptr;
   bool is_sampled = false;
   // Optional, for a compressed file. It runs aside too, and may give null.
   std::function<DivisionRef(const File&)> divide = nullptr;
@@ -56,7 +56,7 @@ class ReadAhead {
     friend class ReadAhead;
     enum class State { kNew, kOpening, kDetecting, kOpen, kClosed };
 
-    uint64_t held() const { return queued_bytes_ + (feed_ ? feed_->held() : 0); }
+    uint64_t held() const { return queued_bytes_ + (prefetcher_ ? prefetcher_->held() : 0); }
     // Where pieces must be planned up to. The one piece of a compressed file needs no successor.
     uint64_t planning_end() const {
       if (compression_ == Compression::kNone) return file_->size();
@@ -70,7 +70,7 @@ class ReadAhead {
     std::shared_ptr<Opening> opening_;
     OperationRef awaited_;
     FileRef file_;
-    std::shared_ptr<Feed> feed_;
+    std::shared_ptr<Prefetcher> prefetcher_;
     std::shared_ptr<Sampler> sampler_;
     Compression compression_ = Compression::kNone;
     DivisionRef division_;
@@ -134,7 +134,7 @@ class ReadAhead {
   void PlanPiece(Stream& stream);
   void PlanCutPiece(Stream& stream, bool is_last);
   void Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock& lock);
-  void AwaitFeed(Stream& stream);
+  void AwaitPrefetcher(Stream& stream);
   ReadBytes ReaderFor(const Stream& stream, bool guessed) const;
 
   size_t active() const { return std::min(options_.active_files, streams_.size()); }
@@ -142,18 +142,18 @@ class ReadAhead {
   size_t block_bytes() const;
   uint64_t PieceBytes(const Stream& stream) const;
   bool IsSequential(const Stream& stream) const {
-    return pace_->slow() || stream.feed_->held() > 0;
+    return latency_->slow() || stream.prefetcher_->held() > 0;
   }
 
   const FileSystemRef files_;
   const ReadOptions options_;
-  const PaceRef pace_ = std::make_shared<Pace>();
+  const LatencyEstimatorRef latency_ = std::make_shared<LatencyEstimator>();
   std::atomic<uint64_t> typical_file_bytes_ = 0;
   // Guarded by the workers' lock, like the inside of streams and pieces.
   std::deque<StreamRef> streams_;
-  std::optional<Allowance> allowance_;  // While there are streams.
-  uint64_t queued_bytes_ = 0;           // Of all streams, as of the last Account.
-  const Stream* wanted_ = nullptr;      // By the consumer, now.
+  std::optional<MemoryQuota> quota_;  // While there are streams.
+  uint64_t queued_bytes_ = 0;         // Of all streams, as of the last Account.
+  const Stream* wanted_ = nullptr;    // By the consumer, now.
   Workers workers_;
 };
 

@@ -22,17 +22,18 @@ Catalog::OpeningRef Catalog::Open(size_t file) {
   }
   const auto opening = std::make_shared<Opening>();
   const bool needs_index = !entry.index;
-  RunAside(opening,
-           [&opened = *opening, store = store_, manifest = manifest_, pace = pace_, file,
+  RunAsync(opening,
+           [&opened = *opening, store = store_, manifest = manifest_, latency = latency_, file,
             needs_index]() -> Status {
              const FileSummary& summary = manifest->summary(file);
              DATAOPS_RETURN_IF_ERROR(
-                 store->files()->OpenAtPace(manifest->path(file), *pace, &opened.file));
+                 store->files()->OpenTimed(manifest->path(file), *latency, &opened.file));
              if (needs_index)
                DATAOPS_RETURN_IF_ERROR(store->Load(*opened.file, summary, &opened.index));
              // An index that was found by the file's stamp says all that a check would.
-             const bool is_known = opened.index && pace->slow() && store->options().may_build;
-             return !is_known ? store->Check(*opened.file, *pace, summary.fingerprint) : Status();
+             const bool is_known = opened.index && latency->slow() && store->options().may_build;
+             return !is_known ? store->Check(*opened.file, *latency, summary.fingerprint)
+                              : Status();
            });
   entry.is_counted = false;
   return entry.opening = opening;
@@ -44,7 +45,7 @@ void Catalog::Adopt(size_t file) {
   Entry& entry = entries_[file];
   if (!entry.opening || !entry.opening->done() || !entry.opening->status().ok()) return;
   if (!entry.index) entry.index = entry.opening->index;
-  if (!entry.opening->file->facts().is_costly_to_keep || std::exchange(entry.is_counted, true))
+  if (!entry.opening->file->info().is_costly_to_keep || std::exchange(entry.is_counted, true))
     return;
   costly_.push_back(file);
   if (costly_.size() <= kMostCostly) return;
@@ -59,12 +60,12 @@ void Catalog::Close(size_t file) {
 }
 
 Status Catalog::CheckAll(const Cancelled& cancelled) {
-  const auto check = [store = store_, manifest = manifest_, pace = pace_](size_t file) {
+  const auto check = [store = store_, manifest = manifest_, latency = latency_](size_t file) {
     FileRef opened;
-    DATAOPS_RETURN_IF_ERROR(store->files()->OpenAtPace(manifest->path(file), *pace, &opened));
-    return store->Check(*opened, *pace, manifest->summary(file).fingerprint);
+    DATAOPS_RETURN_IF_ERROR(store->files()->OpenTimed(manifest->path(file), *latency, &opened));
+    return store->Check(*opened, *latency, manifest->summary(file).fingerprint);
   };
-  return ForEachAside(manifest_->files(), check, cancelled);
+  return ForEachAsync(manifest_->files(), check, cancelled);
 }
 
 IndexRef Catalog::KnownIndex(size_t file) {

@@ -26,7 +26,7 @@ class Catalog {
 
   const Manifest& manifest() const { return *manifest_; }
   uint64_t max_record_bytes() const { return store_->options().max_record_bytes; }
-  const PaceRef& pace() const { return pace_; }
+  const LatencyEstimatorRef& latency() const { return latency_; }
   CursorPool& cursors() { return cursors_; }
   uint64_t held() const { return cursors_.held(); }  // Bytes, by idle cursors.
 
@@ -73,7 +73,7 @@ class Catalog {
 
   const std::shared_ptr<const Manifest> manifest_;
   const std::shared_ptr<const IndexStore> store_;
-  const PaceRef pace_ = std::make_shared<Pace>();
+  const LatencyEstimatorRef latency_ = std::make_shared<LatencyEstimator>();
 
   std::mutex mutex_;
   std::vector<Entry> entries_;

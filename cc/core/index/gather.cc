@@ -71,15 +71,15 @@ Gatherer::Part Gatherer::PartFrom(size_t begin) {
 Status Gatherer::Step(const Cancelled& cancelled) {
   if (!is_reading_) {
     for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) {
-      if (IsUnderWay(awaited_ = part->opening)) return Pending();
+      if (IsInFlight(awaited_ = part->opening)) return Pending();
     }
     is_reading_ = true;
     DATAOPS_RETURN_IF_ERROR(PlanRuns(cancelled));
-    DATAOPS_RETURN_IF_ERROR(ReadAtHand(cancelled));
+    DATAOPS_RETURN_IF_ERROR(ReadCached(cancelled));
   }
   DATAOPS_RETURN_IF_ERROR(InflateLegs(cancelled));
   for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
-    if (run->rest && IsUnderWay(awaited_ = run->rest)) return Pending();
+    if (run->rest && IsInFlight(awaited_ = run->rest)) return Pending();
   }
   awaited_ = nullptr;
   for (size_t run = 0; run < runs_.size(); ++run) {
@@ -98,7 +98,7 @@ Status Gatherer::PlanRuns(const Cancelled& cancelled) {
   // Reading this much more costs less than another call, or than another wait.
   constexpr uint64_t kWidestGap = 2 << 10, kWidestSlowGap = 16 << 10;
   constexpr uint64_t kPage = 4096;  // A mount splits a read that touches more pages than it likes.
-  const bool slow = catalog_.pace()->slow();
+  const bool slow = catalog_.latency()->slow();
   for (size_t p = 0; p < parts_.size(); ++p) {
     Part& part = parts_[p];
     part.failure = part.opening->status();
@@ -110,7 +110,7 @@ Status Gatherer::PlanRuns(const Cancelled& cancelled) {
     if (!part.failure.ok()) continue;
     const bool plain = CompressionOf(part) == Compression::kNone;
     const uint64_t longest =
-        plain && slow ? part.opening->file->facts().request_bytes - kPage : kRoundBytes;
+        plain && slow ? part.opening->file->info().request_bytes - kPage : kRoundBytes;
     const uint64_t widest_gap = !plain ? 0 : slow ? kWidestSlowGap : kWidestGap;
     const size_t first_run = runs_.size();
     for (size_t i = part.begin; i < part.end; ++i) {
@@ -162,7 +162,7 @@ Status Gatherer::PlanLegs(Part& part, size_t first_run, const Cancelled& cancell
   return {};
 }
 
-Status Gatherer::ReadAtHand(const Cancelled& cancelled) {
+Status Gatherer::ReadCached(const Cancelled& cancelled) {
   for (size_t run = 0; run < runs_.size();) {
     if (cancelled()) return CancelledError();
     const size_t part = runs_[run].part;
@@ -177,12 +177,12 @@ Status Gatherer::ReadAtHand(const Cancelled& cancelled) {
       ++end;
     }
     // Asking makes a disk start to read, which helps scattered reads but breaks up a sequence.
-    if (end - run > 1 || !catalog_.pace()->slow())
-      file->ReadAtHand(&requests_[run], end - run, *catalog_.pace());
+    if (end - run > 1 || !catalog_.latency()->slow())
+      file->ReadCached(&requests_[run], end - run, *catalog_.latency());
     for (; run < end; ++run) {
       if (requests_[run].read < requests_[run].size) {
         runs_[run].rest =
-            StartRead(file, catalog_.pace(), requests_[run], out_.batch.blocks.back());
+            StartRead(file, catalog_.latency(), requests_[run], out_.batch.blocks.back());
       } else {
         DATAOPS_RETURN_IF_ERROR(Check(run, cancelled));
       }
@@ -331,7 +331,7 @@ Status Gather(Catalog& catalog, const std::vector<uint64_t>& slots, const Cancel
   Status status;
   while ((status = gatherer.Step(cancelled)).pending()) {
     if (gatherer.awaited()->Await(cancelled).code() == Code::kCancelled &&
-        IsUnderWay(gatherer.awaited()))
+        IsInFlight(gatherer.awaited()))
       return CancelledError();
   }
   *gathered = gatherer.TakeResult();

@@ -48,7 +48,7 @@ class Gatherer {
   // The slots [begin, end) of a part, which one read covers.
   struct Run {
     size_t part, begin, end;
-    RangeReadRef rest = nullptr;  // For what was not at hand.
+    RangeReadRef rest = nullptr;  // For what was not cached.
   };
 
   // The runs [begin, end) of a compressed part, with no restart point in the gaps between them.
@@ -62,7 +62,7 @@ class Gatherer {
   Status PlanRuns(const Cancelled& cancelled);
   void AddToRuns(size_t part, size_t i, uint64_t longest, uint64_t widest_gap);
   Status PlanLegs(Part& part, size_t first_run, const Cancelled& cancelled);
-  Status ReadAtHand(const Cancelled& cancelled);
+  Status ReadCached(const Cancelled& cancelled);
   Status InflateLegs(const Cancelled& cancelled);
   Status Inflate(Leg& leg, const Cancelled& cancelled);
   bool Accept(const Run& run, size_t i, const char* record);

@@ -42,11 +42,11 @@ IndexStore::IndexStore(FileSystemRef files, IndexOptions options)
   if (options_.folder.back() != '/') options_.folder += '/';
 }
 
-Status IndexStore::Find(const File& file, const Pace& pace, bool whole,
+Status IndexStore::Find(const File& file, const LatencyEstimator& latency, bool whole,
                         std::optional<FileSummary>* summary) const {
   *summary = SummaryAt(PathByStamp(file), file, whole);
   // Where samples cost next to nothing, they make up for a file system whose times say little.
-  if (*summary ? pace.slow() : options_.may_build) return {};
+  if (*summary ? latency.slow() : options_.may_build) return {};
   Fingerprint fingerprint;
   DATAOPS_RETURN_IF_ERROR(TakeFingerprint(file, file.size(), &fingerprint));
   const auto fits = [&] { return *summary && (*summary)->fingerprint == fingerprint; };
@@ -55,8 +55,9 @@ Status IndexStore::Find(const File& file, const Pace& pace, bool whole,
   return {};
 }
 
-Status IndexStore::Check(const File& file, const Pace& pace, const Fingerprint& indexed) const {
-  if (pace.slow()) {
+Status IndexStore::Check(const File& file, const LatencyEstimator& latency,
+                         const Fingerprint& indexed) const {
+  if (latency.slow()) {
     const std::optional<FileSummary> own = SummaryAt(PathByStamp(file), file, /*whole=*/false);
     if (own && own->fingerprint == indexed) return {};
   }
@@ -96,7 +97,7 @@ Status IndexStore::KeepForWritten(const std::string& path, std::string index) co
   FileRef file;
   FileSummary summary;
   DATAOPS_RETURN_IF_ERROR(files_->Open(path, &file));
-  std::this_thread::sleep_until(file->facts().settles_at);
+  std::this_thread::sleep_until(file->info().settles_at);
   return Publish(*file, std::move(index), &summary);
 }
 
@@ -146,7 +147,9 @@ Index::Opener IndexStore::OpenerOf(std::string path) const {
     // In a bucket, one request for all of it takes no longer than one for its header.
     constexpr uint64_t kSmallIndex = 1 << 20;
     const File& stored = **index;
-    if (stored.facts().latency == Pace::Duration() || stored.size() > kSmallIndex) return Status();
+    if (stored.info().expected_latency == LatencyEstimator::Duration() ||
+        stored.size() > kSmallIndex)
+      return Status();
     const auto bytes = std::make_shared<std::string>(stored.size(), '\0');
     DATAOPS_RETURN_IF_ERROR(stored.ReadExactly(0, bytes->size(), bytes->data()));
     *index = std::make_shared<MemoryFile>(path, bytes, stored.stamp());
@@ -179,7 +182,7 @@ bool IndexStore::Suits(const IndexHeader& header, const File& file) const {
 
 // A repair can leave the fingerprint as it was, and another limit finds other damage.
 uint64_t IndexStore::Context(const File& file) const {
-  return HashPair(file.facts().damage_stamp, options_.max_record_bytes);
+  return HashPair(file.info().damage_stamp, options_.max_record_bytes);
 }
 
 }  // namespace dataops

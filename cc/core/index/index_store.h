@@ -34,10 +34,10 @@ class IndexStore {
 
   // Leaves `summary` unset if no index may be used for `file`. If `whole`, an index counts only if
   // all of it is intact, and it has the restart points that it could have.
-  Status Find(const File& file, const Pace& pace, bool whole,
+  Status Find(const File& file, const LatencyEstimator& latency, bool whole,
               std::optional<FileSummary>* summary) const;
   // Fails if `file` is not the one with this fingerprint.
-  Status Check(const File& file, const Pace& pace, const Fingerprint& indexed) const;
+  Status Check(const File& file, const LatencyEstimator& latency, const Fingerprint& indexed) const;
   // The index that numbers the slots of `file` as `summary` does, or null if one must be built.
   Status Load(const File& file, const FileSummary& summary, IndexRef* index) const;
   // If it cannot be written, it stays in memory.

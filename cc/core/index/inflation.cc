@@ -32,7 +32,7 @@ Status Inflation::Position(const Cancelled& cancelled, ReadRequest* request) {
   const uint64_t offset = request->offset;
   for (;;) {
     if (point_read_) {
-      if (IsUnderWay(awaited_ = point_read_)) return Pending();
+      if (IsInFlight(awaited_ = point_read_)) return Pending();
       if (point_read_->status().ok()) {
         cursor_->Start(std::exchange(point_read_, nullptr)->point,
                        index_->header().summary.compression, catalog_.max_record_bytes());
@@ -57,13 +57,13 @@ Status Inflation::Position(const Cancelled& cancelled, ReadRequest* request) {
 }
 
 void Inflation::StartFrom(const PointTable::Entry& entry) {
-  cursor_ = std::make_unique<StreamCursor>(opened_, catalog_.pace(), entry.point);
+  cursor_ = std::make_unique<StreamCursor>(opened_, catalog_.latency(), entry.point);
   cursor_->FetchAhead(*index_, goal_);
   point_read_ = std::make_shared<PointRead>();
   const auto read = [index = index_, &entry, &point = point_read_->point] {
     return index->ReadPoint(entry, &point);
   };
-  entry.window_bytes == 0 ? point_read_->Finish(read()) : RunAside(point_read_, read);
+  entry.window_bytes == 0 ? point_read_->Finish(read()) : RunAsync(point_read_, read);
 }
 
 void Inflation::Finish() {

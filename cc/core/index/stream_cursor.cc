@@ -9,7 +9,7 @@ namespace dataops {
 
 namespace {
 
-constexpr size_t kInputBytes = Feed::kSmallestFetch;
+constexpr size_t kInputBytes = Prefetcher::kSmallestFetch;
 constexpr size_t kBufferBytes = 128 << 10;
 // Deflate moves its window after each call, so shorter reads go through the buffer.
 constexpr size_t kShortestDirectRead = 64 << 10;
@@ -27,31 +27,32 @@ uint64_t InputEnd(const Index& index, uint64_t goal) {
 
 }  // namespace
 
-StreamCursor::StreamCursor(const FileRef& file, PaceRef pace, const RestartPoint& from)
+StreamCursor::StreamCursor(const FileRef& file, LatencyEstimatorRef latency,
+                           const RestartPoint& from)
     : file_size_(file->size()),
-      pace_(std::move(pace)),
+      latency_(std::move(latency)),
       origin_(from.stream_offset),
-      feed_(file, pace_) {
-  feed_.SkipTo(from.file_offset);
+      prefetcher_(file, latency_) {
+  prefetcher_.SkipTo(from.file_offset);
 }
 
 void StreamCursor::Start(const RestartPoint& from, Compression compression,
                          uint64_t max_record_bytes) {
-  const auto read = [this](auto... arguments) { return feed_.Read(arguments...); };
+  const auto read = [this](auto... arguments) { return prefetcher_.Read(arguments...); };
   stream_.emplace(file_size_, read, compression, DecoderOptions{max_record_bytes}, kInputBytes,
                   from);
 }
 
 uint64_t StreamCursor::held() const {
-  return feed_.held() + (stream_ ? stream_->held() : 0) + (buffer_ ? buffer_->capacity() : 0);
+  return prefetcher_.held() + (stream_ ? stream_->held() : 0) + (buffer_ ? buffer_->capacity() : 0);
 }
 
 void StreamCursor::FetchAhead(const Index& index, uint64_t goal) {
   // One core inflates only so much, and other cursors fetch too.
   constexpr uint64_t kCursors = 8;
-  if (!pace_->slow() || !fault_.empty()) return;
-  uint64_t ahead = std::max<uint64_t>(pace_->bytes_ahead() / kCursors, kInputBytes);
-  feed_.FetchAhead(ahead, &ahead, InputEnd(index, goal) + 2 * kInputBytes);
+  if (!latency_->slow() || !fault_.empty()) return;
+  uint64_t ahead = std::max<uint64_t>(latency_->bytes_ahead() / kCursors, kInputBytes);
+  prefetcher_.FetchAhead(ahead, &ahead, InputEnd(index, goal) + 2 * kInputBytes);
 }
 
 Status StreamCursor::Read(const Index& index, const Cancelled& cancelled, ReadRequest* request) {

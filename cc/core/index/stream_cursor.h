@@ -15,7 +15,7 @@ namespace dataops {
 class StreamCursor {
  public:
   // It can fetch at once, but reads only after Start.
-  StreamCursor(const FileRef& file, PaceRef pace, const RestartPoint& from);
+  StreamCursor(const FileRef& file, LatencyEstimatorRef latency, const RestartPoint& from);
   void Start(const RestartPoint& from, Compression compression, uint64_t max_record_bytes);
 
   uint64_t origin() const { return origin_; }
@@ -29,15 +29,15 @@ class StreamCursor {
   void FetchAhead(const Index& index, uint64_t goal);
   // Goes on with `request` until it is complete or there is a fault. It may return Pending().
   Status Read(const Index& index, const Cancelled& cancelled, ReadRequest* request);
-  OperationRef awaited() const { return feed_.awaited(); }
+  OperationRef awaited() const { return prefetcher_.awaited(); }
 
  private:
   Status Inflate(const Index& index, char* out, size_t room);
 
   const uint64_t file_size_;
-  const PaceRef pace_;
+  const LatencyEstimatorRef latency_;
   const uint64_t origin_;
-  Feed feed_;
+  Prefetcher prefetcher_;
   std::optional<InflateStream> stream_;
   std::optional<Block> buffer_;
   uint64_t begin_ = origin_;

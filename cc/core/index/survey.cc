@@ -16,17 +16,18 @@ using Rows = std::vector<FileSummary::Row>;
 Status LookUp(const IndexStore& store, const std::vector<std::string>& paths, bool whole,
               const Cancelled& cancelled, Rows* rows) {
   const auto found = std::make_shared<Rows>(paths.size());
-  const auto look_up = [store, paths, whole, found, pace = std::make_shared<Pace>()](size_t i) {
+  const auto look_up = [store, paths, whole, found,
+                        latency = std::make_shared<LatencyEstimator>()](size_t i) {
     FileRef file;
     std::optional<FileSummary> summary;
-    DATAOPS_RETURN_IF_ERROR(store.files()->OpenAtPace(paths[i], *pace, &file));
-    DATAOPS_RETURN_IF_ERROR(store.Find(*file, *pace, whole, &summary));
+    DATAOPS_RETURN_IF_ERROR(store.files()->OpenTimed(paths[i], *latency, &file));
+    DATAOPS_RETURN_IF_ERROR(store.Find(*file, *latency, whole, &summary));
     (*found)[i] = summary
                       ? summary->ToRow()
                       : FileSummary::Row{static_cast<int64_t>(file->size()), -1, -1, -1, -1, -1};
     return Status();
   };
-  DATAOPS_RETURN_IF_ERROR(ForEachAside(paths.size(), look_up, cancelled));
+  DATAOPS_RETURN_IF_ERROR(ForEachAsync(paths.size(), look_up, cancelled));
   *rows = *found;
   return {};
 }
@@ -42,8 +43,8 @@ ReadOptions ScanningOptions(const IndexStore& store, size_t files) {
 }
 
 // Bytes that are read after this cannot change unless the stamp does.
-Status AwaitSettledStamp(const File& file, const Pace&) {
-  std::this_thread::sleep_until(file.facts().settles_at);
+Status AwaitSettledStamp(const File& file, const LatencyEstimator&) {
+  std::this_thread::sleep_until(file.info().settles_at);
   return {};
 }
 
@@ -129,7 +130,7 @@ Status BuildAll(const IndexStore& store, const std::vector<std::string>& paths,
     reader.Remove(stream);
     scanning.erase(stream);
     if (build->number >= end) continue;
-    RunAside(storing.emplace_back(build),
+    RunAsync(storing.emplace_back(build),
              [&build = *build, store, file = stream->file(), sampler = stream->sampler(),
               compression = stream->compression()] {
                return build.Store(store, *file, *sampler, compression);

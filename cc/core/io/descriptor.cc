@@ -13,25 +13,25 @@ namespace dataops {
 
 Descriptor::~Descriptor() { close(number_); }
 
-struct KeptDescriptor::Table {
+struct CachedDescriptor::Table {
   std::mutex mutex;
-  std::vector<KeptDescriptor*> kept;
+  std::vector<CachedDescriptor*> kept;
   Random random{0};
 };
 
-KeptDescriptor::~KeptDescriptor() {
+CachedDescriptor::~CachedDescriptor() {
   DescriptorRef closing;  // After the lock is gone, since closing may wait.
   Table& table = Inherited<Table>();
   const std::lock_guard lock(table.mutex);
   if (descriptor_) closing = Leave(table);
 }
 
-DescriptorRef KeptDescriptor::Get() const {
+DescriptorRef CachedDescriptor::Get() const {
   const std::lock_guard lock(Inherited<Table>().mutex);
   return descriptor_;
 }
 
-void KeptDescriptor::Keep(DescriptorRef descriptor) {
+void CachedDescriptor::Keep(DescriptorRef descriptor) {
   const size_t limit = OpenFileLimit();
   std::vector<DescriptorRef> closing;
   Table& table = Inherited<Table>();
@@ -46,7 +46,7 @@ void KeptDescriptor::Keep(DescriptorRef descriptor) {
   descriptor_ = std::move(descriptor);
 }
 
-DescriptorRef KeptDescriptor::Leave(Table& table) {
+DescriptorRef CachedDescriptor::Leave(Table& table) {
   table.kept[place_] = table.kept.back();
   table.kept[place_]->place_ = place_;
   table.kept.pop_back();

@@ -24,12 +24,12 @@ using DescriptorRef = std::shared_ptr<const Descriptor>;
 
 // Keeps a descriptor until another file needs its place, whichever reader that belongs to. So idle
 // readers take none from busy ones. Thread-safe.
-class KeptDescriptor {
+class CachedDescriptor {
  public:
-  KeptDescriptor() = default;
-  ~KeptDescriptor();
-  KeptDescriptor(const KeptDescriptor&) = delete;
-  KeptDescriptor& operator=(const KeptDescriptor&) = delete;
+  CachedDescriptor() = default;
+  ~CachedDescriptor();
+  CachedDescriptor(const CachedDescriptor&) = delete;
+  CachedDescriptor& operator=(const CachedDescriptor&) = delete;
 
   DescriptorRef Get() const;  // Null if it had to go.
   void Keep(DescriptorRef descriptor);

@@ -8,14 +8,14 @@
 
 namespace dataops {
 
-void File::ReadAtHand(ReadRequest* requests, size_t count, Pace& pace) const {
+void File::ReadCached(ReadRequest* requests, size_t count, LatencyEstimator& latency) const {
   const Stopwatch reading(Stat::kReading);
-  Pace::Duration before{};
+  LatencyEstimator::Duration before{};
   uint64_t bytes = 0, made = 0;
-  for (ReadRequest* each = requests; made < count && !pace.slow(); ++each, ++made) {
+  for (ReadRequest* each = requests; made < count && !latency.slow(); ++each, ++made) {
     if (!ReadSome(each->offset, each->size, each->out, &each->read).ok()) each->read = 0;
-    const Pace::Duration now = reading.elapsed();
-    pace.Observe(now - std::exchange(before, now), each->read);
+    const LatencyEstimator::Duration now = reading.elapsed();
+    latency.Observe(now - std::exchange(before, now), each->read);
     bytes += each->read;
   }
   Count(Stat::kRequests, made);
@@ -23,13 +23,13 @@ void File::ReadAtHand(ReadRequest* requests, size_t count, Pace& pace) const {
 }
 
 void File::Start(const RangeReadRef& read) const {
-  RunAside(read, [this, &read = *read] { return ReadAside(read); });
+  RunAsync(read, [this, &read = *read] { return PerformRead(read); });
 }
 
-Status File::ReadAside(RangeRead& read) const {
+Status File::PerformRead(RangeRead& read) const {
   const auto start = std::chrono::steady_clock::now();
   const Status status = Read(read.offset, read.size, read.out, &read.read);
-  read.pace->Observe(std::chrono::steady_clock::now() - start, read.read);
+  read.latency->Observe(std::chrono::steady_clock::now() - start, read.read);
   return status;
 }
 
@@ -57,10 +57,11 @@ Status File::ReadError(uint64_t offset, const Status& cause) const {
   return Error(cause.code(), path_, ": cannot read at byte ", offset, ": ", cause.message());
 }
 
-RangeReadRef StartRead(FileRef file, PaceRef pace, const ReadRequest& request, BlockRef block) {
+RangeReadRef StartRead(FileRef file, LatencyEstimatorRef latency, const ReadRequest& request,
+                       BlockRef block) {
   const auto read = std::make_shared<RangeRead>();
   read->file = std::move(file);
-  read->pace = std::move(pace);
+  read->latency = std::move(latency);
   read->offset = request.offset + request.read;
   read->size = request.size - request.read;
   read->block = std::move(block);
@@ -69,11 +70,15 @@ RangeReadRef StartRead(FileRef file, PaceRef pace, const ReadRequest& request, B
   return read;
 }
 
-Status FileSystem::OpenAtPace(const std::string& path, Pace& pace, FileRef* file) const {
+Status FileSystem::OpenTimed(const std::string& path, LatencyEstimator& latency,
+                             FileRef* file) const {
   const Stopwatch reading(Stat::kReading);
   const Status status = Open(path, file);
-  const Pace::Duration latency = status.ok() ? (*file)->facts().latency : Pace::Duration();
-  latency > Pace::Duration() ? pace.Expect(latency) : pace.Observe(reading.elapsed(), 0);
+  if (status.ok() && (*file)->info().expected_latency > LatencyEstimator::Duration()) {
+    latency.ObserveRemoteOpen((*file)->info().expected_latency, (*file)->info().read_ahead_bytes);
+  } else {
+    latency.Observe(reading.elapsed(), 0);
+  }
   return status;
 }
 

@@ -1,4 +1,8 @@
-// The one interface through which the core reaches files. All of it is thread-safe.
+// The one interface through which the core reaches local files, buckets and TensorFlow's file
+// systems. All of it is thread-safe.
+//
+// A reader on a compute thread first calls ReadCached, which takes what the page cache has, and
+// then StartRead for the rest.
 #ifndef CC_CORE_IO_FILE_H_
 #define CC_CORE_IO_FILE_H_
 
@@ -11,14 +15,14 @@
 #include "cc/core/base/block.h"
 #include "cc/core/base/operation.h"
 #include "cc/core/base/status.h"
-#include "cc/core/io/pace.h"
+#include "cc/core/io/latency_estimator.h"
 
 namespace dataops {
 
-// A read of bytes that storage may take a while to give.
+// An asynchronous read. StartRead makes one.
 struct RangeRead : Operation {
   std::shared_ptr<const class File> file;
-  PaceRef pace;
+  LatencyEstimatorRef latency;
   uint64_t offset = 0;
   size_t size = 0;
   BlockRef block;  // Keeps `out` alive, even if the reader is gone.
@@ -39,58 +43,63 @@ struct ReadRequest {
 };
 
 // What was true of a file when it was opened.
-struct FileFacts {
+struct FileInfo {
   uint64_t size = 0;
   // Differs once the file has been written or replaced, as far as its file system can tell.
   uint64_t stamp = 0;
   // The stamp that an index of a damaged file holds, which covers less.
   uint64_t damage_stamp = 0;
-  // Until then, the file system's clock is too coarse for a write to change the stamp.
+  // Before this time a write might not change the stamp, because file times are coarse.
   std::chrono::system_clock::time_point settles_at = {};
   size_t request_bytes = 1 << 20;  // The best size for a read that waits.
-  Pace::Duration latency = {};     // To be expected, if no byte is ever at hand.
-  bool is_costly_to_keep = false;  // While open, it holds something that no budget counts.
+  // Zero unless the file is remote, so that no byte is ever cached: a first guess at a read's time.
+  LatencyEstimator::Duration expected_latency = {};
+  // What must be in flight to keep a remote file's client busy, if its read times do not show it.
+  uint64_t read_ahead_bytes = 0;
+  bool is_costly_to_keep = false;  // While open, it holds memory that no budget counts.
 };
 
 class File {
  public:
-  File(std::string path, const FileFacts& facts) : path_(std::move(path)), facts_(facts) {}
+  File(std::string path, const FileInfo& info) : path_(std::move(path)), info_(info) {}
   virtual ~File() = default;
 
   const std::string& path() const { return path_; }
-  const FileFacts& facts() const { return facts_; }
-  uint64_t size() const { return facts_.size; }
-  uint64_t stamp() const { return facts_.stamp; }
+  const FileInfo& info() const { return info_; }
+  uint64_t size() const { return info_.size; }
+  uint64_t stamp() const { return info_.stamp; }
 
-  // Reads what needs no waiting, which may be nothing, and tells `pace`. The caller starts a read
-  // for the rest, and so learns of any error. Unless a file can tell, it goes by `pace`.
-  virtual void ReadAtHand(ReadRequest* requests, size_t count, Pace& pace) const;
-  // Has `read` finished some time, on any thread, and tells its pace.
+  // Reads what needs no waiting, which may be nothing, and updates `latency`. The caller starts a
+  // read for the rest, and so learns of any error. A file that cannot tell what is cached reads
+  // everything unless `latency` is slow.
+  virtual void ReadCached(ReadRequest* requests, size_t count, LatencyEstimator& latency) const;
+  // Finishes `read` later, on any thread, and updates its LatencyEstimator.
   virtual void Start(const RangeReadRef& read) const;
 
-  // These two block, so they are for waiting threads and rare cases.
+  // These two block, so they are for I/O threads and rare cases.
   // Reads fewer than `size` bytes only at the end of the file. Errors name the path and offset.
   virtual Status Read(uint64_t offset, size_t size, char* out, size_t* read) const;
   // Fails with kDataLoss if the file no longer has these bytes.
   Status ReadExactly(uint64_t offset, size_t size, char* out) const;
 
  protected:
-  // What Start does on a waiting thread.
-  virtual Status ReadAside(RangeRead& read) const;
+  // What Start does on an I/O thread.
+  virtual Status PerformRead(RangeRead& read) const;
   Status ReadError(uint64_t offset, const Status& cause) const;
   // May read less than asked. Reads nothing only at the end of the file.
   virtual Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const = 0;
 
  private:
   const std::string path_;
-  const FileFacts facts_;
+  const FileInfo info_;
 };
 
 using FileRef = std::shared_ptr<const File>;
 
-RangeReadRef StartRead(FileRef file, PaceRef pace, const ReadRequest& request, BlockRef block);
+RangeReadRef StartRead(FileRef file, LatencyEstimatorRef latency, const ReadRequest& request,
+                       BlockRef block);
 
-// Its calls block. Whoever runs them aside keeps it alive.
+// Its calls block. Whoever passes one to RunAsync keeps the file system alive.
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
@@ -99,8 +108,8 @@ class FileSystem {
   // Stores `bytes` under each of `paths`, making their folders. Nobody ever sees a part.
   virtual Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const = 0;
 
-  // Open, which also tells `pace`.
-  Status OpenAtPace(const std::string& path, Pace& pace, FileRef* file) const;
+  // Open, which also updates `latency`.
+  Status OpenTimed(const std::string& path, LatencyEstimator& latency, FileRef* file) const;
 };
 
 using FileSystemRef = std::shared_ptr<const FileSystem>;

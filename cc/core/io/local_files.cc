@@ -48,7 +48,7 @@ Status PathError(const std::string& path, int error) {
   return Error(CodeOf(error), path, ": ", std::generic_category().message(error));
 }
 
-Status OpenRegular(const std::string& path, DescriptorRef* descriptor, struct stat* facts) {
+Status OpenRegular(const std::string& path, DescriptorRef* descriptor, struct stat* info) {
   // Without O_NONBLOCK, opening a named pipe waits for a writer.
   int number = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   // Somebody holds a lease, as file servers do, and has now been asked to give it up.
@@ -57,9 +57,9 @@ Status OpenRegular(const std::string& path, DescriptorRef* descriptor, struct st
   }
   if (number < 0) return PathError(path.empty() ? "\"\"" : path, errno);
   *descriptor = std::make_shared<Descriptor>(number);
-  if (fstat(number, facts) != 0) return PathError(path, errno);
-  if (S_ISDIR(facts->st_mode)) return PathError(path, EISDIR);
-  if (!S_ISREG(facts->st_mode))
+  if (fstat(number, info) != 0) return PathError(path, errno);
+  if (S_ISDIR(info->st_mode)) return PathError(path, EISDIR);
+  if (!S_ISREG(info->st_mode))
     return Error(Code::kFailedPrecondition, path, ": not a regular file");
   // This clears O_NONBLOCK. O_NOATIME, which only the owner may set, saves a clock reading a read.
   if (fcntl(number, F_SETFL, O_NOATIME) != 0) fcntl(number, F_SETFL, 0);
@@ -70,26 +70,26 @@ uint64_t HashTime(uint64_t hash, const timespec& time) {
   return HashPair(HashPair(hash, time.tv_sec), time.tv_nsec);
 }
 
-FileFacts FactsOf(const std::string& path, const struct stat& found) {
+FileInfo InfoOf(const std::string& path, const struct stat& found) {
   using namespace std::chrono;
-  FileFacts facts;
-  facts.size = found.st_size;
+  FileInfo info;
+  info.size = found.st_size;
   // The change time notices a write whose modification time was set back.
-  facts.damage_stamp = HashTime(found.st_ino, found.st_ctim);
+  info.damage_stamp = HashTime(found.st_ino, found.st_ctim);
   // Some mounts number their inodes anew each time, so the name counts too.
-  facts.stamp = HashPair(HashTime(facts.damage_stamp, found.st_mtim),
-                         HashText(std::string_view(path).substr(path.rfind('/') + 1)));
+  info.stamp = HashPair(HashTime(info.damage_stamp, found.st_mtim),
+                        HashText(std::string_view(path).substr(path.rfind('/') + 1)));
   const milliseconds tick(found.st_ctim.tv_nsec == 0 ? 2000 : 11);
   const auto now = system_clock::now();
   if (std::abs(found.st_ctim.tv_sec - system_clock::to_time_t(now)) < 10) {
     const auto changed =
         system_clock::from_time_t(found.st_ctim.tv_sec) + nanoseconds(found.st_ctim.tv_nsec);
-    facts.settles_at = std::min<system_clock::time_point>(changed, now) + tick;
+    info.settles_at = std::min<system_clock::time_point>(changed, now) + tick;
   }
-  return facts;
+  return info;
 }
 
-ssize_t ReadCached(int descriptor, uint64_t offset, size_t size, char* out) {
+ssize_t ReadNoWait(int descriptor, uint64_t offset, size_t size, char* out) {
   const iovec place = {out, size};
   return preadv2(descriptor, &place, 1, offset, RWF_NOWAIT);
 }
@@ -97,13 +97,13 @@ ssize_t ReadCached(int descriptor, uint64_t offset, size_t size, char* out) {
 // Disks' file systems can refuse a read that would wait. Network mounts and tmpfs cannot.
 bool TellsWhatIsCached(int descriptor, uint64_t size) {
   char byte;
-  return ReadCached(descriptor, size, 1, &byte) >= 0 || errno == EAGAIN;
+  return ReadNoWait(descriptor, size, 1, &byte) >= 0 || errno == EAGAIN;
 }
 
 class LocalFile final : public File {
  public:
   LocalFile(const std::string& path, DescriptorRef descriptor, const struct stat& found)
-      : File(path, FactsOf(path, found)),
+      : File(path, InfoOf(path, found)),
         tells_what_is_cached_(TellsWhatIsCached(descriptor->number(), found.st_size)),
         inode_(found.st_ino),
         modified_(HashTime(0, found.st_mtim)) {
@@ -112,12 +112,12 @@ class LocalFile final : public File {
     kept_.Keep(std::move(descriptor));
   }
 
-  void ReadAtHand(ReadRequest* requests, size_t count, Pace& pace) const override {
-    if (!tells_what_is_cached_) return File::ReadAtHand(requests, count, pace);
+  void ReadCached(ReadRequest* requests, size_t count, LatencyEstimator& latency) const override {
+    if (!tells_what_is_cached_) return File::ReadCached(requests, count, latency);
     DescriptorRef descriptor = kept_.Get();
-    if (!descriptor && (pace.slow() || !Reopen(&descriptor).ok())) return;
-    if (!TakeCached(*descriptor, requests, count)) return pace.ObserveWait();
-    pace.ObserveAtHand();
+    if (!descriptor && (latency.slow() || !Reopen(&descriptor).ok())) return;
+    if (!TakeCached(*descriptor, requests, count)) return latency.ObserveWait();
+    latency.ObserveCached();
   }
 
   // The kernel reads a disk in larger pages, at a third of the cost, if it is asked in order. Where
@@ -137,7 +137,7 @@ class LocalFile final : public File {
     for (ReadRequest* each = requests; each < requests + count; ++each) {
       if (!tried) {
         each->read = std::max<ssize_t>(
-            ReadCached(descriptor.number(), each->offset, each->size, each->out), 0);
+            ReadNoWait(descriptor.number(), each->offset, each->size, each->out), 0);
       }
       bytes += each->read;
       complete += each->read == each->size;
@@ -148,18 +148,18 @@ class LocalFile final : public File {
   }
 
   // A fast disk answers within the time of a copy, so the time would not show that it was asked.
-  Status ReadAside(RangeRead& read) const override {
+  Status PerformRead(RangeRead& read) const override {
     const DescriptorRef descriptor = tells_what_is_cached_ ? kept_.Get() : nullptr;
-    if (!descriptor) return File::ReadAside(read);
+    if (!descriptor) return File::PerformRead(read);
     const auto start = std::chrono::steady_clock::now();
     ReadRequest cached{read.offset, read.size, read.out};
     const bool all = TakeCached(*descriptor, &cached, 1);
     const Status status = Read(read.offset + cached.read, read.size - cached.read,
                                read.out + cached.read, &read.read);
     read.read += cached.read;
-    const Pace::Duration took = std::chrono::steady_clock::now() - start;
-    all ? read.pace->ObserveAtHand() : read.pace->ObserveWait(took);
-    const double each = 1.0 * took.count() / std::max(read.size, facts().request_bytes);
+    const LatencyEstimator::Duration took = std::chrono::steady_clock::now() - start;
+    all ? read.latency->ObserveCached() : read.latency->ObserveWait(took);
+    const double each = 1.0 * took.count() / std::max(read.size, info().request_bytes);
     nanoseconds_a_byte_ = nanoseconds_a_byte_ + (each - nanoseconds_a_byte_) / 32;
     return status;
   }
@@ -193,10 +193,10 @@ class LocalFile final : public File {
   const uint64_t inode_;
   const uint64_t modified_;
   std::string absolute_path_;
-  mutable KeptDescriptor kept_;
+  mutable CachedDescriptor kept_;
   mutable std::atomic<double> nanoseconds_a_byte_ = 0;  // Of recent reads that were started.
   const ReadChains chains_{
-      [](RangeRead& read) { return static_cast<const LocalFile&>(*read.file).ReadAside(read); }};
+      [](RangeRead& read) { return static_cast<const LocalFile&>(*read.file).PerformRead(read); }};
 };
 
 class LocalFiles final : public FileSystem {

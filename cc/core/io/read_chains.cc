@@ -19,7 +19,7 @@ void ReadChains::Start(const RangeReadRef& read) const {
   }
   if (chains.size() >= kMostChains) {
     lock.unlock();
-    return RunAside(read, [perform = shared_->perform, &read = *read] { return perform(read); });
+    return RunAsync(read, [perform = shared_->perform, &read = *read] { return perform(read); });
   }
   const auto chain = chains.insert(chains.begin(), {{read}, read->offset, read->end()});
   lock.unlock();
@@ -27,7 +27,7 @@ void ReadChains::Start(const RangeReadRef& read) const {
 }
 
 bool ReadChains::Submit(const std::shared_ptr<Shared>& shared, std::list<Chain>::iterator chain) {
-  return ThreadPool::Waiting().Submit([shared, chain] { Run(shared, chain); });
+  return ThreadPool::Io().Submit([shared, chain] { Run(shared, chain); });
 }
 
 void ReadChains::Run(const std::shared_ptr<Shared>& shared, std::list<Chain>::iterator chain) {
@@ -39,7 +39,7 @@ void ReadChains::Run(const std::shared_ptr<Shared>& shared, std::list<Chain>::it
     lock.unlock();
     if (read) read->Finish(CatchOutOfMemory([&] { return shared->perform(*read); }));
     // A chain of small reads may take long, so it lets others have the thread.
-  } while (!ThreadPool::Waiting().backlogged() || !Submit(shared, chain));
+  } while (!ThreadPool::Io().backlogged() || !Submit(shared, chain));
 }
 
 }  // namespace dataops

@@ -22,10 +22,10 @@ RemoteCallRef NewCall(RemoteCall::Kind kind, const std::string& path,
 
 class RemoteFile final : public File {
  public:
-  RemoteFile(const std::string& path, const FileFacts& facts, std::string version)
-      : File(path, facts), version_(std::move(version)) {}
+  RemoteFile(const std::string& path, const FileInfo& info, std::string version)
+      : File(path, info), version_(std::move(version)) {}
 
-  void ReadAtHand(ReadRequest*, size_t, Pace&) const override {}
+  void ReadCached(ReadRequest*, size_t, LatencyEstimator&) const override {}
 
   void Start(const RangeReadRef& read) const override {
     const RemoteCallRef call = NewCall(RemoteCall::Kind::kRead, path(), read);
@@ -34,9 +34,9 @@ class RemoteFile final : public File {
     call->size = read->size;
     call->out = read->out;
     call->deliver = [&read = *read, &call = *call](std::string_view) {
-      const Pace::Duration took = RemoteCall::Clock::now() - call.started;
+      const LatencyEstimator::Duration took = RemoteCall::Clock::now() - call.started;
       read.read = read.size;
-      if (read.pace) read.pace->ObserveWait(took);
+      if (read.latency) read.latency->ObserveWait(took);
       Count(Stat::kRequests);
       Count(Stat::kBytesRead, read.read);
       Count(Stat::kReading, took.count());
@@ -70,14 +70,14 @@ class RemoteFiles final : public FileSystem {
     const auto opening = std::make_shared<Operation>();
     const RemoteCallRef call = NewCall(RemoteCall::Kind::kDescribe, path, opening);
     call->deliver = [&](std::string_view answer) {
-      FileFacts facts;
-      facts.size = FieldReader(answer).Number();
-      const std::string version(answer.substr(std::min(answer.size(), sizeof facts.size)));
+      FileInfo info;
+      info.size = FieldReader(answer).Number();
+      const std::string version(answer.substr(std::min(answer.size(), sizeof info.size)));
       // Some servers make an ETag of the time and the size alone.
-      facts.stamp = facts.damage_stamp = HashText(path + version);
-      facts.request_bytes = 8 << 20;
-      facts.latency = std::chrono::milliseconds(30);
-      *file = std::make_shared<RemoteFile>(path, facts, version);
+      info.stamp = info.damage_stamp = HashText(path + version);
+      info.request_bytes = 8 << 20;
+      info.expected_latency = std::chrono::milliseconds(30);
+      *file = std::make_shared<RemoteFile>(path, info, version);
       return Status();
     };
     SubmitRemoteCall(call);

@@ -68,7 +68,7 @@ bool Loader::WantsRequests() {
   const Workers::Lock lock = workers_.Acquire();
   uint64_t batches = 0;
   for (const Range& range : requests_) batches += range.size();
-  return batches < (catalog_.pace()->slow() ? kMostJobs : depth());
+  return batches < (catalog_.latency()->slow() ? kMostJobs : depth());
 }
 
 bool Loader::HasRequests() {
@@ -124,7 +124,7 @@ Status Loader::AwaitFirst(Workers::Lock& lock, const Cancelled& cancelled) {
     if (losses_reported_ > 0 || failure == losses.end()) return {};
     if (jobs_.front().failures_seen == failures_) {
       ++failures_;
-      return MayPass(failure->error) && ++tries_ < kTriesOfARead ? failure->error : Status();
+      return IsTransient(failure->error) && ++tries_ < kMaxReadAttempts ? failure->error : Status();
     }
     DATAOPS_RETURN_IF_ERROR(RedoFirst(lock, cancelled));
   }
@@ -146,7 +146,7 @@ Status Loader::RedoFirst(Workers::Lock& lock, const Cancelled& cancelled) {
 size_t Loader::depth() const {
   constexpr uint64_t kScatteredReadsAtOnce = 1024;
   const size_t for_cores = 2 * std::min(options_.threads, ThreadLimit() - 1) + 3;
-  if (plan_->order().shuffle != Shuffle::kGlobal || !catalog_.pace()->slow())
+  if (plan_->order().shuffle != Shuffle::kGlobal || !catalog_.latency()->slow())
     return std::min(for_cores, kMostJobs);
   return std::clamp<uint64_t>(kScatteredReadsAtOnce / plan_->schedule().options().batch_size, 2,
                               kMostJobs);
@@ -154,7 +154,7 @@ size_t Loader::depth() const {
 
 bool Loader::DoTask(Workers::Lock& lock, const Cancelled& cancelled) {
   if (is_pausing_ || requests_.empty()) return false;
-  if (!allowance_) allowance_.emplace(workers_.Locked([this] { GiveBack(); }));
+  if (!quota_) quota_.emplace(workers_.Locked([this] { GiveBack(); }));
   PlanJobs();
   uint64_t first_unstarted = 0;
   for (const Job& job : jobs_) {
@@ -171,7 +171,7 @@ bool Loader::DoTask(Workers::Lock& lock, const Cancelled& cancelled) {
     Run(job, stage, lock, cancelled);
     return true;
   }
-  return windows_.Work(lock, *allowance_, cancelled);
+  return windows_.Work(lock, *quota_, cancelled);
 }
 
 void Loader::PlanJobs() {
@@ -188,7 +188,7 @@ void Loader::PlanJobs() {
 }
 
 bool Loader::MayRun(const Job& job, const Stage* stage, bool is_read) {
-  if (job.gatherer) return !IsUnderWay(job.gatherer->awaited());
+  if (job.gatherer) return !IsInFlight(job.gatherer->awaited());
   const bool is_first = &job == &jobs_.front();
   if (stage == nullptr) {
     if (windows_.IsWanted()) return false;
@@ -196,7 +196,7 @@ bool Loader::MayRun(const Job& job, const Stage* stage, bool is_read) {
     // The first batch does not wait for parts that it has no record of.
     return is_first && (!job.missing || job.missing->state == Window::Part::State::kRead);
   }
-  return is_first || allowance_->Admits(batch_bytes_);
+  return is_first || quota_->Admits(batch_bytes_);
 }
 
 void Loader::Run(Job& job, const StageRef& stage, Workers::Lock& lock, const Cancelled& cancelled) {
@@ -282,14 +282,14 @@ Status Loader::Finish(Job& job, const Stage* stage, Gathered gathered, uint64_t*
 void Loader::Account() {
   uint64_t bytes = windows_.held();
   for (const Job& job : jobs_) bytes += job.bytes;
-  allowance_->Hold(bytes);
+  quota_->Hold(bytes);
 }
 
 // What is needed last goes first.
 void Loader::GiveBack() {
   const auto holds_too_much = [this] {
     Account();
-    return allowance_->held() > Allowance::share();
+    return quota_->held() > MemoryQuota::share();
   };
   while (holds_too_much() && windows_.DropLast()) {
   }

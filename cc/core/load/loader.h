@@ -113,9 +113,9 @@ class Loader {
   std::deque<Job> jobs_;  // For the first requested batches.
   uint64_t batch_bytes_;  // What the next job is expected to hold.
   WindowQueue windows_;
-  std::optional<Allowance> allowance_;  // From the first task on.
-  uint64_t failures_ = 0;               // Of reads, that have been reported.
-  uint64_t failures_at_retry_ = 0;      // Of the windows.
+  std::optional<MemoryQuota> quota_;  // From the first task on.
+  uint64_t failures_ = 0;             // Of reads, that have been reported.
+  uint64_t failures_at_retry_ = 0;    // Of the windows.
   bool is_pausing_ = false;
   Status planning_failure_;
   Workers workers_;

@@ -38,7 +38,7 @@ bool WindowQueue::IsRequired() const {
 }
 
 bool WindowQueue::IsWanted() const {
-  return IsRequired() || (plan_.order().shuffle == Shuffle::kNone && catalog_.pace()->slow());
+  return IsRequired() || (plan_.order().shuffle == Shuffle::kNone && catalog_.latency()->slow());
 }
 
 void WindowQueue::Plan(const std::deque<Range>& requests, uint64_t first_unstarted) {
@@ -74,7 +74,7 @@ bool WindowQueue::WantsAnother() const {
            stages_.back()->batches.end - stages_[1]->batches.begin < kMostStages;
   }
   if (entries_.size() < 2 * plan_.mixture().sources().size()) return true;
-  uint64_t wanted = catalog_.pace()->slow() ? catalog_.pace()->bytes_ahead() : 0;
+  uint64_t wanted = catalog_.latency()->slow() ? catalog_.latency()->bytes_ahead() : 0;
   if (!plan_.shuffles_windows() && IsRequired())
     wanted = std::max(wanted, cores_ * kInflatedStageBytes + 1);
   return ahead < wanted;
@@ -85,10 +85,10 @@ void WindowQueue::AddStage(Range requested) {
   const uint64_t bytes =
       IsRequired()
           ? std::min(kFirstInflatedBytes << std::min<uint64_t>(serial, 16), kInflatedStageBytes)
-          : std::min(kSlowStageBytes, catalog_.pace()->bytes_ahead() / 4 + 1);
+          : std::min(kSlowStageBytes, catalog_.latency()->bytes_ahead() / 4 + 1);
   auto stage = std::make_shared<const Stage>(
       planner_.Plan(requested, stages_.empty() ? nullptr : stages_.back().get(),
-                    std::min(bytes, Allowance::share() / 2 + 1)));
+                    std::min(bytes, MemoryQuota::share() / 2 + 1)));
   for (const std::vector<Supply>& supplies : stage->supplies) {
     for (size_t i = 0; i < supplies.size(); ++i) {
       if (i == 0 || supplies[i].window != supplies[i - 1].window)
@@ -161,37 +161,37 @@ uint64_t WindowQueue::held() const {
   return bytes;
 }
 
-bool WindowQueue::Work(Workers::Lock& lock, Allowance& allowance, const Cancelled& cancelled) {
+bool WindowQueue::Work(Workers::Lock& lock, MemoryQuota& quota, const Cancelled& cancelled) {
   uint64_t bytes_under_way = 0, parts_under_way = 0;
   std::optional<Task> ready;
   for (const EntryRef& entry : entries_) {
     for (const Task& task : entry->started) {
       const Window::Part& part = *task.part;
       if (part.state != State::kWaiting) continue;
-      if (!ready && !(part.gatherer && IsUnderWay(part.gatherer->awaited()))) ready = task;
+      if (!ready && !(part.gatherer && IsInFlight(part.gatherer->awaited()))) ready = task;
       bytes_under_way += part.bytes;
       ++parts_under_way;
     }
   }
   // A compressed file is fetched only a little ahead of its inflating, so its size says little.
   const bool has_room =
-      parts_under_way < kMostStartedParts &&
-      (bytes_under_way < catalog_.pace()->bytes_ahead() || parts_under_way < kFewestStartedParts);
+      parts_under_way < kMostStartedParts && (bytes_under_way < catalog_.latency()->bytes_ahead() ||
+                                              parts_under_way < kFewestStartedParts);
   // While storage is slow, it gets new work before the cores do.
-  if (has_room && (!ready || catalog_.pace()->slow())) {
-    if (std::optional<Task> started = StartPart(allowance)) ready = std::move(started);
+  if (has_room && (!ready || catalog_.latency()->slow())) {
+    if (std::optional<Task> started = StartPart(quota)) ready = std::move(started);
   }
   if (ready) Step(*ready, lock, cancelled);
   return ready.has_value();
 }
 
-std::optional<WindowQueue::Task> WindowQueue::StartPart(Allowance& allowance) {
+std::optional<WindowQueue::Task> WindowQueue::StartPart(MemoryQuota& quota) {
   for (const EntryRef& entry : entries_) {
     const auto next =
         std::find_if_not(entry->unstarted.begin(), entry->unstarted.end(),
                          [this](const Unstarted& each) { return AwaitsLeader(each); });
     if (next == entry->unstarted.end()) continue;
-    if (!IsNeeded(*entry) && !allowance.Admits(next->task.part->bytes)) break;
+    if (!IsNeeded(*entry) && !quota.Admits(next->task.part->bytes)) break;
     const Task task = entry->started.emplace_back(next->task);
     entry->unstarted.erase(next);
     entry->started_bytes += task.part->bytes;

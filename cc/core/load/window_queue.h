@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "cc/core/base/allowance.h"
+#include "cc/core/base/memory_quota.h"
 #include "cc/core/base/workers.h"
 #include "cc/core/load/stage_planner.h"
 
@@ -30,7 +30,7 @@ class WindowQueue {
   StageRef Covering(uint64_t batch, bool* is_read) const;
 
   // Takes one part a step further, and returns false if none can go on.
-  bool Work(Workers::Lock& lock, Allowance& allowance, const Cancelled& cancelled);
+  bool Work(Workers::Lock& lock, MemoryQuota& quota, const Cancelled& cancelled);
   // Has the parts with a failed read tried again. Nobody may be drawing.
   void Retry();
 
@@ -73,7 +73,7 @@ class WindowQueue {
   void DropUnusedWindows();
   bool WantsAnother() const;
   bool IsNeeded(const Entry& entry) const { return entry.stages.Holds(first_serial_); }
-  std::optional<Task> StartPart(Allowance& allowance);
+  std::optional<Task> StartPart(MemoryQuota& quota);
   bool AwaitsLeader(const Unstarted& next) const;
   uint64_t BytesOf(size_t file, uint64_t slots) const;
   void Step(const Task& task, Workers::Lock& lock, const Cancelled& cancelled);

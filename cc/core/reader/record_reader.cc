@@ -168,7 +168,7 @@ Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {
   const Status status = read_ahead_.Next(*source.stream, cancelled, &chunk);
   if (status.code() == Code::kCancelled) return status;
   if (!status.ok()) {
-    if (!MayPass(status) || ++source.failures >= options_.tries ||
+    if (!IsTransient(status) || ++source.failures >= options_.tries ||
         read_ahead_.IsClosed(*source.stream))
       Close(source);
     return status;
@@ -260,7 +260,7 @@ Status RecordReader::SeekToCheckpoint(Source& source, const Cancelled& cancelled
   } else {
     FileRef file;
     DATAOPS_RETURN_IF_ERROR(files_->Open(PathOf(source), &file));
-    DATAOPS_RETURN_IF_ERROR(store.Find(*file, Pace(), /*whole=*/false, &summary));
+    DATAOPS_RETURN_IF_ERROR(store.Find(*file, LatencyEstimator(), /*whole=*/false, &summary));
   }
   const uint64_t offset = source.chunk.end;
   if (!summary || summary->damaged > 0 || offset > summary->stream_bytes) return {};
@@ -307,13 +307,13 @@ void RecordReader::Open(Source& source, std::optional<uint64_t> offset) {
     const Fingerprint& indexed = summary.fingerprint;
     const IndexStore store(files_, options_.index);
     *source.fingerprint = indexed;
-    request.check = [store, indexed](const File& file, const Pace& pace) {
-      return store.Check(file, pace, indexed);
+    request.check = [store, indexed](const File& file, const LatencyEstimator& latency) {
+      return store.Check(file, latency, indexed);
     };
     if (summary.compression != Compression::kNone)
       request.divide = [store, summary](const File& file) { return Divide(store, file, summary); };
   } else if (is_being_saved_ && !*source.fingerprint) {
-    request.check = [fingerprint = source.fingerprint](const File& file, const Pace&) {
+    request.check = [fingerprint = source.fingerprint](const File& file, const LatencyEstimator&) {
       Fingerprint taken;
       DATAOPS_RETURN_IF_ERROR(TakeFingerprint(file, file.size(), &taken));
       *fingerprint = taken;

@@ -44,8 +44,9 @@ struct ReaderOptions {
   size_t block_bytes = 0;      // 0: chosen to suit files_in_turn.
   IndexOptions index;          // Its max_record_bytes also holds without an index.
   DamagePolicy policy;
-  uint64_t tries = kTriesOfARead;  // Of a read whose error may pass, before the file is given up.
-  bool names_are_ready = true;     // They may be asked for before they are needed.
+  uint64_t tries =
+      kMaxReadAttempts;         // Of a read whose error may pass, before the file is given up.
+  bool names_are_ready = true;  // They may be asked for before they are needed.
   bool names_may_be_endless = false;
 };
 

@@ -49,7 +49,7 @@ class RecordShuffler {
 
   // Running out of memory may have cost a record.
   static bool IsRetried(const Status& error) {
-    return MayPass(error) && error.code() != Code::kResourceExhausted;
+    return IsTransient(error) && error.code() != Code::kResourceExhausted;
   }
 
   Status Draw(size_t count, const Cancelled& cancelled) {

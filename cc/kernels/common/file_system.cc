@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "cc/core/base/random.h"
 #include "cc/core/io/routing.h"
-#include "cc/kernels/common/stretched_file.h"
+#include "cc/kernels/common/gcs_client_file.h"
 #include "cc/kernels/common/support.h"
 #include "tensorflow/core/platform/env.h"
 
@@ -18,19 +18,18 @@ Status NamingPath(const std::string& path, const absl::Status& status) {
   return status.ok() ? Status() : Error(FromTf(status).code(), path, ": ", status.message());
 }
 
-FileFacts FactsOf(const std::string& path, const tf::FileStatistics& found) {
-  FileFacts facts;
-  facts.size = found.length;
-  facts.damage_stamp = HashPair(found.length, found.mtime_nsec);
-  facts.stamp = HashPair(facts.damage_stamp, HashText(path));
-  return facts;
+FileInfo InfoOf(const std::string& path, const tf::FileStatistics& found) {
+  FileInfo info;
+  info.size = found.length;
+  info.damage_stamp = HashPair(found.length, found.mtime_nsec);
+  info.stamp = HashPair(info.damage_stamp, HashText(path));
+  return info;
 }
 
 class EnvFile final : public File {
  public:
-  EnvFile(const std::string& path, const FileFacts& facts,
-          std::unique_ptr<tf::RandomAccessFile> file)
-      : File(path, facts), file_(std::move(file)) {}
+  EnvFile(const std::string& path, const FileInfo& info, std::unique_ptr<tf::RandomAccessFile> file)
+      : File(path, info), file_(std::move(file)) {}
 
  private:
   Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
@@ -45,16 +44,16 @@ class EnvFileSystem final : public FileSystem {
     tf::FileStatistics found;
     DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.Stat(path, &found)));
     if (found.is_directory) return Error(Code::kFailedPrecondition, path, ": Is a directory");
-    FileFacts facts = FactsOf(path, found);
+    FileInfo info = InfoOf(path, found);
     // Google's client may be registered under other names too.
     if (absl::EndsWith(path.substr(0, path.find("://")), "gs")) {
-      *file = OpenInStretches(path, facts);
+      *file = OpenWithGcsClient(path, info);
       return {};
     }
-    facts.is_costly_to_keep = true;
+    info.is_costly_to_keep = true;
     std::unique_ptr<tf::RandomAccessFile> opened;
     DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.NewRandomAccessFile(path, &opened)));
-    *file = std::make_shared<EnvFile>(path, facts, std::move(opened));
+    *file = std::make_shared<EnvFile>(path, info, std::move(opened));
     return {};
   }
 

@@ -18,7 +18,7 @@ void RecordLender::Assign(std::string_view bytes, tstring* out) {
     size_t held = 0, used = 0;
     for (const BlockRef& block : batch_.blocks) held += block->capacity();
     for (const std::string_view record : batch_.records) used += record.size();
-    if (Loan::Fits(held, LimitOf(Memory::kLent) + kLendableBatches * used)) {
+    if (Loan::Fits(held, LimitOf(Memory::kPinned) + kLendableBatches * used)) {
       loan_ = Loan::Open(batch_.blocks, held);
     }
   }

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kSlabBytes = 128 << 10;
 // One record that is kept, as behind a filter and a cache, keeps its whole slab. So packing stops
 // early, which also leaves most of what can be lent to batches.
-size_t LendableBytes() { return LimitOf(Memory::kLent) / 4; }
+size_t LendableBytes() { return LimitOf(Memory::kPinned) / 4; }
 
 class PackedBuffer final : public tf::TensorBuffer {
  public:

@@ -5,26 +5,26 @@
 #include <fstream>
 #include <future>
 
-#include "cc/core/base/allowance.h"
 #include "cc/core/base/limits.h"
+#include "cc/core/base/memory_quota.h"
 
 namespace dataops {
 
 namespace {
 
-TEST(AllowanceTest, AnIdleReaderGivesBackWhatANewOneNeeds) {
+TEST(MemoryQuotaTest, AnIdleReaderGivesBackWhatANewOneNeeds) {
   std::promise<void> asked;
-  Allowance idle([&] { asked.set_value(); });
+  MemoryQuota idle([&] { asked.set_value(); });
   const uint64_t all = LimitOf(Memory::kReadAhead);
   ASSERT_TRUE(idle.Admits(all));
   EXPECT_FALSE(idle.Admits(all + 1));
   idle.Hold(all);
 
-  Allowance busy([] {});
+  MemoryQuota busy([] {});
   EXPECT_FALSE(busy.Admits(1));
   EXPECT_FALSE(busy.Admits(1));  // It asks once.
   asked.get_future().wait();
-  idle.Hold(Allowance::share());
+  idle.Hold(MemoryQuota::share());
   EXPECT_TRUE(busy.Admits(all / 2));
   EXPECT_FALSE(busy.Admits(all / 2 + 1));
 }

@@ -206,11 +206,11 @@ TEST_P(ThreadsTest, ALastingFailureEndsAndIsNeverSilent) {
   fakes_->Put(paths_[3], bytes, faults);
   std::vector<Status> errors;
   EXPECT_GE(ReadAll(1, NeverCancelled, &errors).size(), records_.size() - 180);
-  EXPECT_EQ(errors.size(), kTriesOfARead);
+  EXPECT_EQ(errors.size(), kMaxReadAttempts);
   for (const Shuffle shuffle : Shuffles()) {
     errors.clear();
     EXPECT_GE(LoadAll(shuffle, 2, NeverCancelled, &errors).size(), records_.size() - 180);
-    EXPECT_GE(errors.size(), kTriesOfARead);
+    EXPECT_GE(errors.size(), kMaxReadAttempts);
   }
 }
 

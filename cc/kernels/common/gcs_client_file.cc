@@ -1,10 +1,10 @@
-#include "cc/kernels/common/stretched_file.h"
+#include "cc/kernels/common/gcs_client_file.h"
 
 #include <algorithm>
 #include <condition_variable>
 #include <list>
 
-#include "cc/core/base/allowance.h"
+#include "cc/core/base/memory_quota.h"
 #include "cc/kernels/common/support.h"
 #include "tensorflow/core/platform/env.h"
 
@@ -46,7 +46,7 @@ class Stretches {
       });
       const auto idle =
           std::find_if(all_.begin(), all_.end(), [](const Stretch& one) { return one.users == 0; });
-      if (found == all_.end() && all_.size() >= kFewest + Allowance::readers()) {
+      if (found == all_.end() && all_.size() >= kFewest + MemoryQuota::readers()) {
         if (idle == all_.end()) continue;
         closing.splice(closing.end(), all_, idle);
       }
@@ -79,16 +79,16 @@ class Stretches {
   std::list<Stretch> all_;  // The least recently used first.
 };
 
-class StretchedFile final : public File {
+class GcsClientFile final : public File {
  public:
   using File::File;
-  ~StretchedFile() override { Stretches::Get().Forget(*this); }
+  ~GcsClientFile() override { Stretches::Get().Forget(*this); }
 
-  void ReadAtHand(ReadRequest*, size_t, Pace&) const override {}
+  void ReadCached(ReadRequest*, size_t, LatencyEstimator&) const override {}
 
  private:
   // Most reads come from a buffer, so their times would say that little need be in flight.
-  Status ReadAside(RangeRead& read) const override {
+  Status PerformRead(RangeRead& read) const override {
     return Read(read.offset, read.size, read.out, &read.read);
   }
 
@@ -125,10 +125,11 @@ Status ReadHandle(const tf::RandomAccessFile& handle, uint64_t offset, size_t si
   return {};
 }
 
-FileRef OpenInStretches(const std::string& path, FileFacts facts) {
-  facts.request_bytes = 8 << 20;
-  facts.latency = std::chrono::milliseconds(600);
-  return std::make_shared<StretchedFile>(path, facts);
+FileRef OpenWithGcsClient(const std::string& path, FileInfo info) {
+  info.request_bytes = 8 << 20;
+  info.expected_latency = std::chrono::milliseconds(600);
+  info.read_ahead_bytes = 8 * kStretchBytes;
+  return std::make_shared<GcsClientFile>(path, info);
 }
 
 }  // namespace dataops

@@ -1,34 +1,34 @@
-#include "cc/core/io/feed.h"
+#include "cc/core/io/prefetcher.h"
 
 #include <algorithm>
 #include <cstring>
 
 namespace dataops {
 
-Status Feed::Read(uint64_t offset, size_t size, char* out, size_t* read) {
-  constexpr size_t kLongestAtHand = 16 << 20;
+Status Prefetcher::Read(uint64_t offset, size_t size, char* out, size_t* read) {
+  constexpr size_t kLongestCached = 16 << 20;
   std::unique_lock lock(mutex_);
   awaited_ = nullptr;
   Drop(fetches_.begin(), FirstEndingAfter(offset));
-  bool may_be_at_hand = true;
+  bool may_be_cached = true;
   for (*read = 0; *read < size;) {
     const uint64_t at = position_ = offset + *read;
     auto next = FirstEndingAfter(at);
     if (next == fetches_.end() || (*next)->offset > at) {
       const uint64_t gap = (next == fetches_.end() ? file_->size() : (*next)->offset) - at;
-      if (may_be_at_hand) {
-        ReadRequest request{at, std::min<size_t>({gap, size - *read, kLongestAtHand}), out + *read};
+      if (may_be_cached) {
+        ReadRequest request{at, std::min<size_t>({gap, size - *read, kLongestCached}), out + *read};
         position_ += request.size;
         lock.unlock();
-        file_->ReadAtHand(&request, 1, *pace_);
+        file_->ReadCached(&request, 1, *latency_);
         lock.lock();
         *read += request.read;
-        may_be_at_hand = request.read == request.size;
+        may_be_cached = request.read == request.size;
         continue;
       }
       next = Fetch(next, at,
-                   std::min<size_t>({gap, std::max(size - *read, kSmallestFetch),
-                                     file_->facts().request_bytes}));
+                   std::min<size_t>(
+                       {gap, std::max(size - *read, kSmallestFetch), file_->info().request_bytes}));
     }
     const RangeReadRef fetch = *next;
     if (!fetch->done()) {
@@ -53,16 +53,16 @@ Status Feed::Read(uint64_t offset, size_t size, char* out, size_t* read) {
   return {};
 }
 
-OperationRef Feed::awaited() const {
+OperationRef Prefetcher::awaited() const {
   const std::lock_guard lock(mutex_);
   return awaited_;
 }
 
-bool Feed::FetchAhead(uint64_t most, uint64_t* budget, uint64_t limit) {
+bool Prefetcher::FetchAhead(uint64_t most, uint64_t* budget, uint64_t limit) {
   limit = std::min(limit, file_->size());
   const std::lock_guard lock(mutex_);
-  const size_t each = std::min<uint64_t>(std::max<uint64_t>(most / 2, kSmallestFetch),
-                                         file_->facts().request_bytes);
+  const size_t each =
+      std::min<uint64_t>(std::max<uint64_t>(most / 2, kSmallestFetch), file_->info().request_bytes);
   for (;;) {
     const uint64_t offset = std::max(position_, fetches_.empty() ? 0 : fetches_.back()->end());
     const size_t size = std::min<uint64_t>(each, limit - std::min(offset, limit));
@@ -73,31 +73,32 @@ bool Feed::FetchAhead(uint64_t most, uint64_t* budget, uint64_t limit) {
   }
 }
 
-void Feed::SkipTo(uint64_t offset) {
+void Prefetcher::SkipTo(uint64_t offset) {
   const std::lock_guard lock(mutex_);
   position_ = std::max(position_, offset);
   Drop(fetches_.begin(), FirstEndingAfter(offset));
 }
 
-void Feed::DropAhead() {
+void Prefetcher::DropAhead() {
   const std::lock_guard lock(mutex_);
   Drop(FirstEndingAfter(awaited_ ? awaited_->end() : position_), fetches_.end());
 }
 
-Feed::Fetches::iterator Feed::Fetch(Fetches::iterator before, uint64_t offset, size_t size) {
+Prefetcher::Fetches::iterator Prefetcher::Fetch(Fetches::iterator before, uint64_t offset,
+                                                size_t size) {
   const auto block = std::make_shared<Block>(size);
   const auto added =
-      fetches_.insert(before, StartRead(file_, pace_, {offset, size, block->data()}, block));
+      fetches_.insert(before, StartRead(file_, latency_, {offset, size, block->data()}, block));
   held_ += size;
   return added;
 }
 
-Feed::Fetches::iterator Feed::FirstEndingAfter(uint64_t offset) {
+Prefetcher::Fetches::iterator Prefetcher::FirstEndingAfter(uint64_t offset) {
   return std::find_if(fetches_.begin(), fetches_.end(),
                       [&](const RangeReadRef& fetch) { return fetch->end() > offset; });
 }
 
-void Feed::Drop(Fetches::iterator begin, Fetches::iterator end) {
+void Prefetcher::Drop(Fetches::iterator begin, Fetches::iterator end) {
   for (auto fetch = begin; fetch != end; ++fetch) held_ -= (*fetch)->size;
   fetches_.erase(begin, end);
 }

@@ -1,6 +1,6 @@
 // One reader's share of the memory that the process has for reading ahead.
-#ifndef CC_CORE_BASE_ALLOWANCE_H_
-#define CC_CORE_BASE_ALLOWANCE_H_
+#ifndef CC_CORE_BASE_MEMORY_QUOTA_H_
+#define CC_CORE_BASE_MEMORY_QUOTA_H_
 
 #include <atomic>
 #include <cstdint>
@@ -11,13 +11,13 @@ namespace dataops {
 
 // Readers share equally. One that came early may hold more than its share has since become, and is
 // asked to give that back when another needs it. For one thread at a time.
-class Allowance {
+class MemoryQuota {
  public:
   // `give_back` drops read-ahead until held() is within share().
-  explicit Allowance(Waker give_back);
-  ~Allowance();
-  Allowance(const Allowance&) = delete;
-  Allowance& operator=(const Allowance&) = delete;
+  explicit MemoryQuota(Waker give_back);
+  ~MemoryQuota();
+  MemoryQuota(const MemoryQuota&) = delete;
+  MemoryQuota& operator=(const MemoryQuota&) = delete;
 
   static size_t readers();  // At least 1.
   static uint64_t share();
@@ -39,4 +39,4 @@ class Allowance {
 
 }  // namespace dataops
 
-#endif  // CC_CORE_BASE_ALLOWANCE_H_
+#endif  // CC_CORE_BASE_MEMORY_QUOTA_H_

@@ -1,13 +1,13 @@
-#include "cc/core/io/pace.h"
+#include "cc/core/io/latency_estimator.h"
 
 #include <algorithm>
 
-#include "cc/core/base/allowance.h"
+#include "cc/core/base/memory_quota.h"
 #include "cc/core/io/read_chains.h"
 
 namespace dataops {
 
-void Pace::Observe(Duration took, uint64_t bytes) {
+void LatencyEstimator::Observe(Duration took, uint64_t bytes) {
   using namespace std::chrono_literals;
   // A copy takes less than a nanosecond a byte. A short delay may be another thread's turn on the
   // core, so it takes several to count.
@@ -16,14 +16,14 @@ void Pace::Observe(Duration took, uint64_t bytes) {
   Add(delay > 300us ? kSlowScore / 2 - 1 : -1);
 }
 
-void Pace::Expect(Duration latency) {
-  if (latency > std::chrono::milliseconds(500)) has_huge_requests_ = true;
-  ObserveWait(waits_ == 0 ? latency : Duration());
+void LatencyEstimator::ObserveRemoteOpen(Duration expected, uint64_t read_ahead_bytes) {
+  if (read_ahead_bytes > 0) stated_bytes_ = read_ahead_bytes;
+  ObserveWait(waits_ == 0 ? expected : Duration());
 }
 
-void Pace::ObserveAtHand() { Add(-1); }
+void LatencyEstimator::ObserveCached() { Add(-1); }
 
-void Pace::ObserveWait(Duration took) {
+void LatencyEstimator::ObserveWait(Duration took) {
   Add(kSlowScore + 4);
   if (took == Duration()) return;
   // Reads in flight delay each other, so a longer wait is weak evidence once the first are back:
@@ -34,14 +34,14 @@ void Pace::ObserveWait(Duration took) {
       latency + (waits <= kFirstWaits ? change / waits : std::min(change / 8, latency / 512));
 }
 
-void Pace::Add(int points) {
+void LatencyEstimator::Add(int points) {
   constexpr int kHighestScore = 64;
   const int score = score_.load(std::memory_order_relaxed);
   const int next = std::clamp(score + points, 0, kHighestScore);
   if (next != score) score_.store(next, std::memory_order_relaxed);
 }
 
-uint64_t Pace::bytes_ahead() const {
+uint64_t LatencyEstimator::bytes_ahead() const {
   // Several times what a reader consumes, which leaves room for opening files and for stragglers.
   constexpr uint64_t kBytesPerNanosecond = 6;
   constexpr uint64_t kChain = ReadChains::kLongestChain, kMost = 256 << 20;
@@ -49,12 +49,11 @@ uint64_t Pace::bytes_ahead() const {
   // A reader that has just begun may be the first of many, so it starts with one.
   constexpr int64_t kWaitsOfABeginner = 32;
   const uint64_t least =
-      waits_ <= kWaitsOfABeginner ? kChain : std::max(kChain, 4 * kChain / Allowance::readers());
-  // TensorFlow's client for Google's buckets fetches 64 MiB at a time, and needs several of those.
-  const uint64_t most = has_huge_requests_ ? 2 * kMost : kMost;
+      waits_ <= kWaitsOfABeginner ? kChain : std::max(kChain, 4 * kChain / MemoryQuota::readers());
+  const uint64_t measured = std::clamp(latency_ns_ * kBytesPerNanosecond, least, kMost);
   // Readers that run side by side keep storage busy together.
-  return std::min({std::clamp(latency_ns_ * kBytesPerNanosecond, least, most),
-                   2 * kMost / Allowance::readers(), Allowance::share() * 3 / 4});
+  return std::min({std::max(measured, stated_bytes_.load()), 2 * kMost / MemoryQuota::readers(),
+                   MemoryQuota::share() * 3 / 4});
 }
 
 }  // namespace dataops

@@ -1,6 +1,7 @@
-// Gives a file's bytes to one reader that mostly goes forwards, and fetches them ahead of it.
-#ifndef CC_CORE_IO_FEED_H_
-#define CC_CORE_IO_FEED_H_
+// Fetches a file's bytes ahead of one reader that mostly goes forwards: a Scanner of ReadAhead, or
+// a StreamCursor.
+#ifndef CC_CORE_IO_PREFETCHER_H_
+#define CC_CORE_IO_PREFETCHER_H_
 
 #include <deque>
 #include <functional>
@@ -13,14 +14,15 @@ namespace dataops {
 // Like File::Read, but it may return Pending() after it has read a part.
 using ReadBytes = std::function<Status(uint64_t offset, size_t size, char* out, size_t* read)>;
 
-// Bytes that are at hand go straight to the reader. Others pass through blocks of the feed's own:
-// that copy brings them into the cache for their checksums, and lets reads ignore where records
+// Cached bytes go straight to the reader. Others pass through the prefetcher's own blocks: that
+// copy brings them into the CPU's cache for their checksums, and lets reads ignore where records
 // end. Only one thread may be in Read, while any may call the rest.
-class Feed {
+class Prefetcher {
  public:
   static constexpr size_t kSmallestFetch = 128 << 10;
 
-  Feed(FileRef file, PaceRef pace) : file_(std::move(file)), pace_(std::move(pace)) {}
+  Prefetcher(FileRef file, LatencyEstimatorRef latency)
+      : file_(std::move(file)), latency_(std::move(latency)) {}
 
   // A ReadBytes. It reports a failed fetch once, and then fetches again.
   Status Read(uint64_t offset, size_t size, char* out, size_t* read);
@@ -44,7 +46,7 @@ class Feed {
   void Drop(Fetches::iterator begin, Fetches::iterator end);
 
   const FileRef file_;
-  const PaceRef pace_;
+  const LatencyEstimatorRef latency_;
   mutable std::mutex mutex_;
   Fetches fetches_;        // By offset.
   uint64_t position_ = 0;  // Of the reader.
@@ -54,4 +56,4 @@ class Feed {
 
 }  // namespace dataops
 
-#endif  // CC_CORE_IO_FEED_H_
+#endif  // CC_CORE_IO_PREFETCHER_H_

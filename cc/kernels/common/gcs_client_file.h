@@ -1,6 +1,6 @@
 // A file behind TensorFlow's client for Google's buckets.
-#ifndef CC_KERNELS_COMMON_STRETCHED_FILE_H_
-#define CC_KERNELS_COMMON_STRETCHED_FILE_H_
+#ifndef CC_KERNELS_COMMON_GCS_CLIENT_FILE_H_
+#define CC_KERNELS_COMMON_GCS_CLIENT_FILE_H_
 
 #include "cc/core/io/file.h"
 #include "cc/kernels/common/support.h"
@@ -15,8 +15,8 @@ Status ReadHandle(const tf::RandomAccessFile& handle, uint64_t offset, size_t si
 // That client fetches 64 MiB for any read outside a handle's one buffer. So each such stretch of
 // the file gets a handle of its own, which fetches it once, and several are fetched at the same
 // time.
-FileRef OpenInStretches(const std::string& path, FileFacts facts);
+FileRef OpenWithGcsClient(const std::string& path, FileInfo info);
 
 }  // namespace dataops
 
-#endif  // CC_KERNELS_COMMON_STRETCHED_FILE_H_
+#endif  // CC_KERNELS_COMMON_GCS_CLIENT_FILE_H_
