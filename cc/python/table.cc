@@ -10,7 +10,7 @@ namespace dataops {
 using example::Kind;
 
 Table::Table(size_t first_row, size_t rows, py::object simplify)
-    : first_row_(first_row), rows_(rows), cell_(std::move(simplify)) {}
+    : first_row_(first_row), rows_(rows), value_(std::move(simplify)) {}
 
 void Table::AddColumn(const py::str& name, const py::array& values,
                       const std::optional<py::array>& missing, int kind) {
@@ -43,10 +43,10 @@ int Table::FindKind() {
   for (size_t row = 0; row < rows_ && (found == 0 || found == static_cast<int>(Kind::kInt64));
        ++row) {
     if (column.missing != nullptr && column.missing[row]) continue;
-    ReadCell(column, row);
+    ReadValue(column, row);
     // Strings after integers are left for Encode to report.
-    if (cell_.kind() && (found == 0 || cell_.kind() != Kind::kBytes))
-      found = static_cast<int>(*cell_.kind());
+    if (value_.kind() && (found == 0 || value_.kind() != Kind::kBytes))
+      found = static_cast<int>(*value_.kind());
   }
   return found;
 }
@@ -87,33 +87,33 @@ void Table::AddPaddedStrings(const Column& column, size_t row) {
 
 void Table::AddObject(const Column& column, size_t row) {
   constexpr size_t kRowsAhead = 4;
-  PyObject* const* const cell = Row<PyObject*>(column, row);
-  if (row + kRowsAhead < rows_) __builtin_prefetch(cell[kRowsAhead]);
+  PyObject* const* const entry = Row<PyObject*>(column, row);
+  if (row + kRowsAhead < rows_) __builtin_prefetch(entry[kRowsAhead]);
   const Kind kind = static_cast<Kind>(column.kind);
-  if (kind == Kind::kBytes && *cell != nullptr) {
-    const std::string_view plain = PlainString(*cell);
+  if (kind == Kind::kBytes && *entry != nullptr) {
+    const std::string_view plain = PlainString(*entry);
     if (plain.data() != nullptr) return encoder_.AddString(column.key, plain);
   }
-  ReadCell(column, row);
-  if (cell_.is_missing()) return;
-  if (kind == Kind::kFloat) cell_.TurnIntoFloats();
-  if (cell_.kind().value_or(kind) != kind) {
+  ReadValue(column, row);
+  if (value_.is_missing()) return;
+  if (kind == Kind::kFloat) value_.ConvertToFloats();
+  if (value_.kind().value_or(kind) != kind) {
     Raise(PyExc_TypeError, py::str("column {!r}, row {}: the column has both strings and numbers")
                                .format(column.name, first_row_ + row));
   }
   if (kind == Kind::kBytes)
-    return encoder_.AddStrings(column.key, cell_.strings().data(), cell_.strings().size());
+    return encoder_.AddStrings(column.key, value_.strings().data(), value_.strings().size());
   if (kind == Kind::kFloat)
-    return encoder_.AddFloats(column.key, cell_.floats().data(), cell_.floats().size());
+    return encoder_.AddFloats(column.key, value_.floats().data(), value_.floats().size());
   if (kind == Kind::kInt64)
-    return encoder_.AddInt64s(column.key, cell_.integers().data(), cell_.integers().size());
+    return encoder_.AddInt64s(column.key, value_.integers().data(), value_.integers().size());
   encoder_.AddKindless(column.key);
 }
 
-void Table::ReadCell(const Column& column, size_t row) {
-  PyObject* const cell = *Row<PyObject*>(column, row);
+void Table::ReadValue(const Column& column, size_t row) {
+  PyObject* const entry = *Row<PyObject*>(column, row);
   try {
-    cell_.Read(py::reinterpret_borrow<py::object>(cell != nullptr ? cell : Py_None));
+    value_.Read(py::reinterpret_borrow<py::object>(entry != nullptr ? entry : Py_None));
   } catch (const py::error_already_set& error) {
     PyObject* const type = error.matches(PyExc_TypeError) ? PyExc_TypeError : PyExc_ValueError;
     if (!error.matches(type)) throw;

@@ -1,4 +1,5 @@
-// Columns of Python data, encoded as Examples row by row.
+// Encodes columns of Python data as records, a row at a time. dataops_records/_write/columns.py
+// fills a Table with a few megabytes of rows, and Writer or `encode_examples` takes the records.
 #ifndef CC_PYTHON_TABLE_H_
 #define CC_PYTHON_TABLE_H_
 
@@ -8,11 +9,11 @@
 #include <vector>
 
 #include "cc/core/example/encoder.h"
-#include "cc/python/cell.h"
+#include "cc/python/feature_value.h"
 
 namespace dataops {
 
-// The stub file describes the arguments. Every method needs the GIL.
+// _native.pyi describes the arguments. Every method needs the GIL.
 class Table {
  public:
   Table(size_t first_row, size_t rows, py::object simplify);
@@ -45,12 +46,12 @@ class Table {
 
   void AddPaddedStrings(const Column& column, size_t row);
   void AddObject(const Column& column, size_t row);
-  void ReadCell(const Column& column, size_t row);
+  void ReadValue(const Column& column, size_t row);
 
   const size_t first_row_, rows_;
   std::vector<Column> columns_;
   example::Encoder encoder_;
-  Cell cell_;
+  FeatureValue value_;
   std::vector<std::string_view> strings_;
 };
 

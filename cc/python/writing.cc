@@ -15,9 +15,9 @@ namespace {
 
 class Writer {
  public:
-  Writer(const std::string& path, const std::string& compression_name, py::object place,
+  Writer(const std::string& path, const std::string& compression_name, py::object folder,
          bool will_be_synced)
-      : place_(std::move(place)) {
+      : folder_(std::move(folder)) {
     Compression compression;
     RaiseIfError(ParseCompression(compression_name, &compression));
     writer_ = std::make_shared<FileWriter>(compression);
@@ -76,11 +76,11 @@ class Writer {
     });
     if (error_number == 0) return;
     errno = error_number;
-    PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, place_.ptr());
+    PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, folder_.ptr());
     throw py::error_already_set();
   }
 
-  const py::object place_;
+  const py::object folder_;
   std::shared_ptr<FileWriter> writer_;
 };
 

@@ -19,7 +19,7 @@ from dataops_records._storage.trees import Tree, other_tree, root_of
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Files = PathLike | Iterable[PathLike]
 Warn = Callable[[str], None]
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 # What data sets keep beside their shards. This goes by name: going by content would also pass over
 # a shard that is ruined, or still a Git LFS pointer.
@@ -50,7 +50,7 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
     buckets.expect(name for name in names if is_remote(name) and not has_wildcard(name))
 
     def files_of(name: bytes) -> list[bytes]:
-        return _in_its_tree(name, buckets, lambda tree: _files_of(name, tree, warn))
+        return _with_tree(name, buckets, lambda tree: _files_of(name, tree, warn))
 
     if len(names) > 1 and any(map(root_of, names)):
         with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
@@ -67,7 +67,7 @@ def read_small(path: bytes) -> bytes:
     """The bytes of a file that describes data, wherever it lies."""
     name = without_secrets(local_form(path))
     serve_if_needed([name])
-    return _in_its_tree(name, BucketTree(), lambda tree: tree.read(name))
+    return _with_tree(name, BucketTree(), lambda tree: tree.read(name))
 
 
 def index_folder(index_dir: PathLike | None) -> bytes:
@@ -88,16 +88,16 @@ def as_text(name: bytes) -> str:
     return name.decode("utf-8", "backslashreplace")
 
 
-def _in_its_tree(name: bytes, buckets: BucketTree, ask: Callable[[Tree], Answer]) -> Answer:
+def _with_tree(name: bytes, buckets: BucketTree, call: Callable[[Tree], Result]) -> Result:
     if is_remote(name):
         try:
-            return ask(buckets)
+            return call(buckets)
         except BucketError as error:
             if error.status_code == Code.NOT_FOUND:
                 raise FileNotFoundError(str(error)) from None
             if error.status_code != Code.UNIMPLEMENTED or trees.host_tree is None:
                 raise
-    return ask(other_tree(name))
+    return call(other_tree(name))
 
 
 def local_form(path: bytes) -> bytes:
@@ -113,18 +113,18 @@ def _files_of(name: bytes, tree: Tree, warn: Warn) -> list[bytes]:
         raise FileNotFoundError(f"no file matches {as_text(name)}")
 
     files: dict[bytes, None] = {}
-    passed: list[bytes] = []
+    skipped: list[bytes] = []
     seen: set[bytes] = set()
     for path, is_folder in matches.items():
-        files |= dict.fromkeys(_walk(path, tree, seen, passed) if is_folder else [path])
-    if passed := [path for path in passed if path not in files]:
-        warn(f"passing over {_first_of(passed)}: not named like data")
+        files |= dict.fromkeys(_walk(path, tree, seen, skipped) if is_folder else [path])
+    if skipped := [path for path in skipped if path not in files]:
+        warn(f"passing over {_first_of(skipped)}: not named like data")
     if not files:
         raise FileNotFoundError(f"{as_text(name)}: no data files in this folder")
     return list(files)
 
 
-def _walk(folder: bytes, tree: Tree, seen: set[bytes], passed: list[bytes]) -> Iterator[bytes]:
+def _walk(folder: bytes, tree: Tree, seen: set[bytes], skipped: list[bytes]) -> Iterator[bytes]:
     """The data files at any depth, by name. Links are followed, but not twice."""
     if (identity := tree.identity(folder)) in seen:
         return
@@ -135,9 +135,9 @@ def _walk(folder: bytes, tree: Tree, seen: set[bytes], passed: list[bytes]) -> I
             continue
         # Spark names folders as it would files, such as `day.csv`.
         if (side := _SIDE_FILE.fullmatch(name)) and not (is_folder and side[1]):
-            passed.append(path)
+            skipped.append(path)
         else:
-            yield from _walk(path, tree, seen, passed) if is_folder else [path]
+            yield from _walk(path, tree, seen, skipped) if is_folder else [path]
 
 
 def _warn_of_missing_shards(paths: Sequence[bytes], warn: Warn) -> None:

@@ -14,9 +14,9 @@ def has_wildcard(path: bytes) -> bool:
     return _WILDCARD.search(path) is not None
 
 
-def could_be_name(text: bytes, place: bytes) -> bool:
+def could_be_name(text: bytes, folder: bytes) -> bool:
     """A name may hold a glob's characters. Only on local disks is `*` worth a look-up."""
-    return b"*" not in text or not root_of(place)
+    return b"*" not in text or not root_of(folder)
 
 
 def is_hidden(name: bytes) -> bool:

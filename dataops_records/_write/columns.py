@@ -9,7 +9,7 @@ from dataops_records import _native
 from dataops_records._write.values import simplify, storable
 
 _SLICE_BYTES = 8 * 2**20  # Of all columns, once converted.
-_MOST_SLICE_ROWS = 2**14
+_MAX_SLICE_ROWS = 2**14
 _INT64, _FLOAT, _BYTES = _native.Table.KINDS
 _KIND_NAMES = {_INT64: "integers", _FLOAT: "floats", _BYTES: "strings"}
 
@@ -110,7 +110,7 @@ class Columns:
                 )
             names.add(column.name)
         row_bytes = sum(column.row_bytes() for column in self._columns)
-        self._step = min(_MOST_SLICE_ROWS, _SLICE_BYTES // (row_bytes + 1) + 1)
+        self._step = min(_MAX_SLICE_ROWS, _SLICE_BYTES // (row_bytes + 1) + 1)
 
     def tables(self, kinds: dict[str, int], first_row: int = 0) -> Iterator[_native.Table]:
         """The rows, in order.

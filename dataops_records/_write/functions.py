@@ -9,7 +9,7 @@ from dataops_records._storage.paths import PathLike, index_folder
 from dataops_records._write.compression import Compression
 from dataops_records._write.output import Output, destination
 from dataops_records._write.shards import (
-    MOST_SHARDS,
+    MAX_SHARDS,
     check_free,
     check_prefix,
     counted,
@@ -59,17 +59,17 @@ def write(
         TypeError, ValueError: If an Example cannot hold a column. The message names it.
         OSError: If writing fails. After any error, no shard is left.
     """
-    place, stem, codec = (
+    target, stem, codec = (
         destination("folder", folder),
         os.fsencode(prefix),
         Compression.of(compression),
     )
     check_prefix("prefix", stem)
-    if shards is not None and not 1 <= operator.index(shards) <= MOST_SHARDS:
-        raise ValueError(f"shards must be from 1 to {MOST_SHARDS}, got {shards}")
+    if shards is not None and not 1 <= operator.index(shards) <= MAX_SHARDS:
+        raise ValueError(f"shards must be from 1 to {MAX_SHARDS}, got {shards}")
     records, batches = _open(data)
-    check_free(place, stem)
-    with Output(place, codec, index_folder(index_dir)) as output:
+    check_free(target, stem)
+    with Output(target, codec, index_folder(index_dir)) as output:
         if shards is None:
             counts = None
         else:

@@ -14,11 +14,11 @@ from dataops_records._storage.buckets.uploads import Uploads
 from dataops_records._storage.paths import PathLike, absolute, local_form
 from dataops_records._storage.trees import root_of
 from dataops_records._write.compression import Compression
-from dataops_records._write.staging import Staging, blaming
+from dataops_records._write.staging import Staging, errors_naming
 
 
 def destination(argument: str, path: PathLike) -> bytes:
-    """`path` as bytes, if it is a place that can be written to."""
+    """`path` as bytes, if it is a path that can be written to."""
     name = local_form(os.fsencode(path))
     if not name or (root_of(name) and (is_web(name) or not is_remote(name))):
         raise ValueError(f"{argument} must be a local path, or begin with gs://, s3:// or az://")
@@ -38,7 +38,7 @@ class Output:
         self._uploads = Uploads() if is_remote(folder) else None
         self.staging = Staging(tempfile.gettempdirb() if self._uploads else folder)
         self._writer: _native.Writer | None = None
-        self._aside = b""
+        self._temporary = b""
         self._waiting: list[bytes] = []  # Complete, but neither published nor being uploaded.
 
     def __enter__(self) -> "Output":
@@ -57,9 +57,9 @@ class Output:
             self.staging.remove()
 
     def begin_file(self) -> _native.Writer:
-        self._aside, place = self.staging.new_path(), os.fsdecode(self.staging.folder)
+        self._temporary, folder = self.staging.new_path(), os.fsdecode(self.staging.folder)
         self._writer = _native.Writer(
-            self._aside, self.compression.core_name, place, not self._uploads
+            self._temporary, self.compression.core_name, folder, not self._uploads
         )
         return self._writer
 
@@ -67,34 +67,34 @@ class Output:
         """Give a name for every file or for none. With it, an upload need not wait for the rest."""
         index = writer.finish()
         # On disk, since all indexes together grow with the data.
-        with blaming(self.staging.folder):
-            _index_of(self._aside).write_bytes(index)
+        with errors_naming(self.staging.folder):
+            _index_of(self._temporary).write_bytes(index)
         if self._uploads and name:
-            self._upload(self._uploads, self._aside, name)
+            self._upload(self._uploads, self._temporary, name)
         else:
-            self._waiting.append(self._aside)
+            self._waiting.append(self._temporary)
 
     def publish(self, names: Sequence[bytes]) -> None:
         """Takes the name of every file, in order."""
         waiting = dict(zip(self._waiting, names if self._waiting else [], strict=True))
         if self._uploads:
-            for aside, name in waiting.items():
-                self._upload(self._uploads, aside, name)
+            for temporary, name in waiting.items():
+                self._upload(self._uploads, temporary, name)
             self._uploads.commit()
         else:
-            for aside, path in zip(waiting, self.staging.publish_new(waiting), strict=True):
-                self._keep_index(aside, path)
+            for temporary, path in zip(waiting, self.staging.publish_new(waiting), strict=True):
+                self._keep_index(temporary, path)
 
-    def _upload(self, uploads: Uploads, aside: bytes, name: bytes) -> None:
+    def _upload(self, uploads: Uploads, temporary: bytes, name: bytes) -> None:
         path = os.path.join(self.folder, name)
-        uploads.move(aside, path, partial(self._keep_index, aside, path))
+        uploads.move(temporary, path, partial(self._keep_index, temporary, path))
 
-    def _keep_index(self, aside: bytes, path: bytes) -> None:
+    def _keep_index(self, temporary: bytes, path: bytes) -> None:
         try:
-            _native.keep_index(path, _index_of(aside).read_bytes(), self._index_folder)
+            _native.keep_index(path, _index_of(temporary).read_bytes(), self._index_folder)
         except OSError as error:  # The file is whole, and its first reader will index it.
             logger.warning("A file was written, but not its index: %s", error)
 
 
-def _index_of(aside: bytes) -> Path:
-    return Path(os.fsdecode(aside) + ".index")
+def _index_of(temporary: bytes) -> Path:
+    return Path(os.fsdecode(temporary) + ".index")

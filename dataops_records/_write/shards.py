@@ -1,4 +1,4 @@
-"""Cuts a stream of records into shards, in order, and names them."""
+"""Divides a stream of records into shards, in order, and names them."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from dataops_records._write.output import Output
 from dataops_records._write.sources import Batch
 from dataops_records._write.staging import Staging
 
-MOST_SHARDS = 99_999
+MAX_SHARDS = 99_999
 SHARD_BYTES = 256 * 2**20  # Before compression, where no number of shards is given.
 
 
@@ -44,27 +44,27 @@ def even_counts(records: int, shards: int) -> list[int]:
     return [each + (number < extra) for number in range(shards)]
 
 
-class _Cutter:
+class _Splitter:
     """Hands out a stream of batches so many records or bytes at a time."""
 
     def __init__(self, batches: Iterable[Batch]) -> None:
         self._batches = iter(batches)
-        self._held: Batch = []
+        self._batch: Batch = []
         self._next = self.records = 0
 
     def has_more(self) -> bool:
-        while self._next == len(self._held):
+        while self._next == len(self._batch):
             if (batch := next(self._batches, None)) is None:
                 return False
-            self._held, self._next = batch, 0
+            self._batch, self._next = batch, 0
         return True
 
-    def pour(
+    def write_to(
         self, writer: _native.Writer, records: int = sys.maxsize, size: int = sys.maxsize
     ) -> None:
         while records > 0 and writer.size < size and self.has_more():
-            end = min(len(self._held), self._next + records)
-            done = writer.write_some(self._held, self._next, end, size) - self._next
+            end = min(len(self._batch), self._next + records)
+            done = writer.write_some(self._batch, self._next, end, size) - self._next
             self._next += done
             self.records += done
             records -= done
@@ -86,24 +86,24 @@ def write_shards(
     Returns:
         Their paths.
     """
-    cutter = _Cutter(batches)
+    splitter = _Splitter(batches)
     if counts is None:
         shards = 0
-        while cutter.has_more() or shards == 0:
-            cutter.pour(writer := output.begin_file(), size=SHARD_BYTES)
+        while splitter.has_more() or shards == 0:
+            splitter.write_to(writer := output.begin_file(), size=SHARD_BYTES)
             output.end_file(writer, None)
             shards += 1
         names = _names(prefix, shards, output.compression)
     else:
         names = _names(prefix, len(counts), output.compression)
         for name, count in zip(names, counts, strict=True):
-            cutter.pour(writer := output.begin_file(), records=count)
+            splitter.write_to(writer := output.begin_file(), records=count)
             output.end_file(writer, name)
-        # A surplus may be no more than the sign of an error that the stream raises at its end.
-        has_more = cutter.has_more()
+        # If records are left over, the stream may be about to raise an error that says why.
+        has_more = splitter.has_more()
         for _ in batches:
             pass
-        if has_more or cutter.records != sum(counts):
+        if has_more or splitter.records != sum(counts):
             raise DataLossError("the number of records changed while they were being written")
     check_free(output.folder, prefix, names)  # Hours may have passed.
     output.publish(names)
@@ -112,12 +112,12 @@ def write_shards(
 
 def counted(batches: Iterable[Batch], staging: Staging) -> tuple[int, Iterator[Batch]]:
     """The number of records and the same records, which go through temporary files."""
-    cutter, paths = _Cutter(batches), []
-    while cutter.has_more():
+    splitter, paths = _Splitter(batches), []
+    while splitter.has_more():
         paths.append(staging.new_path())
         writer = _native.Writer(paths[-1], "", os.fsdecode(staging.folder), False)
         try:
-            cutter.pour(writer, size=SHARD_BYTES)
+            splitter.write_to(writer, size=SHARD_BYTES)
             writer.finish()
         finally:
             writer.abandon()
@@ -130,4 +130,4 @@ def counted(batches: Iterable[Batch], staging: Staging) -> tuple[int, Iterator[B
                 yield chunk.payloads()
             os.unlink(path)
 
-    return cutter.records, read_back()
+    return splitter.records, read_back()

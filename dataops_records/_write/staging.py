@@ -1,4 +1,4 @@
-"""Keeps unfinished files out of sight."""
+"""Keeps files in a temporary folder until they are complete."""
 
 import itertools
 import os
@@ -12,7 +12,7 @@ from dataops_records._storage.paths import as_text
 
 
 @contextmanager
-def blaming(path: bytes) -> Iterator[None]:
+def errors_naming(path: bytes) -> Iterator[None]:
     """Makes errors name `path`, since a temporary name would mean nothing to the user."""
     try:
         yield
@@ -29,15 +29,15 @@ def _sync(paths: Iterable[bytes]) -> None:
             os.close(descriptor)
 
 
-def _rename_to_new(aside: bytes, final: bytes) -> None:
+def _rename_to_new(temporary: bytes, final: bytes) -> None:
     try:
-        os.link(aside, final)  # Unlike a rename, this fails if the name is taken.
+        os.link(temporary, final)  # Unlike a rename, this fails if the name is taken.
     except OSError:
         if os.path.lexists(final):
             raise already_exists(final) from None
-        os.rename(aside, final)  # Many mounts have no links.
+        os.rename(temporary, final)  # Many mounts have no links.
     else:
-        os.unlink(aside)
+        os.unlink(temporary)
 
 
 class Staging:
@@ -46,9 +46,9 @@ class Staging:
     def __init__(self, folder: bytes) -> None:
         self.folder = folder
         self._numbers = itertools.count()
-        with blaming(folder):
+        with errors_naming(folder):
             os.makedirs(folder, exist_ok=True)
-            self._aside = os.path.realpath(tempfile.mkdtemp(prefix=b".dataops-", dir=folder))
+            self._temporary = os.path.realpath(tempfile.mkdtemp(prefix=b".dataops-", dir=folder))
 
     def __enter__(self) -> "Staging":
         return self
@@ -60,18 +60,18 @@ class Staging:
             raise OSError(f"cannot write to {as_text(self.folder)}: {error.strerror}") from None
 
     def remove(self) -> None:
-        shutil.rmtree(self._aside, ignore_errors=True)
+        shutil.rmtree(self._temporary, ignore_errors=True)
 
     def new_path(self) -> bytes:
-        return os.path.join(self._aside, b"%d.tmp" % next(self._numbers))
+        return os.path.join(self._temporary, b"%d.tmp" % next(self._numbers))
 
     def publish(self, finals: Mapping[bytes, bytes]) -> None:
         """Gives closed files their final names, once all of them are safely on disk."""
         _sync(finals)
-        for aside, final in finals.items():
-            with blaming(final):
+        for temporary, final in finals.items():
+            with errors_naming(final):
                 os.makedirs(os.path.dirname(final), exist_ok=True)
-                os.replace(aside, final)
+                os.replace(temporary, final)
 
     def publish_new(self, names: Mapping[bytes, bytes]) -> list[bytes]:
         """The same for names in `folder` that must be free. It gives all of them or none.
@@ -79,14 +79,14 @@ class Staging:
         Returns:
             The absolute paths.
         """
-        with blaming(self.folder):
+        with errors_naming(self.folder):
             _sync(names)
-        folder = os.path.dirname(self._aside)
+        folder = os.path.dirname(self._temporary)
         published: list[bytes] = []
         try:
-            for aside, name in names.items():
-                with blaming(os.path.join(self.folder, name)):
-                    _rename_to_new(aside, os.path.join(folder, name))
+            for temporary, name in names.items():
+                with errors_naming(os.path.join(self.folder, name)):
+                    _rename_to_new(temporary, os.path.join(folder, name))
                 published.append(os.path.join(folder, name))
         except BaseException:
             for path in published:

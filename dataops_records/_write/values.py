@@ -42,13 +42,13 @@ def _from_text(array: np.ndarray) -> np.ndarray:
     return array.astype(object)
 
 
-def simplify(cell: object) -> Any:
+def simplify(entry: object) -> Any:
     """One entry of a column as None, a flat list of plain values, or an array of numbers."""
-    if cell is np.ma.masked or cell is getattr(sys.modules.get("pandas"), "NA", None):
+    if entry is np.ma.masked or entry is getattr(sys.modules.get("pandas"), "NA", None):
         return None
-    if type(cell) is np.ndarray and (array := storable(cell)).dtype.kind in "if":
+    if type(entry) is np.ndarray and (array := storable(entry)).dtype.kind in "if":
         return np.ascontiguousarray(array)
-    return _flatten(cell)[1]
+    return _flatten(entry)[1]
 
 
 def _flatten(value: Any) -> tuple[tuple[int, ...], list[Any]]:

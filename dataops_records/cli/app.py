@@ -8,9 +8,9 @@ import typer
 
 from dataops_records._storage.paths import expand
 from dataops_records._write.compression import Compression
-from dataops_records._write.shards import MOST_SHARDS
+from dataops_records._write.shards import MAX_SHARDS
 from dataops_records.cli import converting, counting, heading, inspecting, verifying
-from dataops_records.cli.output import UsageError, complain, explain, flush
+from dataops_records.cli.output import UsageError, explain, flush, warn
 
 _app = typer.Typer(
     help="Count, check, look into and rewrite TFRecord files.",
@@ -34,7 +34,7 @@ IndexDir = Annotated[
 
 def _files(arguments: Sequence[str]) -> list[bytes]:
     try:
-        return expand(arguments, complain)
+        return expand(arguments, warn)
     except FileNotFoundError as error:
         raise UsageError(str(error)) from None
 
@@ -106,7 +106,7 @@ def convert(
         int | None,
         typer.Option(
             min=1,
-            max=MOST_SHARDS,
+            max=MAX_SHARDS,
             metavar="N",
             help="Divide the records evenly among this many shards.",
             show_default="one for each input",
@@ -150,10 +150,10 @@ def run(arguments: Sequence[str]) -> int:
     except SystemExit as done:  # Typer always ends so.
         return int(done.code or 0)
     except UsageError as error:
-        complain(str(error))
+        warn(str(error))
         return 2
     except OSError as error:
-        complain(explain(error))
+        warn(explain(error))
     except MemoryError:
-        complain("out of memory")
+        warn("out of memory")
     return 1

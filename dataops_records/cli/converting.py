@@ -15,15 +15,15 @@ from dataops_records._storage.paths import index_folder
 from dataops_records._write.compression import Compression
 from dataops_records._write.output import Output, destination
 from dataops_records._write.shards import check_free, check_prefix, even_counts, write_shards
-from dataops_records.cli.output import UsageError, as_text, complain, plural, say, say_json
+from dataops_records.cli.output import UsageError, as_text, plural, print_json, print_line, warn
 from dataops_records.cli.parallel import cores
 from dataops_records.cli.reports import (
     FRAMING_BYTES,
     FileReport,
     all_ok,
-    complain_of,
     reports_to_json,
     total_records,
+    warn_of_problems,
 )
 from dataops_records.cli.shuffling import shuffled
 from dataops_records.cli.verifying import check_files
@@ -55,7 +55,7 @@ def _checked(options: Options) -> tuple[bytes, bytes]:
         raise UsageError(str(error)) from None
 
 
-def _obstacle(reports: Sequence[FileReport], drop_damaged: bool) -> str | None:
+def _refusal(reports: Sequence[FileReport], drop_damaged: bool) -> str | None:
     """Why these files cannot be converted."""
     if all_ok(reports):
         return None
@@ -93,12 +93,12 @@ def _write(reports: Sequence[FileReport], output: Output, options: Options) -> d
         if options.shuffle_seed is not None:
             rng = random.Random(options.shuffle_seed)
             batches = shuffled(batches, total_records(reports), size, rng, output.staging.new_path)
-            batches = _metered(batches, advance)
+            batches = _with_progress(batches, advance)
         paths = write_shards(output, options.prefix, batches, counts)
     return dict(zip(paths, counts, strict=True))
 
 
-def _metered(
+def _with_progress(
     batches: Iterator[list[bytes]], advance: Callable[[int], None]
 ) -> Iterator[list[bytes]]:
     for batch in batches:
@@ -109,21 +109,21 @@ def _metered(
 def convert(paths: Sequence[bytes], options: Options, *, as_json: bool) -> bool:
     folder, indexes = _checked(options)
     reports = check_files(paths)
-    complain_of(reports)
+    warn_of_problems(reports)
     plan: dict[bytes, int] = {}
-    if obstacle := _obstacle(reports, options.drop_damaged):
-        complain(f"nothing was written: {obstacle}")
+    if refusal := _refusal(reports, options.drop_damaged):
+        warn(f"nothing was written: {refusal}")
     else:
         with Output(folder, options.compression, indexes) as output:
             plan = _write(reports, output, options)
 
     if as_json:
         shards = [{"path": as_text(path), "records": records} for path, records in plan.items()]
-        written = {"ok": not obstacle, "records": sum(plan.values()), "shards": shards}
-        say_json(reports_to_json(reports) | written)
-    elif not obstacle:
+        written = {"ok": not refusal, "records": sum(plan.values()), "shards": shards}
+        print_json(reports_to_json(reports) | written)
+    elif not refusal:
         ranges = sum(len(report.damage) for report in reports)
         dropped = f"; dropped {plural(ranges, 'damaged range')}" if ranges else ""
         records = plural(total_records(reports), "record")
-        say(f"Wrote {records} to {plural(len(plan), 'shard')} in {as_text(folder)}{dropped}")
-    return not obstacle
+        print_line(f"Wrote {records} to {plural(len(plan), 'shard')} in {as_text(folder)}{dropped}")
+    return not refusal

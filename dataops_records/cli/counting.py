@@ -12,12 +12,12 @@ from dataops_records.cli import dali
 from dataops_records.cli.output import (
     UsageError,
     as_text,
-    complain,
     explain,
     plural,
-    say,
-    say_json,
-    say_table,
+    print_json,
+    print_line,
+    print_table,
+    warn,
 )
 from dataops_records.cli.parallel import Job, for_each_file
 from dataops_records.cli.reports import (
@@ -25,9 +25,9 @@ from dataops_records.cli.reports import (
     FileReport,
     all_ok,
     check_file,
-    complain_of,
     reports_to_json,
     total_records,
+    warn_of_problems,
 )
 
 # By the number in a Summary.
@@ -43,10 +43,10 @@ class _Warnings(logging.Handler):
         self.messages.append(record.getMessage())
 
 
-def _survey(
+def _index_files(
     paths: Sequence[bytes], index_dir: str | None, depth: Depth
 ) -> tuple[list[FileReport], list[str]]:
-    """Builds the indexes that a look of this `depth` does not find.
+    """Builds the indexes that a lookup of this `depth` does not find.
 
     Returns:
         The reports, and the core's warnings: it warns when it cannot store an index.
@@ -54,7 +54,7 @@ def _survey(
     indexer = Indexer(index_folder(index_dir))
 
     # File by file, so that an unreadable one does not hide the others.
-    def survey_file(job: Job) -> FileReport:
+    def index_file(job: Job) -> FileReport:
         try:
             (summary,) = indexer.survey([job.path], depth)
             if summary.slots < 0:
@@ -71,22 +71,22 @@ def _survey(
     warnings = _Warnings()
     logger.addHandler(warnings)
     try:
-        return for_each_file("Indexing", paths, survey_file), warnings.messages
+        return for_each_file("Indexing", paths, index_file), warnings.messages
     finally:
         logger.removeHandler(warnings)
 
 
 def count(paths: Sequence[bytes], index_dir: str | None, *, as_json: bool) -> bool:
-    reports, warnings = _survey(paths, index_dir, Depth.LOOK_UP)
+    reports, warnings = _index_files(paths, index_dir, Depth.LOOK_UP)
     for warning in warnings:
-        complain(warning)
-    complain_of(reports)
+        warn(warning)
+    warn_of_problems(reports)
     if as_json:
-        say_json(reports_to_json(reports))
+        print_json(reports_to_json(reports))
     else:
         rows = [("?" if report.error else report.records, report.name) for report in reports]
         total = "total" if all_ok(reports) else "total (intact records only)"
-        say_table([*rows, (total_records(reports), total)])
+        print_table([*rows, (total_records(reports), total)])
     return all_ok(reports)
 
 
@@ -99,7 +99,7 @@ def index(
     if export_dali and root_of(folder):
         raise UsageError("--dali needs a local --index-dir")
     targets = dali.targets_of(paths, folder) if export_dali else {}
-    reports, warnings = _survey(paths, index_dir, Depth.CHECK)
+    reports, warnings = _index_files(paths, index_dir, Depth.CHECK)
     if warnings:
         # Indexes in memory end with this process, so the job is not done.
         raise OSError(f"{warnings[0].partition(', so ')[0]}; choose another --index-dir")
@@ -107,16 +107,16 @@ def index(
         Indexer(folder).manifest([report.path for report in reports if report.ok])
     if export_dali:
         reports = dali.export(reports, targets, folder)
-    complain_of(reports)
+    warn_of_problems(reports)
     exported = [as_text(targets[r.path]) if export_dali and r.ok else None for r in reports]
     if as_json:
         result = reports_to_json(reports)
         for file, target in zip(result["files"], exported, strict=True):
             file["dali_index"] = target
-        say_json(result)
+        print_json(result)
     else:
         for target in filter(None, exported):
-            say(f"Wrote {target}")
+            print_line(f"Wrote {target}")
         files = plural(sum(report.error is None for report in reports), "file")
-        say(f"Indexed {plural(total_records(reports), 'record')} in {files}")
+        print_line(f"Indexed {plural(total_records(reports), 'record')} in {files}")
     return all_ok(reports)

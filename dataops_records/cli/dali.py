@@ -35,15 +35,15 @@ def export(
     with Staging(folder) as staging:
 
         def export_file(job: Job) -> FileReport:
-            report, aside = FileReport(job.path), staging.new_path()
-            with open(aside, "w", encoding="ascii") as out:
+            report, temporary = FileReport(job.path), staging.new_path()
+            with open(temporary, "w", encoding="ascii") as out:
                 for chunk in report.read_as(job):
                     offset = chunk.begin
                     for size in chunk.sizes():
                         out.write(f"{offset} {size + FRAMING_BYTES}\n")
                         offset += size + FRAMING_BYTES
             if report.ok:
-                staging.publish({aside: targets[job.path]})
+                staging.publish({temporary: targets[job.path]})
             return report
 
         plain = [report.path for report in reports if report.ok and report.compression == "none"]
@@ -54,6 +54,8 @@ def export(
 def _refused(report: FileReport) -> FileReport:
     if report.error:
         return report
-    reason, cure = ("compressed", "convert") if report.ok else ("damaged", "convert --drop-damaged")
-    error = f"{report.name}: no DALI index for a {reason} file; run `dataops {cure}` first"
+    reason, remedy = (
+        ("compressed", "convert") if report.ok else ("damaged", "convert --drop-damaged")
+    )
+    error = f"{report.name}: no DALI index for a {reason} file; run `dataops {remedy}` first"
     return dataclasses.replace(report, error=error)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from dataops_records.cli.examples import Feature, decode
-from dataops_records.cli.output import Json, as_text, say_json
-from dataops_records.cli.reports import FileReport, complain_of
+from dataops_records.cli.output import Json, as_text, print_json
+from dataops_records.cli.reports import FileReport, warn_of_problems
 
 
 def _base64(value: bytes) -> Json:
@@ -56,7 +56,7 @@ def _print_first(report: FileReport, wanted: int, show: Callable[[bytes], Json])
     for chunk in report.read():
         first = report.records + len(report.damage)
         for number, payload in enumerate(chunk.payloads()[:wanted], start=first):
-            say_json({"path": report.name, "record": number, **show(payload)})
+            print_json({"path": report.name, "record": number, **show(payload)})
         if (wanted := wanted - chunk.records) <= 0:
             return 0
     return wanted
@@ -69,6 +69,6 @@ def head(paths: Sequence[bytes], wanted: int, *, raw: bool) -> bool:
             break
         report = FileReport(path)
         wanted = _print_first(report, wanted, _base64 if raw else _record)
-        complain_of([report])
+        warn_of_problems([report])
         ok &= report.ok
     return ok

@@ -6,25 +6,25 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from dataops_records import _native
-from dataops_records.cli.census import Census, Span, Tally
 from dataops_records.cli.feature_spec import source_lines
-from dataops_records.cli.output import Json, as_text, plural, say, say_json, say_table
+from dataops_records.cli.feature_stats import DatasetStats, FeatureStats, MinMax
+from dataops_records.cli.output import Json, as_text, plural, print_json, print_line, print_table
 from dataops_records.cli.parallel import Job, for_each_file
 from dataops_records.cli.reports import (
     FileReport,
     all_ok,
-    complain_of,
     reports_to_json,
     total_records,
+    warn_of_problems,
 )
 
 
-class _Findings:
+class _Inspection:
     """Measures all records, and decodes the first `quota` of each file and a few more."""
 
     def __init__(self, quota: int) -> None:
-        self.census = Census()
-        self.sizes = Span()
+        self.dataset = DatasetStats()
+        self.sizes = MinMax()
         self.payload_bytes = 0
         self._quota = quota
         self._lock = threading.Lock()  # Guards the three results.
@@ -45,10 +45,10 @@ class _Findings:
                 self.sizes.add(max(sizes))
                 self.payload_bytes += sum(sizes)
                 for payload in sample:
-                    self.census.add(payload)
+                    self.dataset.add(payload)
         with self._lock:
             for payload in extremes:
-                self.census.add(payload)
+                self.dataset.add(payload)
         return report
 
 
@@ -63,78 +63,82 @@ def _extremes(
     return [shortest] if len(shortest) == len(longest) else [shortest, longest]
 
 
-def _tallies_to_json(tallies: Mapping[bytes, Tally], *, lists: bool) -> Json:
+def _features_to_json(features: Mapping[bytes, FeatureStats], *, lists: bool) -> Json:
     return {
         as_text(name): {
-            "types": sorted(tally.kinds),
-            "length": tally.length.to_json(),
-            **({"steps": tally.steps.to_json()} if lists else {}),
-            "present": tally.present,
+            "types": sorted(stats.kinds),
+            "length": stats.length.to_json(),
+            **({"steps": stats.steps.to_json()} if lists else {}),
+            "present": stats.present,
         }
-        for name, tally in sorted(tallies.items())
+        for name, stats in sorted(features.items())
     }
 
 
-def _to_json(reports: Sequence[FileReport], findings: _Findings) -> Json:
-    census, records = findings.census, total_records(reports)
-    mean = findings.payload_bytes / records if records else None
+def _to_json(reports: Sequence[FileReport], inspection: _Inspection) -> Json:
+    dataset, records = inspection.dataset, total_records(reports)
+    mean = inspection.payload_bytes / records if records else None
     return {
         **reports_to_json(reports),
-        "record_bytes": {**findings.sizes.to_json(), "mean": mean},
-        "decoded": census.decoded,
-        "formats": census.formats,
-        "features": _tallies_to_json(census.features, lists=False),
-        "feature_lists": _tallies_to_json(census.feature_lists, lists=True),
-        "python": "\n".join(source_lines(census)) or None,
+        "record_bytes": {**inspection.sizes.to_json(), "mean": mean},
+        "decoded": dataset.decoded,
+        "formats": dataset.formats,
+        "features": _features_to_json(dataset.features, lists=False),
+        "feature_lists": _features_to_json(dataset.feature_lists, lists=True),
+        "python": "\n".join(source_lines(dataset)) or None,
     }
 
 
-def _say_tallies(tallies: Mapping[bytes, Tally], examples: int, *, lists: bool) -> None:
+def _print_features(features: Mapping[bytes, FeatureStats], examples: int, *, lists: bool) -> None:
     rows = [["type", "length", "present", *(["steps", "feature list"] if lists else ["feature"])]]
-    for name, tally in sorted(tallies.items()):
-        kinds = "/".join(sorted(tally.kinds)) or "-"
-        present = "always" if tally.present == examples else f"{tally.present}/{examples}"
-        steps = [str(tally.steps)] if lists else []
-        rows.append([kinds, str(tally.length), present, *steps, as_text(name)])
-    if tallies:
-        say()
-        say_table(rows)
+    for name, stats in sorted(features.items()):
+        kinds = "/".join(sorted(stats.kinds)) or "-"
+        present = "always" if stats.present == examples else f"{stats.present}/{examples}"
+        steps = [str(stats.steps)] if lists else []
+        rows.append([kinds, str(stats.length), present, *steps, as_text(name)])
+    if features:
+        print_line()
+        print_table(rows)
 
 
-def _say(reports: Sequence[FileReport], findings: _Findings) -> None:
-    census, records = findings.census, total_records(reports)
+def _print_summary(reports: Sequence[FileReport], inspection: _Inspection) -> None:
+    dataset, records = inspection.dataset, total_records(reports)
     compressions = Counter(report.compression for report in reports if report.ok or report.records)
     if not compressions:
-        return  # The complaints have said all there is.
+        return  # The errors have been printed.
     by_compression = (f"{name} ({plural(n, 'file')})" for name, n in sorted(compressions.items()))
-    say(f"Compression:  {', '.join(by_compression)}")
-    say(f"Records:      {records:,}")
+    print_line(f"Compression:  {', '.join(by_compression)}")
+    print_line(f"Records:      {records:,}")
     if not records:
         return
-    say(f"Record size:  {findings.sizes} bytes, mean {findings.payload_bytes / records:.1f}")
-    formats = ", ".join(f"{n:,} {name}" for name, n in census.formats.items() if n)
-    scope = "all" if census.decoded == records else "a sample; --all decodes every record"
-    say(f"Decoded:      {formats} ({scope})")
-    if not census.examples:
-        say()
-        say("The records are not Examples or SequenceExamples. `dataops head` shows their bytes.")
-    elif others := census.formats["other"]:
-        say()
-        say(f"Some records are not Examples ({others:,} of those decoded); the rest have:")
-    _say_tallies(census.features, census.examples, lists=False)
-    _say_tallies(census.feature_lists, census.examples, lists=True)
-    if lines := source_lines(census):
+    print_line(
+        f"Record size:  {inspection.sizes} bytes, mean {inspection.payload_bytes / records:.1f}"
+    )
+    formats = ", ".join(f"{n:,} {name}" for name, n in dataset.formats.items() if n)
+    scope = "all" if dataset.decoded == records else "a sample; --all decodes every record"
+    print_line(f"Decoded:      {formats} ({scope})")
+    if not dataset.examples:
+        print_line()
+        print_line(
+            "The records are not Examples or SequenceExamples. `dataops head` shows their bytes."
+        )
+    elif others := dataset.formats["other"]:
+        print_line()
+        print_line(f"Some records are not Examples ({others:,} of those decoded); the rest have:")
+    _print_features(dataset.features, dataset.examples, lists=False)
+    _print_features(dataset.feature_lists, dataset.examples, lists=True)
+    if lines := source_lines(dataset):
         for line in "", *lines:
-            say(line)
+            print_line(line)
 
 
 def inspect(paths: Sequence[bytes], sample: int | None, *, as_json: bool) -> bool:
     """Decodes about `sample` records, or all of them if it is None."""
-    findings = _Findings(sys.maxsize if sample is None else -(-sample // len(paths)))
-    reports = for_each_file("Inspecting", paths, findings.examine)
-    complain_of(reports)
+    inspection = _Inspection(sys.maxsize if sample is None else -(-sample // len(paths)))
+    reports = for_each_file("Inspecting", paths, inspection.examine)
+    warn_of_problems(reports)
     if as_json:
-        say_json(_to_json(reports, findings))
+        print_json(_to_json(reports, inspection))
     else:
-        _say(reports, findings)
+        _print_summary(reports, inspection)
     return all_ok(reports)

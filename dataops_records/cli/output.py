@@ -1,4 +1,4 @@
-"""Prints results and complaints. Names come from files, so all text is escaped on its way out."""
+"""Prints results and warnings. Names come from files, so all text is escaped on its way out."""
 
 import json
 import os
@@ -33,7 +33,7 @@ def explain(error: Exception) -> str:
     return error.strerror or str(error)
 
 
-def say(line: str = "") -> None:
+def print_line(line: str = "") -> None:
     print(printable(line))
 
 
@@ -41,17 +41,17 @@ def flush() -> None:
     print(end="", flush=True)
 
 
-def complain(message: str) -> None:
+def warn(message: str) -> None:
     print(f"dataops: {printable(message)}", file=sys.stderr)
 
 
-def say_json(value: Json) -> None:
+def print_json(value: Json) -> None:
     print(json.dumps(value, allow_nan=False))
 
 
-def say_table(rows: Sequence[Sequence[object]]) -> None:
+def print_table(rows: Sequence[Sequence[object]]) -> None:
     """Aligns columns to the right, except the last: it holds names, which must not be cut."""
-    cells = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for *figures, name in cells:
-        say("  ".join([*map(str.rjust, figures, widths), name]))
+    texts = [[str(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for *figures, name in texts:
+        print_line("  ".join([*map(str.rjust, figures, widths), name]))

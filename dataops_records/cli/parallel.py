@@ -8,14 +8,14 @@ from typing import TypeVar
 from dataops_records import _native, configure
 from dataops_records._base.progress import progress_bar
 
-_MOST_THREADS = 16  # Storage is the limit by then.
+_MAX_THREADS = 16  # Storage is the limit by then.
 _FILES_AT_ONCE_WHEN_SLOW = 32  # Their threads mostly wait.
 
 Result = TypeVar("Result")
 
 
 def cores() -> int:
-    return min(configure()["threads"], _MOST_THREADS)
+    return min(configure()["threads"], _MAX_THREADS)
 
 
 @dataclass

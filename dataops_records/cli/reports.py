@@ -1,11 +1,11 @@
-"""Reads a file, and keeps account of what is in it and what is wrong with it."""
+"""Reads a file, and records what is in it and what is wrong with it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dataops_records import _native
-from dataops_records.cli.output import Json, as_text, complain, explain
+from dataops_records.cli.output import Json, as_text, explain, warn
 from dataops_records.cli.parallel import Job
 
 FRAMING_BYTES = 16  # A record's length and its two checksums.
@@ -65,7 +65,9 @@ class FileReport:
     def read_as(self, job: Job, stride: int = 0) -> Iterator[_native.Chunk]:
         """Like `read`, and moves the progress bar."""
         for chunk in self.read(job.spare_threads, stride):
-            if self.compression == "none":  # Otherwise offsets say nothing of the place on disk.
+            if (
+                self.compression == "none"
+            ):  # Otherwise these are not offsets in the file.
                 job.reach(chunk.end)
             yield chunk
 
@@ -73,8 +75,8 @@ class FileReport:
         """A line for each damaged range and for the error."""
         stream = "" if self.compression == "none" else " of the uncompressed data"
         for lost in self.damage:
-            place = f"record {lost.record}, bytes {lost.begin} to {lost.end}{stream}: "
-            yield f"{self.name}: {'' if lost.is_foreign_file else place}{lost.cause}"
+            where = f"record {lost.record}, bytes {lost.begin} to {lost.end}{stream}: "
+            yield f"{self.name}: {'' if lost.is_foreign_file else where}{lost.cause}"
         if self.error is not None:
             yield self.error
 
@@ -104,10 +106,10 @@ def total_records(reports: Sequence[FileReport]) -> int:
     return sum(report.records for report in reports)
 
 
-def complain_of(reports: Sequence[FileReport]) -> None:
+def warn_of_problems(reports: Sequence[FileReport]) -> None:
     for report in reports:
         for problem in report.problems():
-            complain(problem)
+            warn(problem)
 
 
 def reports_to_json(reports: Sequence[FileReport]) -> Json:

@@ -1,8 +1,8 @@
 """Shuffles more records than memory holds.
 
-Each record is dealt to a random pile on disk, and then each pile is shuffled in the same way until
-it fits in memory. Every order is equally likely (the method of Rao and Sandelius). Random numbers
-are drawn record by record, so the order does not depend on where batches begin.
+Each record goes to a random partition, a temporary file. Each partition is shuffled in the same
+way until it fits in memory. Every order is equally likely (the method of Rao and Sandelius). Random
+numbers are drawn record by record, so the order does not depend on where batches begin.
 """
 
 import os
@@ -18,7 +18,7 @@ from dataops_records.cli.reports import FileReport
 # Seeded orders depend on these three.
 MEMORY_BYTES = 128 * 2**20
 _BYTES_PER_OBJECT = 48  # What Python adds to each record.
-_MOST_PILES = 64  # They are open at once.
+_MAX_PARTITIONS = 64  # They are open at once.
 
 _BATCH_BYTES = 2**20
 
@@ -26,7 +26,7 @@ Batches = Iterable[list[bytes]]
 
 
 @dataclass
-class _Pile:
+class _Partition:
     path: bytes
     records: int = 0
     size: int = 0
@@ -36,20 +36,20 @@ class _Pile:
         for chunk in report.read():
             yield chunk.payloads()
         if not report.ok or report.records != self.records:
-            raise DataLossError(next(report.problems(), f"{report.name}: records have vanished"))
+            raise DataLossError(next(report.problems(), f"{report.name}: records are missing"))
         os.remove(self.path)
 
 
-def _deal(batches: Batches, piles: list[_Pile], rng: random.Random) -> None:
+def _scatter(batches: Batches, partitions: list[_Partition], rng: random.Random) -> None:
     with ExitStack() as stack:
-        files = [stack.enter_context(open(pile.path, "xb")) for pile in piles]
+        files = [stack.enter_context(open(partition.path, "xb")) for partition in partitions]
         for batch in batches:
-            hands: list[list[bytes]] = [[] for _ in piles]
-            for payload, hand in zip(batch, rng.choices(hands, k=len(batch)), strict=True):
-                hand.append(payload)
-            for pile, file, hand in zip(piles, files, hands, strict=True):
-                pile.records += len(hand)
-                pile.size += file.write(_native.frame(hand))
+            groups: list[list[bytes]] = [[] for _ in partitions]
+            for payload, group in zip(batch, rng.choices(groups, k=len(batch)), strict=True):
+                group.append(payload)
+            for partition, file, group in zip(partitions, files, groups, strict=True):
+                partition.records += len(group)
+                partition.size += file.write(_native.frame(group))
 
 
 def _in_batches(payloads: list[bytes]) -> Iterator[list[bytes]]:
@@ -73,19 +73,21 @@ def shuffled(
         rng: Decides the order.
         new_path: Gives names for temporary files.
     """
-    weight = size + records * _BYTES_PER_OBJECT
-    if weight <= MEMORY_BYTES or records <= 1:
+    memory = size + records * _BYTES_PER_OBJECT
+    if memory <= MEMORY_BYTES or records <= 1:
         payloads = [payload for batch in batches for payload in batch]
         rng.shuffle(payloads)
         yield from _in_batches(payloads)
         return
-    # Half full on average, so that hardly any has to be dealt again.
-    piles = [_Pile(new_path()) for _ in range(min(_MOST_PILES, 2 * weight // MEMORY_BYTES + 1))]
+    # Half full on average, so that hardly any has to be divided again.
+    partitions = [
+        _Partition(new_path()) for _ in range(min(_MAX_PARTITIONS, 2 * memory // MEMORY_BYTES + 1))
+    ]
     try:
-        _deal(batches, piles, rng)
+        _scatter(batches, partitions, rng)
     except OSError as error:
         if error.strerror and error.filename is None:  # A failed write names no file.
-            error.filename = os.path.dirname(piles[0].path)
+            error.filename = os.path.dirname(partitions[0].path)
         raise
-    for pile in piles:
-        yield from shuffled(pile.consume(), pile.records, pile.size, rng, new_path)
+    for partition in partitions:
+        yield from shuffled(partition.consume(), partition.records, partition.size, rng, new_path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dataops_records.cli.output import plural, say, say_json
+from dataops_records.cli.output import plural, print_json, print_line
 from dataops_records.cli.parallel import for_each_file
 from dataops_records.cli.reports import (
     FileReport,
@@ -21,15 +21,17 @@ def check_files(paths: Sequence[bytes]) -> list[FileReport]:
 def verify(paths: Sequence[bytes], *, as_json: bool) -> bool:
     reports = check_files(paths)
     if as_json:
-        say_json(reports_to_json(reports))
+        print_json(reports_to_json(reports))
         return all_ok(reports)
 
     for report in reports:
         for problem in report.problems():
-            say(problem)
+            print_line(problem)
     files, records = plural(len(reports), "file"), total_records(reports)
     if bad := sum(not report.ok for report in reports):
-        say(f"FAILED: {bad:,} of {files} damaged or unreadable; {plural(records, 'intact record')}")
+        print_line(
+            f"FAILED: {bad:,} of {files} damaged or unreadable; {plural(records, 'intact record')}"
+        )
     else:
-        say(f"OK: {plural(records, 'record')} in {files}")
+        print_line(f"OK: {plural(records, 'record')} in {files}")
     return not bad

@@ -63,10 +63,12 @@ def test_shards_are_even_and_keep_the_order(sizes):
     assert records() == numbered(11)
 
 
-@pytest.mark.parametrize("memory", [2**20, 5000, 1], ids=["in memory", "in piles", "piles of one"])
+@pytest.mark.parametrize(
+    "memory", [2**20, 5000, 1], ids=["in memory", "in partitions", "partitions of one"]
+)
 def test_a_shuffle_depends_on_the_seed_and_the_records_alone(memory, monkeypatch):
     monkeypatch.setattr(shuffling, "MEMORY_BYTES", memory)
-    monkeypatch.setattr(shuffling, "_MOST_PILES", 4)
+    monkeypatch.setattr(shuffling, "_MAX_PARTITIONS", 4)
     write(Path("whole"), numbered(200))
     write(Path("halves/a"), numbered(50), "gzip")
     write(Path("halves/b"), numbered(150, first=50), "zlib")
@@ -78,7 +80,7 @@ def test_a_shuffle_depends_on_the_seed_and_the_records_alone(memory, monkeypatch
     assert 35 < len(set(shards("y")[0]) & set(numbered(100))) < 65
 
 
-def test_every_order_is_equally_likely_through_piles(monkeypatch):
+def test_every_order_is_equally_likely_through_partitions(monkeypatch):
     monkeypatch.setattr(shuffling, "MEMORY_BYTES", 150)  # Two of these records.
     paths = (b"%d" % n for n in itertools.count())
     orders = Counter()

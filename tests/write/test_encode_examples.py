@@ -132,27 +132,27 @@ def test_random_tables(monkeypatch):
         STRINGS: lambda: rng.randbytes(rng.choice([0, 3, 8, 130])) + b"!",
     }
     for _ in range(150):
-        monkeypatch.setattr(column_slices, "_MOST_SLICE_ROWS", rng.choice([1, 3, 100]))
+        monkeypatch.setattr(column_slices, "_MAX_SLICE_ROWS", rng.choice([1, 3, 100]))
         rows, columns = [{} for _ in range(rng.randint(1, 8))], {}
         for key in (f"{number}" * rng.randint(1, 40) for number in range(rng.randint(1, 6))):
             kind, width = rng.choice(list(draw)), rng.choice([None, 1, 2, 50])
-            cells = [[draw[kind]() for _ in range(width or rng.choice([0, 1, 30]))] for _ in rows]
+            entries = [[draw[kind]() for _ in range(width or rng.choice([0, 1, 30]))] for _ in rows]
             if not width:
-                cells = [
+                entries = [
                     [draw[kind]()],
-                    *(cell if rng.random() < 0.8 else None for cell in cells[1:]),
+                    *(entry if rng.random() < 0.8 else None for entry in entries[1:]),
                 ]
-                rng.shuffle(cells)
-            columns[key] = np.array(cells) if width and rng.random() < 0.7 else cells
-            for row, cell in zip(rows, cells, strict=True):
-                row[key] = None if cell is None else (kind, cell)
+                rng.shuffle(entries)
+            columns[key] = np.array(entries) if width and rng.random() < 0.7 else entries
+            for row, entry in zip(rows, entries, strict=True):
+                row[key] = None if entry is None else (kind, entry)
         assert list(map(tf.train.Example.FromString, encode_examples(columns))) == list(
             map(message, rows)
         )
 
 
 def test_one_late_float_makes_the_whole_column_floats(monkeypatch):
-    monkeypatch.setattr(column_slices, "_MOST_SLICE_ROWS", 2)
+    monkeypatch.setattr(column_slices, "_MAX_SLICE_ROWS", 2)
     assert_column([None, None, 1, 2, 3, 0.5], FLOATS, [None, None, [1], [2], [3], [0.5]])
 
 

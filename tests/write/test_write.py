@@ -16,7 +16,7 @@ from records import write as write_with_stock
 
 import dataops_records
 import tensorflow_dataops as dataops
-from dataops_records._write import shards as cutting
+from dataops_records._write import shards as sharding
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 CODECS = [None, "GZIP", "ZLIB", "ZSTD"]
@@ -101,7 +101,7 @@ SOURCES = {
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("sizes", [[11], [4, 4, 3], [1] * 11 + [0]], ids=len)
 def test_shards_are_even_and_keep_the_order(source, sizes, monkeypatch):
-    monkeypatch.setattr(cutting, "SHARD_BYTES", 200)
+    monkeypatch.setattr(sharding, "SHARD_BYTES", 200)
     paths = dataops.write(Path("a/b"), SOURCES[source](), shards=len(sizes), prefix="train")
     assert paths == [f"a/b/train-{n:05}-of-{len(sizes):05}.tfrecord" for n in range(len(sizes))]
     assert list(map(len, read(paths))) == sizes
@@ -111,7 +111,7 @@ def test_shards_are_even_and_keep_the_order(source, sizes, monkeypatch):
 
 @pytest.mark.parametrize(("count", "sizes"), [(7, [3, 3, 1]), (6, [3, 3]), (0, [0])])
 def test_by_default_shards_have_a_size(count, sizes, monkeypatch):
-    monkeypatch.setattr(cutting, "SHARD_BYTES", 100)
+    monkeypatch.setattr(sharding, "SHARD_BYTES", 100)
     paths = dataops.write("out", iter(numbered(count, size=24)))
     assert list(map(len, read(paths))) == sizes
     assert paths[0] == f"out/part-00000-of-{len(sizes):05}.tfrecord"
@@ -198,7 +198,7 @@ def test_a_shard_that_appears_meanwhile_is_left_alone(name, has_links, monkeypat
 
 
 def test_an_error_of_the_source_passes_unchanged(monkeypatch):
-    monkeypatch.setattr(cutting, "SHARD_BYTES", 2**20)
+    monkeypatch.setattr(sharding, "SHARD_BYTES", 2**20)
 
     def records():
         yield from numbered(3, size=2**20)

@@ -1,4 +1,4 @@
-"""Tallies which features records have, of what type and length."""
+"""Counts which features records have, of what type and length."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -8,35 +8,35 @@ from dataops_records.cli.output import Json
 
 
 @dataclass
-class Span:
+class MinMax:
     """The range of the numbers seen so far."""
 
-    least: int | None = None
-    most: int | None = None
+    min: int | None = None
+    max: int | None = None
 
     def add(self, number: int) -> None:
-        if self.least is None or number < self.least:
-            self.least = number
-        if self.most is None or number > self.most:
-            self.most = number
+        if self.min is None or number < self.min:
+            self.min = number
+        if self.max is None or number > self.max:
+            self.max = number
 
     def to_json(self) -> Json:
-        return {"min": self.least, "max": self.most}
+        return {"min": self.min, "max": self.max}
 
     def __str__(self) -> str:
-        if self.least is None:
+        if self.min is None:
             return "-"
-        return str(self.least) if self.least == self.most else f"{self.least} to {self.most}"
+        return str(self.min) if self.min == self.max else f"{self.min} to {self.max}"
 
 
 @dataclass
-class Tally:
+class FeatureStats:
     """One feature, or one feature list."""
 
     present: int = 0  # In how many records.
     kinds: set[str] = field(default_factory=set)
-    length: Span = field(default_factory=Span)  # Of each step, in a feature list.
-    steps: Span = field(default_factory=Span)
+    length: MinMax = field(default_factory=MinMax)  # Of each step, in a feature list.
+    steps: MinMax = field(default_factory=MinMax)
 
     def add_values(self, feature: Feature) -> None:
         self.length.add(len(feature.values))
@@ -44,11 +44,11 @@ class Tally:
             self.kinds.add(feature.kind)
 
 
-class Census:
+class DatasetStats:
     def __init__(self) -> None:
         self.formats: Counter[str] = Counter(Example=0, SequenceExample=0, other=0)
-        self.features: defaultdict[bytes, Tally] = defaultdict(Tally)
-        self.feature_lists: defaultdict[bytes, Tally] = defaultdict(Tally)
+        self.features: defaultdict[bytes, FeatureStats] = defaultdict(FeatureStats)
+        self.feature_lists: defaultdict[bytes, FeatureStats] = defaultdict(FeatureStats)
 
     @property
     def decoded(self) -> int:
@@ -56,7 +56,7 @@ class Census:
 
     @property
     def examples(self) -> int:
-        """Of either sort."""
+        """Examples and SequenceExamples."""
         return self.decoded - self.formats["other"]
 
     def add(self, payload: bytes) -> None:
@@ -65,12 +65,12 @@ class Census:
             return
         self.formats["Example" if example.feature_lists is None else "SequenceExample"] += 1
         for name, feature in example.features.items():
-            tally = self.features[name]
-            tally.present += 1
-            tally.add_values(feature)
+            stats = self.features[name]
+            stats.present += 1
+            stats.add_values(feature)
         for name, steps in (example.feature_lists or {}).items():
-            tally = self.feature_lists[name]
-            tally.present += 1
-            tally.steps.add(len(steps))
+            stats = self.feature_lists[name]
+            stats.present += 1
+            stats.steps.add(len(steps))
             for step in steps:
-                tally.add_values(step)
+                stats.add_values(step)

@@ -1,6 +1,7 @@
-// The values of one Python object, as a Feature would hold them.
-#ifndef CC_PYTHON_CELL_H_
-#define CC_PYTHON_CELL_H_
+// Converts one Python object into the values of one Feature. Table uses it for each entry of a
+// column of objects.
+#ifndef CC_PYTHON_FEATURE_VALUE_H_
+#define CC_PYTHON_FEATURE_VALUE_H_
 
 #include <pybind11/numpy.h>
 
@@ -15,14 +16,14 @@
 namespace dataops {
 
 // Reads None, numbers, strings, lists of those, and arrays of int64 or float32. It needs the GIL.
-class Cell {
+class FeatureValue {
  public:
   // `simplify` turns any other object into one of those, or raises.
-  explicit Cell(py::object simplify) : simplify_(std::move(simplify)) {}
+  explicit FeatureValue(py::object simplify) : simplify_(std::move(simplify)) {}
 
   // Raises TypeError or ValueError. The results are valid until any other Python code runs.
   void Read(py::object value);
-  void TurnIntoFloats();
+  void ConvertToFloats();
 
   bool is_missing() const { return value_.is_none(); }
   // Unset if there are no values. Integers among floats count as floats.
@@ -60,4 +61,4 @@ inline std::string_view PlainString(PyObject* value) {
 
 }  // namespace dataops
 
-#endif  // CC_PYTHON_CELL_H_
+#endif  // CC_PYTHON_FEATURE_VALUE_H_

@@ -1,4 +1,4 @@
-#include "cc/python/cell.h"
+#include "cc/python/feature_value.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 namespace dataops {
 
-void Cell::Read(py::object value) {
+void FeatureValue::Read(py::object value) {
   if (!TryRead(value) && !TryRead(simplify_(value))) {
     Raise(PyExc_TypeError, py::str("an Example cannot hold {!r:.60}").format(value));
   }
@@ -15,19 +15,19 @@ void Cell::Read(py::object value) {
   }
 }
 
-void Cell::TurnIntoFloats() {
+void FeatureValue::ConvertToFloats() {
   floats_.insert(floats_.end(), integers_.begin(), integers_.end());
   integers_.clear();
 }
 
-std::optional<example::Kind> Cell::kind() const {
+std::optional<example::Kind> FeatureValue::kind() const {
   if (!strings_.empty()) return example::Kind::kBytes;
   if (!floats_.empty()) return example::Kind::kFloat;
   if (!integers_.empty()) return example::Kind::kInt64;
   return std::nullopt;
 }
 
-bool Cell::TryRead(py::object value) {
+bool FeatureValue::TryRead(py::object value) {
   integers_.clear();
   floats_.clear();
   strings_.clear();
@@ -45,7 +45,7 @@ bool Cell::TryRead(py::object value) {
          TakeArray(py::reinterpret_borrow<py::array>(value_));
 }
 
-bool Cell::TakeScalar(PyObject* value) {
+bool FeatureValue::TakeScalar(PyObject* value) {
   if (PyLong_Check(value)) {
     int overflow;
     const int64_t integer = PyLong_AsLongLongAndOverflow(value, &overflow);
@@ -56,7 +56,7 @@ bool Cell::TakeScalar(PyObject* value) {
     strings_.push_back(plain);
   } else if (PyFloat_Check(value)) {
     const double number = PyFloat_AS_DOUBLE(value);
-    if (!integers_.empty()) TurnIntoFloats();
+    if (!integers_.empty()) ConvertToFloats();
     if (std::isinf(floats_.emplace_back(number)) && !std::isinf(number)) {
       Raise(PyExc_ValueError, py::str("{} does not fit in a float32").format(number));
     }
@@ -71,7 +71,7 @@ bool Cell::TakeScalar(PyObject* value) {
   return true;
 }
 
-bool Cell::TakeArray(const py::array& array) {
+bool FeatureValue::TakeArray(const py::array& array) {
   const auto take = [&](auto& values) {
     using Value = typename std::decay_t<decltype(values)>::value_type;
     if (!py::isinstance<py::array_t<Value, py::array::c_style>>(array)) return false;
