@@ -43,9 +43,9 @@ def main(folder: Path) -> None:
             torch.nn.functional.cross_entropy(model(batch["x"]), batch["label"]).backward()
             optimizer.step()
             if step % 40 == 0:
-                aside = checkpoint.with_suffix(".part")
-                torch.save({name: part.state_dict() for name, part in parts.items()}, aside)
-                aside.replace(checkpoint)
+                temporary = checkpoint.with_suffix(".part")
+                torch.save({name: part.state_dict() for name, part in parts.items()}, temporary)
+                temporary.replace(checkpoint)
 
     test = TFRecordLoader(test_part, 100, features=FEATURES)
     right = sum(int((model(batch["x"]).argmax(1) == batch["label"]).sum()) for batch in test)

@@ -1,4 +1,4 @@
-"""Keras training that goes on in mid-epoch after a crash."""
+"""Keras training that resumes in mid-epoch after a crash."""
 
 import os
 from typing import Any
@@ -11,13 +11,13 @@ from tensorflow_dataops._datasets.load import LoadedDataset
 from tensorflow_dataops._keras import processes
 from tensorflow_dataops._keras.backup import Backup
 from tensorflow_dataops._keras.run import Run, restore_model
-from tensorflow_dataops._keras.stretch import Course, Place
+from tensorflow_dataops._keras.schedule import Progress, Schedule
 
 __all__ = ["fit"]
 
 
 def _check_one_batch_a_step(model: keras.Model, train: LoadedDataset) -> None:
-    """Refuses whatever would cut the batches anew, since steps could then not be counted."""
+    """Refuses whatever would rebatch the data, since steps could then not be counted."""
     several = (tf.distribute.MultiWorkerMirroredStrategy, tf.distribute.ParameterServerStrategy)
     if isinstance(strategy := getattr(model, "distribute_strategy", None), several):
         raise ValueError(
@@ -52,12 +52,14 @@ def _resume(
     saved: dict[str, Any],
     arguments: dict[str, Any],
 ) -> None:
-    place = Place(**saved["place"])
+    progress = Progress(**saved["place"])
     try:
-        position = train.starting_at(place.state).plan.position
+        position = train.starting_at(progress.state).plan.position
     except ValueError as error:
         raise backup.of_another_run(error) from error
-    logger.warning(f"Going on from {backup.folder}: epoch {place.epoch + 1}, position {position}")
+    logger.warning(
+        f"Going on from {backup.folder}: epoch {progress.epoch + 1}, position {position}"
+    )
     # One step, which the backup undoes, builds any model with all its optimizers and metrics.
     step = {name: arguments[name] for name in ("class_weight", "shuffle") if name in arguments}
     model.fit(train, steps_per_epoch=1, verbose=0, **step)
@@ -104,23 +106,25 @@ def fit(
     arguments = {"shuffle": False, **fit_arguments}
     callbacks = _callback_list(arguments.pop("callbacks", None))
     steps = arguments.pop("steps_per_epoch", None) or train.plan.batches or train.steps_per_epoch
-    course = Course(
+    schedule = Schedule(
         train,
         integer("epochs", arguments.pop("epochs", 1)),
         integer("steps_per_epoch", steps, 1),
         model.steps_per_execution,
     )
-    first = Place(integer("initial_epoch", arguments.pop("initial_epoch", 0)), train.state_after(0))
+    first = Progress(
+        integer("initial_epoch", arguments.pop("initial_epoch", 0)), train.state_after(0)
+    )
 
     backup = Backup(os.fsdecode(backup_dir))
     saved = backup.read()
-    place = Place(**saved["place"]) if saved else first
-    if not processes.all_agree(repr(place)):
+    progress = Progress(**saved["place"]) if saved else first
+    if not processes.all_agree(repr(progress)):
         raise ValueError("The processes found different backups. They must share one backup_dir.")
     if saved:
         _resume(model, train, backup, saved, arguments)
     verbose = arguments.get("verbose", "auto")
-    run = Run(model, course, backup, save_every=save_every, callbacks=callbacks, verbose=verbose)
-    history = run.fit(place, saved, arguments)
+    run = Run(model, schedule, backup, save_every=save_every, callbacks=callbacks, verbose=verbose)
+    history = run.fit(progress, saved, arguments)
     backup.remove()
     return history

@@ -22,12 +22,12 @@ def _pack(tree: Any) -> bytes:
     """JSON with arrays in it. Unlike a pickle, this runs no code when it is read."""
     arrays: list[np.ndarray] = []
 
-    def set_aside(value: Any) -> dict[str, Any]:
+    def extract_array(value: Any) -> dict[str, Any]:
         arrays.append(np.asarray(value))
         # NumPy's format forgets types such as bfloat16.
         return {"__array__": f"arr_{len(arrays) - 1}", "dtype": arrays[-1].dtype.name}
 
-    text, packed = json.dumps(tree, default=set_aside), io.BytesIO()
+    text, packed = json.dumps(tree, default=extract_array), io.BytesIO()
     np.savez(packed, *arrays, tree=text)
     return packed.getvalue()
 
@@ -35,16 +35,16 @@ def _pack(tree: Any) -> bytes:
 def _unpack(packed: bytes) -> Any:
     with np.load(io.BytesIO(packed)) as arrays:
 
-        def put_back(value: dict[str, Any]) -> Any:
+        def insert_array(value: dict[str, Any]) -> Any:
             if "__array__" not in value:
                 return value
             return arrays[value["__array__"]].view(value["dtype"])[()]
 
-        return json.loads(arrays["tree"].item(), object_hook=put_back)
+        return json.loads(arrays["tree"].item(), object_hook=insert_array)
 
 
 def _sync(path: str) -> None:
-    """Lets a backup outlast a power cut too. Other file systems have stored it by now."""
+    """Makes a local file survive a power cut. Remote files are durable once they are closed."""
     if "://" not in path:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -96,13 +96,13 @@ class Backup:
                 model.save_weights(os.path.join(scratch, _WEIGHTS[0]))
             return
         slot = 1 - self._slot
-        weights, aside = self._path(_WEIGHTS[slot]), self._path(f"{_PROGRESS}.part")
+        weights, temporary = self._path(_WEIGHTS[slot]), self._path(f"{_PROGRESS}.part")
         model.save_weights(weights)
-        with tf.io.gfile.GFile(aside, "wb") as file:
+        with tf.io.gfile.GFile(temporary, "wb") as file:
             file.write(_pack({"version": _VERSION, "slot": slot, "run": run}))
         _sync(weights)
-        _sync(aside)
-        tf.io.gfile.rename(aside, self._path(_PROGRESS), overwrite=True)
+        _sync(temporary)
+        tf.io.gfile.rename(temporary, self._path(_PROGRESS), overwrite=True)
         _sync(self.folder)
         self._slot = slot
 

@@ -1,4 +1,4 @@
-"""A Keras run that backs itself up, and that looks unbroken to its callbacks."""
+"""The training loop of `keras.fit`: it saves backups, and shows callbacks one continuous run."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -7,10 +7,10 @@ from typing import Any
 import keras
 
 from tensorflow_dataops._keras.backup import Backup
-from tensorflow_dataops._keras.stretch import Course, Place, Stretch
+from tensorflow_dataops._keras.schedule import FitCall, Progress, Schedule
 
 # What Keras' own callbacks carry from one epoch to the next.
-_MEMORIES = {
+_CALLBACK_STATE = {
     "EarlyStopping": ("wait", "best", "best_epoch", "best_weights"),
     "History": ("epoch", "history"),
     "ModelCheckpoint": ("best",),
@@ -35,42 +35,42 @@ def restore_model(model: keras.Model, backup: Backup, saved: dict[str, Any]) -> 
 
 
 class Run(keras.callbacks.CallbackList):
-    """Stands between `model.fit` and the callbacks, and saves once they have all acted."""
+    """Forwards the events of `model.fit` to the callbacks, and saves after they have all run."""
 
     def __init__(
         self,
         model: keras.Model,
-        course: Course,
+        schedule: Schedule,
         backup: Backup,
         *,
         save_every: int | None,
         callbacks: list[keras.callbacks.Callback],
         verbose: int | str,
     ) -> None:
-        params = {"verbose": verbose, "epochs": course.epochs, "steps": course.steps_per_epoch}
+        params = {"verbose": verbose, "epochs": schedule.epochs, "steps": schedule.steps_per_epoch}
         super().__init__(
             callbacks, add_history=True, add_progbar=verbose != 0, model=model, **params
         )
-        self._course, self._backup, self._save_every = course, backup, save_every
+        self._schedule, self._backup, self._save_every = schedule, backup, save_every
         self._has_begun = False
         self._unsaved_steps = 0
 
     def fit(
-        self, place: Place, saved: dict[str, Any] | None, arguments: dict[str, Any]
+        self, progress: Progress, saved: dict[str, Any] | None, arguments: dict[str, Any]
     ) -> keras.callbacks.History:
-        """Trains from `place` to the end. `saved` is the backup that the model now holds."""
-        self._place, self._saved = place, saved
+        """Trains from `progress` to the end. `saved` is the backup that the model now holds."""
+        self._progress, self._saved = progress, saved
         while True:
-            self._stretch = stretch = Stretch(self._course, self._place)
+            self._call = call = FitCall(self._schedule, self._progress)
             history = self.model.fit(
-                stretch.data,
-                initial_epoch=stretch.first_epoch,
-                epochs=stretch.end_epoch,
-                steps_per_epoch=stretch.steps,
+                call.data,
+                initial_epoch=call.first_epoch,
+                epochs=call.end_epoch,
+                steps_per_epoch=call.steps,
                 callbacks=self,
                 **arguments,
             )
-            if self._is_last_stretch() or self.model.stop_training:
+            if self._is_last_call() or self.model.stop_training:
                 return history
             # `model.fit` ends by replacing the weights with the optimizer's moving averages.
             self.model.set_weights(self._weights_at_end)
@@ -85,41 +85,43 @@ class Run(keras.callbacks.CallbackList):
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._epoch = epoch
         super().on_epoch_begin(epoch, logs)
-        if self._saved and self._place.epoch == epoch and self._place.epoch_end is not None:
+        if self._saved and self._progress.epoch == epoch and self._progress.epoch_end is not None:
             # This epoch had begun before: its metrics go on, and its learning rate is already set.
             restore_model(self.model, self._backup, self._saved)
             self._restore_callbacks()
         self._saved = None
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        super().on_train_batch_begin(self._stretch.skipped + batch, logs)
+        super().on_train_batch_begin(self._call.skipped + batch, logs)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        super().on_train_batch_end(self._stretch.skipped + batch, logs)
-        self._unsaved_steps += self._course.steps_per_execution
+        super().on_train_batch_end(self._call.skipped + batch, logs)
+        self._unsaved_steps += self._schedule.steps_per_execution
         is_due = self._save_every is not None and self._unsaved_steps >= self._save_every
         # After an epoch's last step, the save waits for validation and the callbacks.
-        if is_due and (place := self._stretch.place_within(self._epoch, batch + 1)):
-            self._save(place)
+        if is_due and (progress := self._call.progress_within(self._epoch, batch + 1)):
+            self._save(progress)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         super().on_epoch_end(epoch, logs)
-        self._place = self._stretch.place_after(epoch)
+        self._progress = self._call.progress_after(epoch)
         if self._save_every is None or self._unsaved_steps >= self._save_every:
-            self._save(self._place)
-        if epoch + 1 == self._stretch.end_epoch and not self._is_last_stretch():
+            self._save(self._progress)
+        if epoch + 1 == self._call.end_epoch and not self._is_last_call():
             self._weights_at_end = self.model.get_weights()
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self._is_last_stretch() or self.model.stop_training:
+        if self._is_last_call() or self.model.stop_training:
             super().on_train_end(logs)
 
-    def _is_last_stretch(self) -> bool:
-        return self._stretch.end_epoch == self._course.epochs
+    def _is_last_call(self) -> bool:
+        return self._call.end_epoch == self._schedule.epochs
 
-    def _remembering(self) -> Iterator[tuple[str, keras.callbacks.Callback, tuple[str, ...]]]:
-        """Each callback with a memory, under a key that callbacks of other kinds do not change."""
-        for kind, names in _MEMORIES.items():
+    def _stateful_callbacks(
+        self,
+    ) -> Iterator[tuple[str, keras.callbacks.Callback, tuple[str, ...]]]:
+        """Each with its key in a backup, such as "History 0", and the attributes to save."""
+        for kind, names in _CALLBACK_STATE.items():
             own = [
                 each for each in self.callbacks if isinstance(each, getattr(keras.callbacks, kind))
             ]
@@ -128,20 +130,20 @@ class Run(keras.callbacks.CallbackList):
 
     def _restore_callbacks(self) -> None:
         if self._saved:
-            for key, callback, _ in self._remembering():
+            for key, callback, _ in self._stateful_callbacks():
                 vars(callback).update(self._saved["callbacks"].get(key, {}))
 
-    def _save(self, place: Place) -> None:
+    def _save(self, progress: Progress) -> None:
         self._unsaved_steps = 0
         # A stop is not saved: a run that goes on from the last backup will come to it again.
         if self.model.stop_training:
             return
         saved = {
-            "place": asdict(place),
+            "place": asdict(progress),
             "variables": [variable.numpy() for variable in _other_variables(self.model)],
             "callbacks": {
                 key: {name: getattr(callback, name) for name in names}
-                for key, callback, names in self._remembering()
+                for key, callback, names in self._stateful_callbacks()
             },
         }
         self._backup.write(self.model, saved)
