@@ -11,9 +11,18 @@ from tensorflow_dataops._datasets.load import LoadedDataset
 from tensorflow_dataops._keras import processes
 from tensorflow_dataops._keras.backup import Backup
 from tensorflow_dataops._keras.run import Run, restore_model
-from tensorflow_dataops._keras.schedule import Progress, Schedule
+from tensorflow_dataops._keras.schedule import Progress, Schedule, initial_progress
 
 __all__ = ["fit"]
+
+
+def _check_keras_3(model: Any) -> None:
+    if not isinstance(model, keras.Model):
+        raise TypeError(
+            f"model must be a model of Keras 3, got {model!r}. dataops.keras.fit "
+            "does not support tf_keras, which is tf.keras under TF_USE_LEGACY_KERAS=1. There, "
+            "call model.fit, and resume with state_after and load(start=)."
+        )
 
 
 def _check_one_batch_a_step(model: keras.Model, train: LoadedDataset) -> None:
@@ -83,13 +92,15 @@ def fit(
     with the weights and the history of an uninterrupted run. It then removes the backup.
 
     Args:
-        model: A compiled Keras model.
+        model: A compiled model of Keras 3. `tf_keras` is not supported.
         train: What `load` returns, perhaps after `map`, `prefetch` and `with_options`. If it is
             endless, `steps_per_epoch` defaults to `train.steps_per_epoch`.
         backup_dir: A folder for this run alone, which all its processes share.
         save_freq: "epoch", or the number of steps between backups.
-        **fit_arguments: As for `model.fit`.
+        **fit_arguments: As for `model.fit`. `initial_epoch` skips the batches of the earlier
+            epochs, unless `train` has a `start` of its own.
     """
+    _check_keras_3(model)
     if not isinstance(train, LoadedDataset):
         raise TypeError(
             "train must come from dataops.load, with only map, prefetch and with_options after it. "
@@ -112,9 +123,7 @@ def fit(
         integer("steps_per_epoch", steps, 1),
         model.steps_per_execution,
     )
-    first = Progress(
-        integer("initial_epoch", arguments.pop("initial_epoch", 0)), train.state_after(0)
-    )
+    first = initial_progress(schedule, integer("initial_epoch", arguments.pop("initial_epoch", 0)))
 
     backup = Backup(os.fsdecode(backup_dir))
     saved = backup.read()

@@ -96,3 +96,11 @@ class FitCall:
         if end == self.data.plan.batches:
             return Progress(epoch + 1, self._train.state_after(0))
         return Progress(epoch + 1, self.data.state_after(end))
+
+
+def initial_progress(schedule: Schedule, epoch: int) -> Progress:
+    """Where a run without a backup begins: where a run from epoch 0 would be at `epoch`."""
+    state = schedule.train.state_after(0)
+    if epoch == 0 or schedule.train.plan.position:  # A `start` has skipped those epochs already.
+        return Progress(epoch, state)
+    return FitCall(schedule, Progress(0, state)).progress_after(epoch - 1)

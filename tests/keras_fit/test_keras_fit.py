@@ -146,6 +146,35 @@ def test_another_batch_size_finishes_the_epoch(data, batch_size):
     assert history.epoch == [0, 1, 2]
 
 
+class Recorder(Tally):
+    """Notes the records of each step."""
+
+    def train_step(self, data):
+        self.note(data[1].numpy().ravel().tolist())
+        return super().train_step(data)
+
+
+def batches_of_fit(train, **arguments):
+    model, batches = Recorder(), []
+    model.note = batches.append
+    fit(model, train, epochs=4, **arguments)
+    return batches
+
+
+@pytest.mark.parametrize(
+    "data_epochs, steps, initial_epoch, skipped",
+    [(None, None, 1, 7), (None, 3, 2, 6), (1, 4, 1, 4), (1, 4, 2, 7)],
+)
+def test_initial_epoch_skips_the_earlier_epochs(data, data_epochs, steps, initial_epoch, skipped):
+    train = pairs(data, epochs=data_epochs)
+    whole = batches_of_fit(train, steps_per_epoch=steps)
+    arguments = {"steps_per_epoch": steps, "initial_epoch": initial_epoch}
+    assert batches_of_fit(train, **arguments) == whole[skipped:]
+    if data_epochs is None:
+        started = train.starting_at(train.state_after(skipped))
+        assert batches_of_fit(started, **arguments) == whole[skipped:]
+
+
 @pytest.mark.parametrize("moment", range(4, 12))
 def test_a_crash_at_each_point_of_a_save(data, monkeypatch, moment):
     calls = iter(range(99))
@@ -234,6 +263,12 @@ def test_datasets_that_cannot_resume_are_refused(data):
         fit(Tally(), pairs(data, shard=tf.distribute.InputContext(num_replicas_in_sync=2)))
     with pytest.raises(ValueError, match="no batches"):
         fit(Tally(), pairs(data, epochs=0))
+
+
+def test_only_a_model_of_keras_3_is_taken(data):
+    with pytest.raises(TypeError, match="model of Keras 3.*does not support tf_keras"):
+        fit(tf.Module(), pairs(data))
+    assert not Path("backup").exists()
 
 
 def test_a_star_import_leaves_the_name_keras_alone():
