@@ -103,7 +103,9 @@ class Table:
 class Writer:
     """Writes a new local file. Errors of the disk name `folder`. For one thread at a time."""
 
-    def __init__(self, path: bytes, compression: str, folder: str, will_be_synced: bool) -> None: ...
+    def __init__(
+        self, path: bytes, compression: str, folder: str, will_be_synced: bool
+    ) -> None: ...
     def write(self, record: bytes) -> None: ...
     def write_some(
         self, records: list[bytes] | Table, begin: int, end: int, until_size: int

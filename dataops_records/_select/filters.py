@@ -1,6 +1,6 @@
 """The ways to narrow down records, and their description for cc/core/load/selection.cc.
 
-Splits depend on every detail.
+Seeded splits depend on every detail here, so none may change.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-MOST_LISTED = 2**27  # A graph holds the list, and protobuf allows it 2 GB.
+MAX_LISTED = 2**27  # A graph holds the list, and protobuf allows it 2 GB.
 _RUNS, _LIST, _SAMPLE = range(3)
 _BOUND = r"(?:(-?[\d_.]+)(%|shard)?)?"
 _TERM = re.compile(rf"([\w-]*)(?:\[\s*{_BOUND}\s*(:?)\s*{_BOUND}\s*\])?")
@@ -43,7 +43,7 @@ class Term(NamedTuple):
     def among(self, size: int, shard_lengths: Sequence[int] = ()) -> range:
         """Its records, rounded as TFDS does."""
 
-        def place(bound: float | None, default: int) -> int:
+        def number_at(bound: float | None, default: int) -> int:
             if bound is None:
                 return default
             if self.unit == "shard":
@@ -55,7 +55,7 @@ class Term(NamedTuple):
 
         # TFDS counts an end of 0 shards from the back, so that [-1shard] is the last one.
         end = None if self.unit == "shard" and self.end == 0 else self.end
-        return range(place(self.begin, 0), place(end, size))
+        return range(number_at(self.begin, 0), number_at(end, size))
 
 
 def _term(text: str) -> Term:
@@ -117,8 +117,8 @@ class Listed:
                 "`part` must be a string, a slice or a vector of record numbers, got "
                 f"{numbers.dtype} of shape {numbers.shape}"
             )
-        if numbers.size > MOST_LISTED:
-            raise ValueError(f"at most {MOST_LISTED} records can be listed, got {numbers.size}")
+        if numbers.size > MAX_LISTED:
+            raise ValueError(f"at most {MAX_LISTED} records can be listed, got {numbers.size}")
         if numbers.size and numbers.max() >= 2**63:
             raise ValueError(f"there is no record {numbers.max()}")
         return cls(numbers.astype("<i8").tobytes())

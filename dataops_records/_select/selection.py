@@ -3,8 +3,9 @@
 import math
 import operator
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dataops_records._base.arguments import integer
@@ -22,7 +23,7 @@ from dataops_records._select.filters import (
 )
 from dataops_records._storage.paths import Files, absolute, as_text, expand
 
-MOST_PARTS = 4096
+MAX_PARTS = 4096
 # Weights become whole shares of this, which keeps thirds, tenths and the like exact.
 _WHOLE_WEIGHT = 2**10 * 3**4 * 5**6 * 7 * 11 * 13
 _ROUNDING = 1e-6  # Fractions may have been float32.
@@ -35,9 +36,22 @@ class Selection:
     `len()` indexes the files in the user's cache folder, if need be. `count` takes an `index_dir`.
     """
 
-    paths: tuple[bytes, ...]
+    paths: tuple[bytes, ...]  # Absolute, because a worker may have another working directory.
     cuts: tuple[Cut, ...] = ()
     lengths: tuple[int, ...] | None = None  # Of the files, where TFDS has stated them.
+    # The same files as the user named them. Pickles of earlier releases lack this field.
+    given_paths: tuple[bytes, ...] = field(default=(), compare=False)
+
+    @classmethod
+    def _of(cls, paths: Sequence[bytes], *rest: Any) -> "Selection":
+        return replace(cls(tuple(map(absolute, paths)), *rest), given_paths=tuple(paths))
+
+    def _paths_from_here(self) -> tuple[bytes, ...]:
+        """Relative paths stay so while they name the same files, so that a SavedModel can move."""
+        with suppress(FileNotFoundError):  # The working directory has been deleted.
+            if tuple(map(absolute, self.given_paths)) == self.paths:
+                return self.given_paths
+        return self.paths
 
     def __len__(self) -> int:
         lengths = self.lengths
@@ -72,7 +86,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Mix:
-    """Sources that take turns, for `load` and `count`. Its length is the sum of theirs."""
+    """Sources interleaved by weight, for `load` and `count`. Its length is the sum of theirs."""
 
     sources: tuple[Selection, ...]
     weights: tuple[float, ...]  # They add up to 1.
@@ -86,8 +100,8 @@ Records = Files | Selection | Mix
 
 def paths_of(records: Records) -> list[bytes]:
     if isinstance(records, Mix):
-        return [path for source in records.sources for path in source.paths]
-    return list(records.paths) if isinstance(records, Selection) else expand(records)
+        return [path for source in records.sources for path in source._paths_from_here()]
+    return list(records._paths_from_here()) if isinstance(records, Selection) else expand(records)
 
 
 def describe(records: Records, manifest: Manifest) -> bytes:
@@ -112,8 +126,7 @@ def _selection(files: Files | Selection) -> Selection:
         raise TypeError("a mix cannot be divided; divide its sources, and mix the parts")
     if isinstance(files, Selection):
         return files
-    # Absolute, because a worker may have another working directory.
-    return Selection(tuple(map(absolute, expand(files))))
+    return Selection._of(expand(files))
 
 
 def _named_splits(folder: Any, terms: Sequence[Term]) -> Selection:
@@ -127,7 +140,7 @@ def _named_splits(folder: Any, terms: Sequence[Term]) -> Selection:
         first += shard.length
     paths = expand([shard.path for shard in shards], warn=lambda _: None)  # Some are left out.
     lengths = tuple(shard.length for shard in shards)
-    return Selection(tuple(map(absolute, paths)), (Slices(tuple(slices)),), lengths)
+    return Selection._of(paths, (Slices(tuple(slices)),), lengths)
 
 
 def select(files: Files | Selection, part: Any) -> Selection:
@@ -152,12 +165,20 @@ def select(files: Files | Selection, part: Any) -> Selection:
 
 
 def _positive_numbers(name: str, values: Iterable[float]) -> list[float]:
+    # Each of these can be iterated, but would give other numbers than meant, or another order.
+    if (
+        isinstance(values, str | bytes | bytearray)
+        or (isinstance(values, set | frozenset) and len(values) > 1)
+        or (isinstance(values, Mapping) and any(hasattr(v, "__float__") for v in values.values()))
+    ):
+        kind = type(values).__name__
+        raise TypeError(f"`{name}` must be a list of numbers in order, not a {kind}: {values!r}")
     try:
         numbers = [float(value) for value in values]
     except (TypeError, ValueError):
         raise TypeError(f"`{name}` must be a list of numbers, got {values!r}") from None
-    if not 1 <= len(numbers) <= MOST_PARTS:
-        raise ValueError(f"`{name}` must hold 1 to {MOST_PARTS} numbers, got {len(numbers)}")
+    if not 1 <= len(numbers) <= MAX_PARTS:
+        raise ValueError(f"`{name}` must hold 1 to {MAX_PARTS} numbers, got {len(numbers)}")
     if not all(number > 0 for number in numbers) or not math.isfinite(sum(numbers)):
         raise ValueError(f"`{name}` must be finite and above 0, got {numbers}")
     return numbers
@@ -197,7 +218,7 @@ def _is_plainly_empty(selection: Selection) -> bool:
 
 
 def mix(sources: Iterable[Records], weights: Iterable[float]) -> Mix:
-    """Returns sources that take turns record by record, so that every batch has the proportions.
+    """Interleaves sources record by record, so that every batch has the given proportions.
 
     A source goes through all its records before it repeats any.
 
@@ -207,6 +228,8 @@ def mix(sources: Iterable[Records], weights: Iterable[float]) -> Mix:
     """
     if isinstance(sources, str | bytes | os.PathLike | Selection | Mix | set | frozenset):
         raise TypeError(f"`sources` must be a list of sources, got {sources!r}")
+    if isinstance(sources, Mapping) and not all(hasattr(v, "__float__") for v in sources.values()):
+        raise TypeError("`sources` must be a list of sources; for a dict, pass its values()")
     sources, numbers = list(sources), _positive_numbers("weights", weights)
     if len(numbers) != len(sources):
         raise ValueError(f"there are {len(sources)} sources but {len(numbers)} weights")
@@ -217,8 +240,8 @@ def mix(sources: Iterable[Records], weights: Iterable[float]) -> Mix:
         inner = source if isinstance(source, Mix) else Mix((_selection(source),), (1.0,))
         selections += inner.sources
         shares += [number / total * weight for weight in inner.weights]
-    if len(selections) > MOST_PARTS:
-        raise ValueError(f"a mix can have at most {MOST_PARTS} sources, got {len(selections)}")
+    if len(selections) > MAX_PARTS:
+        raise ValueError(f"a mix can have at most {MAX_PARTS} sources, got {len(selections)}")
     if min(shares) * _WHOLE_WEIGHT < 1:
         raise ValueError(f"a weight must be at least 1e-12 of their sum, got {numbers}")
     for number, selection in enumerate(selections):

@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from dataops_records._base.errors import logger
 from dataops_records._storage import trees
@@ -14,6 +13,7 @@ from dataops_records._storage.buckets.errors import BucketError, Code
 from dataops_records._storage.buckets.serving import serve_if_needed
 from dataops_records._storage.buckets.tree import BucketTree
 from dataops_records._storage.patterns import could_be_name, has_wildcard, is_hidden, match
+from dataops_records._storage.shard_sets import incomplete_sets
 from dataops_records._storage.trees import Tree, other_tree, root_of
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -30,8 +30,16 @@ _SIDE_FILE = re.compile(
     rb"|beam-temp-.*|incomplete\..*|.*\.incomplete.*",  # Unfinished work of Beam and TFDS
     re.DOTALL,
 )
-_SHARD = re.compile(rb"(.*-)(\d{5,6})(-of-(\d{5,6})(?!\d)[^/]*)", re.DOTALL)
 _LOOK_UPS_AT_ONCE = 32
+
+
+class Found(NamedTuple):
+    """The data files that a `files` argument names, and what was seen on the way to them."""
+
+    paths: list[bytes]
+    folders: set[bytes]  # Those that were read whole, each as its `Tree.identity`.
+    side_files: list[bytes]  # Those that were skipped in these folders.
+    is_one_file: bool = False  # Whether the argument is just the name of a file.
 
 
 def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
@@ -40,6 +48,23 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
     Raises:
         FileNotFoundError: If an entry names no file.
     """
+    found = find(files, warn)
+    if not found.is_one_file:  # Whoever names one shard means that one.
+        warn_of_missing_shards(found.paths, warn)
+    return found.paths
+
+
+def warn_of_missing_shards(paths: Iterable[bytes], warn: Warn) -> None:
+    for shards in incomplete_sets(paths):
+        given, name = (
+            f"{len(shards.numbers)} of {int(shards.total)}",
+            as_text(next(shards.others())),
+        )
+        warn(f"only {given} shards are given: {name} is not among them")
+
+
+def find(files: Files, warn: Warn) -> Found:
+    """Like `expand`, but leaves it to the caller to look for missing shards."""
     entries = [files] if isinstance(files, str | bytes | os.PathLike) else files
     names = [os.fsencode(entry) for entry in entries]
     if isinstance(files, set | frozenset):  # Its own order differs between processes.
@@ -49,7 +74,7 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
     buckets = BucketTree()
     buckets.expect(name for name in names if is_remote(name) and not has_wildcard(name))
 
-    def files_of(name: bytes) -> list[bytes]:
+    def files_of(name: bytes) -> Found:
         return _with_tree(name, buckets, lambda tree: _files_of(name, tree, warn))
 
     if len(names) > 1 and any(map(root_of, names)):
@@ -57,10 +82,17 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
             found = list(pool.map(files_of, names))
     else:
         found = list(map(files_of, names))
-    paths = [path for each in found for path in each]
-    if len(paths) > 1 or paths != names:  # Whoever names one shard means that one.
-        _warn_of_missing_shards(paths, warn)
-    return paths
+    paths = [path for each in found for path in each.paths]
+    folders = {folder for each in found for folder in each.folders}
+    side_files = [path for each in found for path in each.side_files]
+    return Found(paths, folders, side_files, is_one_file=len(paths) == 1 and paths == names)
+
+
+def names_in(folder: bytes) -> set[bytes]:
+    """The names in a folder, wherever it lies."""
+    name = without_secrets(local_form(folder))
+    serve_if_needed([name])
+    return set(_with_tree(name, BucketTree(), lambda tree: tree.entries(name)))
 
 
 def read_small(path: bytes) -> bytes:
@@ -80,7 +112,13 @@ def index_folder(index_dir: PathLike | None) -> bytes:
 
 
 def absolute(path: bytes) -> bytes:
-    return path if root_of(path) else os.path.abspath(path)
+    """The same file from any working directory. Links stay links, unless `..` follows them."""
+    if root_of(path):
+        return path
+    # `link/..` is the parent of the link's target, and abspath would drop both names.
+    if through_parent := re.match(rb"(.*/)?\.\.(/+|\Z)", path, re.DOTALL):
+        path = os.path.join(os.path.realpath(through_parent[0]), path[through_parent.end() :])
+    return os.path.abspath(path)
 
 
 def as_text(name: bytes) -> str:
@@ -104,7 +142,7 @@ def local_form(path: bytes) -> bytes:
     return re.sub(rb"^file://(localhost(?=/))?", b"", path)
 
 
-def _files_of(name: bytes, tree: Tree, warn: Warn) -> list[bytes]:
+def _files_of(name: bytes, tree: Tree, warn: Warn) -> Found:
     if could_be_name(name, name) and (is_folder := tree.is_folder(name)) is not None:
         matches = {name: is_folder}
     elif not has_wildcard(name):
@@ -121,7 +159,7 @@ def _files_of(name: bytes, tree: Tree, warn: Warn) -> list[bytes]:
         warn(f"passing over {_first_of(skipped)}: not named like data")
     if not files:
         raise FileNotFoundError(f"{as_text(name)}: no data files in this folder")
-    return list(files)
+    return Found(list(files), seen, skipped)
 
 
 def _walk(folder: bytes, tree: Tree, seen: set[bytes], skipped: list[bytes]) -> Iterator[bytes]:
@@ -138,19 +176,6 @@ def _walk(folder: bytes, tree: Tree, seen: set[bytes], skipped: list[bytes]) -> 
             skipped.append(path)
         else:
             yield from _walk(path, tree, seen, skipped) if is_folder else [path]
-
-
-def _warn_of_missing_shards(paths: Sequence[bytes], warn: Warn) -> None:
-    sets: defaultdict[tuple[bytes, bytes, bytes], set[int]] = defaultdict(set)
-    for path in paths:
-        if shard := _SHARD.fullmatch(path):
-            sets[shard[1], shard[3], shard[4]].add(int(shard[2]))
-    for (stem, tail, total), present in sets.items():
-        if len(present) < int(total):
-            first = 1 if int(total) in present else 0  # Some writers count from 1.
-            absent = (n for n in range(first, first + int(total)) if n not in present)
-            name = as_text(b"%s%0*d%s" % (stem, len(total), next(absent), tail))
-            warn(f"only {len(present)} of {int(total)} shards are given: {name} is not among them")
 
 
 def _first_of(paths: Sequence[bytes]) -> str:

@@ -7,6 +7,7 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 
+from dataops_records._storage.paths import absolute
 from dataops_records._write.staging import Staging
 from dataops_records.cli.output import UsageError, as_text
 from dataops_records.cli.parallel import Job, for_each_file
@@ -15,8 +16,11 @@ from dataops_records.cli.reports import FRAMING_BYTES, FileReport
 
 def targets_of(paths: Sequence[bytes], folder: bytes) -> dict[bytes, bytes]:
     """Where each file's index goes. Subfolders are kept, as train/ and test/ share file names."""
-    root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
-    targets = {path: os.path.join(folder, os.path.relpath(path, root) + b".idx") for path in paths}
+    full = {path: os.path.abspath(absolute(path)) for path in paths}
+    root = os.path.commonpath([os.path.dirname(path) for path in full.values()])
+    targets = {
+        path: os.path.join(folder, os.path.relpath(full[path], root) + b".idx") for path in paths
+    }
     inputs = {os.path.realpath(path) for path in paths}
     for target in targets.values():
         if os.path.realpath(target) in inputs:

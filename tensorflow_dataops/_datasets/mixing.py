@@ -1,6 +1,6 @@
 """`choose_from_datasets` and `sample_from_datasets`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ def choose_from_datasets(
       choice_dataset: Scalar `tf.int64` indexes into `datasets`. The mix ends when it does.
       stop_on_empty_dataset: Whether choosing an exhausted dataset ends the mix, or is skipped.
     """
-    datasets = _checked_datasets(datasets)
+    datasets = _checked_datasets(datasets, in_order=True)
     if not isinstance(choice_dataset, tf.data.Dataset):
         raise TypeError(f"`choice_dataset` must be a dataset, not {type(choice_dataset).__name__}")
     if not _is_tensor_spec(choice_dataset.element_spec, [], [tf.int64]):
@@ -62,7 +62,9 @@ def sample_from_datasets(
         go on among the others.
       rerandomize_each_iteration: Whether each pass over a seeded mix has an order of its own.
     """
-    datasets = _checked_datasets(datasets)
+    if isinstance(datasets, Mapping) and weights is None:  # Its values would be ignored.
+        raise TypeError("`datasets` must be a list, not a dict; give the weights as `weights`")
+    datasets = _checked_datasets(datasets, in_order=weights is not None)
     controls = []
     if isinstance(weights, tf.data.Dataset):
         if not _is_tensor_spec(weights.element_spec, [len(datasets)], _WEIGHT_TYPES):
@@ -103,7 +105,11 @@ def _is_tensor_spec(spec: Any, shape: list[int], dtypes: Sequence[tf.DType]) -> 
     )
 
 
-def _checked_datasets(datasets: Sequence[tf.data.Dataset]) -> list[tf.data.Dataset]:
+def _checked_datasets(
+    datasets: Sequence[tf.data.Dataset], *, in_order: bool
+) -> list[tf.data.Dataset]:
+    if in_order and isinstance(datasets, set | frozenset) and len(datasets) > 1:
+        raise TypeError("`datasets` must be a list, not a set, which has no order")
     if isinstance(datasets, tf.data.Dataset):
         raise TypeError("`datasets` must be a list of datasets, not one dataset")
     datasets = list(datasets)

@@ -1,14 +1,18 @@
 """`select`, `split` and `mix`."""
 
-import json
+import os
 import pickle
 import random
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
+from google.protobuf import json_format
 from pipelines import assert_runs_in_every_mode, elements, serialised
 from records import every_shuffle, flat, flip, numbered, offsets, write, write_shards
+from tfds_folders import edit_info, tfds_folder
 
 import dataops_records as records
 import tensorflow_dataops as dataops
@@ -194,18 +198,69 @@ def test_mix_refuses(tmp_path):
         dataops.split(dataops.mix([a, b], [1, 1]), [0.5])
 
 
-def tfds_folder(folder, lengths):
-    splits, first = [], 0
-    for name, shards in lengths.items():
-        splits.append({"name": name, "shardLengths": list(map(str, shards))})
-        for index, length in enumerate(shards):
-            write(
-                folder / f"toy-{name}.tfrecord-{index:05}-of-{len(shards):05}",
-                numbered(length, first),
-            )
-            first += length
-    (folder / "dataset_info.json").write_text(json.dumps({"name": "toy", "splits": splits}))
-    return folder
+@pytest.mark.parametrize("given", [{1: 0.6, 2: 0.4}, {0.5: 1, 0.25: 2}, {0.75, 0.25}, "12", b"12"])
+def test_numbers_must_come_in_order(tmp_path, given):
+    files = sources(tmp_path, [6, 3])
+    with pytest.raises(TypeError, match="`weights` must be a list of numbers"):
+        dataops.mix(files, given)
+    with pytest.raises(TypeError, match="`fractions` must be a list of numbers"):
+        dataops.split(files, given)
+
+
+def test_the_keys_of_a_dict_are_sources_only_if_its_values_are_weights(tmp_path):
+    a, b = sources(tmp_path, [6, 3])
+    weights = {a: 3, b: 1}
+    assert dataops.mix(weights, weights.values()) == dataops.mix([a, b], [3, 1])
+    with pytest.raises(TypeError, match="pass its values"):
+        dataops.mix({a: [b], b: [a]}, [3, 1])
+
+
+def test_datasets_must_come_in_the_order_of_their_weights():
+    a, b = tf.data.Dataset.range(1), tf.data.Dataset.range(2)
+    with pytest.raises(TypeError, match="not a dict"):
+        dataops.sample_from_datasets({a: 0.9, b: 0.1})
+    with pytest.raises(TypeError, match="not a set"):
+        dataops.sample_from_datasets({a, b}, [0.9, 0.1])
+    with pytest.raises(TypeError, match="not a set"):
+        dataops.choose_from_datasets({a, b}, b)
+    for weights in {1.0: 0.6, 2.0: 0.4}, {0.6, 0.4}:
+        with pytest.raises(ValueError, match="one for each dataset"):
+            dataops.sample_from_datasets([a, b], weights)
+
+
+RELATIVE = {
+    "selection": lambda: dataops.select("d/*-train*", "[1:]"),
+    "split": lambda: dataops.split("d/*-train*", [0.5])[0],
+    "mix": lambda: dataops.mix(["d/*-train*", dataops.select("d", "test")], [1, 1]),
+}
+
+
+@pytest.mark.parametrize("kind", RELATIVE)
+def test_a_saved_model_keeps_relative_paths(tmp_path, monkeypatch, kind):
+    monkeypatch.chdir(tfds_folder(tmp_path / "first/d", {"train": [4], "test": [4]}).parent)
+    selection, module = RELATIVE[kind](), tf.Module()
+    expected = numbers(selection)
+    module.read = tf.function(lambda: dataops.load(selection, 8).get_single_element(), [])
+    tf.saved_model.save(module, "model")
+    assert os.fsencode(Path.cwd() / "d") not in Path("model/saved_model.pb").read_bytes()
+    os.rename(tmp_path / "first", tmp_path / "second")
+    assert list(map(int, tf.saved_model.load("model").read().numpy())) == expected
+
+
+@pytest.mark.parametrize("kind", RELATIVE)
+def test_a_selection_keeps_its_files_in_another_working_directory(tmp_path, monkeypatch, kind):
+    monkeypatch.chdir(tfds_folder(tmp_path / "first/d", {"train": [4], "test": [4]}).parent)
+    expected, pickled = numbers(RELATIVE[kind]()), pickle.dumps(RELATIVE[kind]())
+    batches = records.load(RELATIVE[kind](), 8)
+    monkeypatch.chdir(tfds_folder(tmp_path / "decoy/d", {"test": [4], "train": [4]}).parent)
+    assert numbers(pickle.loads(pickled)) == expected == list(map(int, flat(batches)))
+    assert list(map(int, flat(elements(dataops.load(pickle.loads(pickled), 8))))) == expected
+
+
+def test_a_pickle_without_the_given_paths_loads(tmp_path):
+    selection = dataops.select(sources(tmp_path, [4]), "[1:]")
+    del vars(selection)["given_paths"]
+    assert numbers(dataops.select(pickle.loads(pickle.dumps(selection)), "[1:]")) == [2, 3]
 
 
 @pytest.mark.parametrize(
@@ -249,3 +304,35 @@ def test_a_tfds_folder_is_checked(tmp_path):
         (folder / "dataset_info.json").write_text(text)
         with pytest.raises(ValueError, match=message):
             dataops.select(folder, "train")
+
+
+@pytest.mark.parametrize("stated", [{}, {"numShards": "3"}, {"numBytes": "99"}], ids=str)
+def test_a_tfds_split_without_lengths_is_counted(tmp_path, stated):
+    folder = tfds_folder(tmp_path, {"train": [4, 5, 1], "test": [2], "empty": []})
+    edit_info(folder, lambda info: info["splits"].__setitem__(0, {"name": "train", **stated}))
+    assert numbers(dataops.select(folder, "all")) == list(range(12))
+    assert numbers(dataops.select(folder, "test+train[80%:]")) == [10, 11, 8, 9]
+    assert numbers(dataops.select(folder, "train[1shard]")) == [4, 5, 6, 7, 8]
+    (folder / "toy-train.tfrecord-00002-of-00003").unlink()
+    with pytest.raises(FileNotFoundError, match="00002-of-00003"):
+        dataops.select(folder, "train")
+
+
+def test_a_tfds_split_that_has_data_but_no_files(tmp_path):
+    folder = tfds_folder(tmp_path, {"train": []})
+    edit_info(folder, lambda info: info["splits"][0].update(statistics={"numExamples": "5"}))
+    with pytest.raises(FileNotFoundError, match="toy-train.tfrecord-"):
+        dataops.select(folder, "train")
+
+
+def test_tfrecord_as_an_alternative_format_of_tfds(tmp_path):
+    proto = pytest.importorskip("tensorflow_datasets.core.proto.dataset_info_generated_pb2")
+    info = proto.DatasetInfo(
+        name="toy",
+        file_format="array_record",
+        alternative_file_formats=["parquet", "tfrecord"],
+        splits=[{"name": "train", "shard_lengths": [2, 1]}],
+    )
+    folder = tfds_folder(tmp_path, {"train": [2, 1]})
+    (folder / "dataset_info.json").write_text(json_format.MessageToJson(info))
+    assert numbers(dataops.select(folder, "train")) == [0, 1, 2]

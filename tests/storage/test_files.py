@@ -123,3 +123,24 @@ def test_autograph_has_nothing_to_say(caplog):
     finally:
         tf.get_logger().removeHandler(caplog.handler)
     assert "AutoGraph" not in caplog.text
+
+
+def test_the_parent_of_a_link_is_that_of_its_target():
+    make("far/data/a", "data/a")
+    os.mkdir("far/deep")
+    os.symlink("far/deep", "link")
+    for files in "link/../data", "link/.././/data/a", "data/../link/../d*":
+        assert found(files) == ["far/data/a"]
+        for records in files, dataops.select(files, "[:1]"):
+            assert flat(dataops_records.load(records, 1)) == [b"far/data/a"]
+    dataops_records.write("link/../new", [b""], index_dir="link/../indexes")
+    assert command("index", "link/../data", "data", "--dali", "--index-dir", "dali").code == 0
+    assert Path("dali/far/data/a.idx").read_text() == "0 26\n"
+    assert sorted(os.listdir("far")) == ["data", "deep", "indexes", "new"]
+    assert sorted(os.listdir()) == ["dali", "data", "far", "link"]
+
+
+def test_a_set_of_shards_may_be_spread_over_folders(caplog):
+    make("d/a/t-00000-of-00002", "d/b/t-00001-of-00002")
+    assert dataops.count("d") == 2
+    assert not caplog.text
