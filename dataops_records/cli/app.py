@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dataops_records._storage.paths import expand
+from dataops_records._storage.paths import Found, find, warn_of_missing_shards
 from dataops_records._write.compression import Compression
 from dataops_records._write.shards import MAX_SHARDS
 from dataops_records.cli import converting, counting, heading, inspecting, verifying
@@ -14,7 +14,7 @@ from dataops_records.cli.output import UsageError, explain, flush, warn
 
 _app = typer.Typer(
     help="Count, check, look into and rewrite TFRecord files.",
-    epilog="Exit codes: 0 for success, 1 for damaged or unreadable data, 2 for wrong use.",
+    epilog="Exit codes: 0 for success, 1 for damaged, missing or unreadable data, 2 for wrong use.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -30,13 +30,24 @@ IndexDir = Annotated[
     str | None,
     typer.Option(metavar="DIR", help="Where indexes are kept.", show_default="the user's cache"),
 ]
+AllowMissing = Annotated[
+    bool,
+    typer.Option("--allow-missing", help="Do not fail if shards or TFDS's records are missing."),
+]
+
+
+def _find(arguments: Sequence[str]) -> Found:
+    try:
+        found = find(arguments, warn)
+    except FileNotFoundError as error:
+        raise UsageError(str(error)) from None
+    if not found.is_one_file:
+        warn_of_missing_shards(found.paths, warn)
+    return found
 
 
 def _files(arguments: Sequence[str]) -> list[bytes]:
-    try:
-        return expand(arguments, warn)
-    except FileNotFoundError as error:
-        raise UsageError(str(error)) from None
+    return _find(arguments).paths
 
 
 def _exit(ok: bool) -> None:
@@ -50,9 +61,9 @@ def count(paths: Paths, index_dir: IndexDir = None, as_json: Json = False) -> No
 
 
 @_app.command()
-def verify(paths: Paths, as_json: Json = False) -> None:
-    """Check every checksum and list each damaged range."""
-    _exit(verifying.verify(_files(paths), as_json=as_json))
+def verify(paths: Paths, allow_missing: AllowMissing = False, as_json: Json = False) -> None:
+    """Check every checksum, and list damaged ranges and missing shards."""
+    _exit(verifying.verify(_find(paths), allow_missing=allow_missing, as_json=as_json))
 
 
 @_app.command()
@@ -119,6 +130,10 @@ def convert(
     drop_damaged: Annotated[
         bool, typer.Option("--drop-damaged", help="Leave out damaged ranges instead of failing.")
     ] = False,
+    allow_missing: AllowMissing = False,
+    merge_splits: Annotated[
+        bool, typer.Option("--merge-splits", help="Join the splits of a TFDS folder.")
+    ] = False,
     prefix: Annotated[
         str, typer.Option(metavar="NAME", help="Shards are NAME-00000-of-00008.tfrecord.")
     ] = "part",
@@ -135,9 +150,11 @@ def convert(
         shards=shards,
         shuffle_seed=(seed or 0) if shuffle else None,
         drop_damaged=drop_damaged,
+        allow_missing=allow_missing,
+        merge_splits=merge_splits,
         index_dir=index_dir,
     )
-    _exit(converting.convert(_files(paths), options, as_json=as_json))
+    _exit(converting.convert(paths, _find(paths), options, as_json=as_json))
 
 
 def run(arguments: Sequence[str]) -> int:

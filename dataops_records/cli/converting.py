@@ -1,20 +1,24 @@
 """`dataops convert`.
 
 The input is read twice. The first pass finds all damage before anything is written, and gives the
-counts that cut the records into even shards without changing their order.
+counts that divide the records into even shards without changing their order.
 """
 
 import os
 import random
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from dataops_records._base.errors import DataLossError
 from dataops_records._base.progress import progress_bar
-from dataops_records._storage.paths import index_folder
+from dataops_records._storage.paths import Found, find, index_folder
+from dataops_records._storage.patterns import has_wildcard, is_hidden
+from dataops_records._storage.trees import root_of
 from dataops_records._write.compression import Compression
 from dataops_records._write.output import Output, destination
 from dataops_records._write.shards import check_free, check_prefix, even_counts, write_shards
+from dataops_records.cli.completeness import TfdsSplit, find_gaps, tfds_splits
 from dataops_records.cli.output import UsageError, as_text, plural, print_json, print_line, warn
 from dataops_records.cli.parallel import cores
 from dataops_records.cli.reports import (
@@ -36,6 +40,8 @@ class Options(NamedTuple):
     shards: int | None  # None: one for each input.
     shuffle_seed: int | None  # None: keep the order.
     drop_damaged: bool
+    allow_missing: bool
+    merge_splits: bool
     index_dir: str | None
 
 
@@ -53,6 +59,49 @@ def _checked(options: Options) -> tuple[bytes, bytes]:
         return folder, index_folder(options.index_dir)
     except (ValueError, FileExistsError) as error:
         raise UsageError(str(error)) from None
+
+
+def _identity(folder: bytes) -> bytes:
+    return folder.rstrip(b"/") if root_of(folder) else os.path.realpath(folder)
+
+
+def _check_outside_input(folder: bytes, found: Found) -> None:
+    """Readers of an input folder would find the new shards too, and so every record twice."""
+    path = _identity(folder)
+    while path not in found.folders:
+        path, name = os.path.split(path)
+        if not name or is_hidden(name):
+            return
+    raise UsageError(
+        f"--out {as_text(folder)} lies within the input folder {as_text(path)}, which would then "
+        "hold every record twice; choose a folder outside it"
+    )
+
+
+def _warn_if_doubled(arguments: Sequence[str], found: Found, folder: bytes) -> None:
+    """For input that was named by file or glob. Only the user knows how it will be read."""
+    is_doubled = _identity(folder) in map(_identity, set(map(os.path.dirname, found.paths)))
+    if not is_doubled and any(has_wildcard(os.fsencode(each)) for each in arguments):
+        with suppress(OSError):
+            is_doubled = len(find(arguments, lambda _: None).paths) > len(found.paths)
+    if is_doubled:
+        warn("the new shards lie among the input, so a folder or glob may give each record twice")
+
+
+def _check_one_split(splits: Sequence[TfdsSplit]) -> None:
+    """Merged splits would put the records for validation among those for training."""
+    for folder in dict.fromkeys(split.folder for split in splits):
+        own = [split for split in splits if split.folder == folder and split.paths]
+        if len(own) < 2:
+            continue
+        names = ", ".join(split.name for split in own)
+        message = f"the input has several splits of {as_text(folder or b'.')} ({names})"
+        if own[0].is_in_whole_folder:
+            glob = as_text(os.path.join(folder, os.fsencode(f"*-{own[0].name}.*")))
+            raise UsageError(
+                f"{message}; convert each on its own, as with '{glob}', or pass --merge-splits"
+            )
+        warn(f"{message}, which the new shards will merge")
 
 
 def _refusal(reports: Sequence[FileReport], drop_damaged: bool) -> str | None:
@@ -106,21 +155,33 @@ def _with_progress(
         advance(sum(map(len, batch)) + FRAMING_BYTES * len(batch))
 
 
-def convert(paths: Sequence[bytes], options: Options, *, as_json: bool) -> bool:
+def convert(arguments: Sequence[str], found: Found, options: Options, *, as_json: bool) -> bool:
+    """`found` is what the paths in `arguments` name."""
     folder, indexes = _checked(options)
-    reports = check_files(paths)
+    _check_outside_input(folder, found)
+    splits = tfds_splits(found)
+    if not options.merge_splits:
+        _check_one_split(splits)
+    reports = check_files(found.paths)
+    gaps = find_gaps(found, splits, reports)
     warn_of_problems(reports)
+    for gap in gaps:
+        warn(str(gap))
+    refusal = _refusal(reports, options.drop_damaged)
+    if gaps and not options.allow_missing and not refusal:
+        refusal = "new shards would hide what is missing; --allow-missing converts the rest"
     plan: dict[bytes, int] = {}
-    if refusal := _refusal(reports, options.drop_damaged):
+    if refusal:
         warn(f"nothing was written: {refusal}")
     else:
         with Output(folder, options.compression, indexes) as output:
             plan = _write(reports, output, options)
+        _warn_if_doubled(arguments, found, folder)
 
     if as_json:
         shards = [{"path": as_text(path), "records": records} for path, records in plan.items()]
         written = {"ok": not refusal, "records": sum(plan.values()), "shards": shards}
-        print_json(reports_to_json(reports) | written)
+        print_json(reports_to_json(reports) | written | {"missing": [g.to_json() for g in gaps]})
     elif not refusal:
         ranges = sum(len(report.damage) for report in reports)
         dropped = f"; dropped {plural(ranges, 'damaged range')}" if ranges else ""

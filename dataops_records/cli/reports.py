@@ -65,9 +65,7 @@ class FileReport:
     def read_as(self, job: Job, stride: int = 0) -> Iterator[_native.Chunk]:
         """Like `read`, and moves the progress bar."""
         for chunk in self.read(job.spare_threads, stride):
-            if (
-                self.compression == "none"
-            ):  # Otherwise these are not offsets in the file.
+            if self.compression == "none":  # Otherwise these are not offsets in the file.
                 job.reach(chunk.end)
             yield chunk
 
