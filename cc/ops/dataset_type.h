@@ -1,4 +1,4 @@
-// A dataset op's handle: its full type, and the attributes that describe it.
+// The output and attributes that every dataset op declares, for the op definitions in this folder.
 #ifndef CC_OPS_DATASET_TYPE_H_
 #define CC_OPS_DATASET_TYPE_H_
 

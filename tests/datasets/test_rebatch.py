@@ -233,8 +233,8 @@ def test_a_scalar_or_an_error_of_the_input_costs_one_batch():
 @pytest.mark.parametrize(
     ("dataset", "replicas", "error", "message"),
     [
-        (Dataset.range(4).batch(2, True), 0, Invalid, "must be positive, but is 0"),
-        (Dataset.range(4).batch(2, True), -1, Invalid, "must be positive, but is -1"),
+        (Dataset.range(4).batch(2, True), 0, Invalid, "must be positive, got 0"),
+        (Dataset.range(4).batch(2, True), -1, Invalid, "must be positive, got -1"),
         (Dataset.range(4).batch(2), [1, 2], Invalid, "num_replicas must be a scalar"),
         (Dataset.range(4).batch(2), [], (Invalid, TypeError), "num_replicas"),
         (Dataset.range(4).batch(2), 1.5, TypeError, "must be an integer"),

@@ -32,14 +32,14 @@ int64_t Times(int64_t count, int64_t factor) {
   return __builtin_mul_overflow(count, factor, &product) ? kUnknown : product;
 }
 
-int64_t OfSteeredMix(int64_t picks, const std::vector<int64_t>& inputs) {
+int64_t OfDirectedMix(int64_t picks, const std::vector<int64_t>& inputs) {
   if (picks == 0 || AllAre(inputs, 0)) return 0;
   if (AllAre(inputs, kInfinite)) return Checked(picks);
   return inputs.size() == 1 ? Shorter(picks, inputs.front()) : kUnknown;
 }
 
 int64_t OfSampledMix(const std::vector<int64_t>& inputs, bool stop_on_empty) {
-  return stop_on_empty ? OfSteeredMix(kInfinite, inputs) : Sum(inputs);
+  return stop_on_empty ? OfDirectedMix(kInfinite, inputs) : Sum(inputs);
 }
 
 }  // namespace dataops::cardinality

@@ -18,7 +18,7 @@ inline int64_t Checked(int64_t count) { return count < kUnknown ? kUnknown : cou
 int64_t Times(int64_t count, int64_t factor);
 
 // A mix that makes at most `picks` picks, any of which may go to any of `inputs`.
-int64_t OfSteeredMix(int64_t picks, const std::vector<int64_t>& inputs);
+int64_t OfDirectedMix(int64_t picks, const std::vector<int64_t>& inputs);
 
 // A mix that draws for as long as it can, where each of `inputs` has a positive weight.
 int64_t OfSampledMix(const std::vector<int64_t>& inputs, bool stop_on_empty);

@@ -32,7 +32,8 @@ class PrefetchNode final : public DatasetBase {
   const DatasetBase& input_;
 };
 
-// Its input serialises it again. With no iterator of its own, it leaves checkpoints as they were.
+// Passes its input on, whose AsGraphDefInternal adds this node again. It has no iterator, and so no
+// part in checkpoints.
 class PrefetchKernel : public tf::OpKernel {
  public:
   using OpKernel::OpKernel;

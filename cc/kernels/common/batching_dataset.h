@@ -1,4 +1,5 @@
-// A dataset that TensorFlow takes for a batch, and that already works ahead.
+// The base class of the datasets that TensorFlow must recognise as a batch: the reader's fused
+// batch, and the marker behind `load`.
 #ifndef CC_KERNELS_COMMON_BATCHING_DATASET_H_
 #define CC_KERNELS_COMMON_BATCHING_DATASET_H_
 
@@ -6,8 +7,9 @@
 
 namespace dataops {
 
-// Behind a batch, TensorFlow adds a prefetch thread, which would cost up to half the speed. So this
-// appears in graphs under a node that is named like a prefetch, and does nothing.
+// Behind a batch, TensorFlow adds a prefetch thread. These datasets read ahead by themselves, so
+// that would cost up to half the speed. In a graph they are therefore followed by a node that is
+// named like a prefetch and does nothing.
 class BatchingDataset : public PluginDataset {
  public:
   // It is serialised as `op`, even if an op of an earlier release made it.

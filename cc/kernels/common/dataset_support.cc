@@ -52,9 +52,9 @@ PluginDataset::PluginDataset(tf::OpKernelContext* ctx, tf::DataTypeVector dtypes
   }
 }
 
-void PluginDataset::KeepInProcess(const std::string& name, Tensor stand_in) {
+void PluginDataset::ReplaceInStoredGraphs(const std::string& name, Tensor placeholder) {
   for (Argument& argument : arguments_) {
-    if (argument.name == name) argument.stand_ins = {stand_in};
+    if (argument.name == name) argument.placeholders = {placeholder};
   }
 }
 
@@ -87,8 +87,8 @@ absl::Status PluginDataset::AsGraphDefInternal(SerializationContext* ctx,
   std::vector<std::pair<size_t, absl::Span<tf::Node* const>>> list_inputs;
   auto dataset = input_datasets_.begin();
   for (size_t i = 0; i < arguments_.size(); ++i) {
-    const bool stands_in = !arguments_[i].stand_ins.empty() && !ctx->is_graph_rewrite();
-    for (const Tensor& tensor : stands_in ? arguments_[i].stand_ins : arguments_[i].tensors) {
+    const bool replaced = !arguments_[i].placeholders.empty() && !ctx->is_graph_rewrite();
+    for (const Tensor& tensor : replaced ? arguments_[i].placeholders : arguments_[i].tensors) {
       tf::Node** input = &nodes[i].emplace_back();
       TF_RETURN_IF_ERROR(tensor.dtype() == tf::DT_VARIANT
                              ? builder->AddInputDataset(ctx, *dataset++, input)

@@ -1,4 +1,5 @@
-// What the dataset kernels share.
+// The base class of the kernels' datasets, and the format in which their iterators are
+// checkpointed.
 #ifndef CC_KERNELS_COMMON_DATASET_SUPPORT_H_
 #define CC_KERNELS_COMMON_DATASET_SUPPORT_H_
 
@@ -25,7 +26,7 @@ using tf::data::SerializationContext;
 // replaying them, so that no argument can be lost on the way. Every variant input is a dataset.
 class PluginDataset : public DatasetBase {
  public:
-  // `op`, if given, takes the place of the node's op. It has the same inputs.
+  // `op`, if given, replaces the node's op. It has the same inputs.
   PluginDataset(tf::OpKernelContext* ctx, tf::DataTypeVector dtypes,
                 std::vector<tf::PartialTensorShape> shapes, const char* op = nullptr);
 
@@ -40,21 +41,22 @@ class PluginDataset : public DatasetBase {
 
   // In the op's order. They live as long as this dataset.
   const std::vector<const DatasetBase*>& input_datasets() const { return input_datasets_; }
+  const DatasetBase& input() const { return *input_datasets_.front(); }
 
  protected:
   absl::Status AsGraphDefInternal(SerializationContext* ctx, DatasetGraphDefBuilder* builder,
                                   tf::Node** node) const override;
 
-  // Graphs that are stored or compared get `stand_in` for the input `name`. Rewrites keep its
-  // value.
-  void KeepInProcess(const std::string& name, Tensor stand_in);
+  // Graphs that are stored or compared get `placeholder` for the input `name`. TensorFlow's
+  // rewrites keep its real value.
+  void ReplaceInStoredGraphs(const std::string& name, Tensor placeholder);
 
  private:
   struct Argument {
     std::string name;
     bool is_list;
     std::vector<Tensor> tensors;
-    std::vector<Tensor> stand_ins;  // If any.
+    std::vector<Tensor> placeholders;  // If any.
   };
 
   const tf::DataTypeVector dtypes_;

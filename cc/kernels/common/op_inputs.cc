@@ -5,6 +5,11 @@
 
 namespace dataops {
 
+absl::Status ReadPositive(tf::OpKernelContext* ctx, const char* name, int64_t* value) {
+  TF_RETURN_IF_ERROR(ReadScalar(ctx, name, value));
+  return *value > 0 ? absl::OkStatus() : InvalidArgument(name, " must be positive, got ", *value);
+}
+
 absl::Status ReadFilenames(tf::OpKernelContext* ctx, std::vector<std::string>* paths) {
   const Tensor* names = nullptr;
   TF_RETURN_IF_ERROR(ctx->input("filenames", &names));

@@ -1,4 +1,4 @@
-// Reads and checks the inputs that several ops share.
+// Reads and checks the inputs that several ops have in common. Kernels call these in MakeDataset.
 #ifndef CC_KERNELS_COMMON_OP_INPUTS_H_
 #define CC_KERNELS_COMMON_OP_INPUTS_H_
 
@@ -21,6 +21,7 @@ absl::Status ReadScalar(tf::OpKernelContext* ctx, const char* name, T* value) {
   *value = tensor->scalar<T>()();
   return absl::OkStatus();
 }
+absl::Status ReadPositive(tf::OpKernelContext* ctx, const char* name, int64_t* value);
 absl::Status ReadFilenames(tf::OpKernelContext* ctx, std::vector<std::string>* paths);
 absl::Status ReadManifest(tf::OpKernelContext* ctx, std::vector<std::string> paths,
                           std::shared_ptr<const Manifest>* manifest);

@@ -1,8 +1,10 @@
-// What every kernel shares: short names, and bridges between the core and TensorFlow.
+// Helpers for every kernel: short names, and conversions between the core's statuses and
+// cancellation and TensorFlow's.
 #ifndef CC_KERNELS_COMMON_SUPPORT_H_
 #define CC_KERNELS_COMMON_SUPPORT_H_
 
 #include <string>
+#include <type_traits>
 
 #include "absl/status/status.h"
 #include "cc/core/base/cancel.h"
@@ -17,7 +19,7 @@ namespace tf = ::tensorflow;
 using tf::Tensor;
 using tf::tstring;
 
-// Python decodes messages as UTF-8, so bytes from files and paths that are not get escaped.
+// Python decodes messages as UTF-8, so a message with other bytes, from a file or path, is escaped.
 absl::Status ErrorToTf(const Status& error);
 inline absl::Status ToTf(const Status& status) {
   return status.ok() ? absl::OkStatus() : ErrorToTf(status);
@@ -30,6 +32,21 @@ inline Status FromTf(const absl::Status& status) {
 template <typename... Parts>
 absl::Status InvalidArgument(const Parts&... parts) {
   return ToTf(Error(Code::kInvalidArgument, parts...));
+}
+
+// Runs `work`, which returns an absl::Status or nothing, and turns std::bad_alloc into an error.
+template <typename Work>
+absl::Status WithoutBadAlloc(Work&& work) {
+  absl::Status result;
+  const Status allocated = CatchOutOfMemory([&] {
+    if constexpr (std::is_void_v<decltype(work())>) {
+      work();
+    } else {
+      result = work();
+    }
+    return Status();
+  });
+  return allocated.ok() ? result : ErrorToTf(allocated);
 }
 
 void LogWarning(const std::string& message);

@@ -1,10 +1,9 @@
 #include "cc/kernels/load/load_dataset.h"
 
-#include <mutex>
 #include <utility>
 
 #include "cc/core/io/routing.h"
-#include "cc/kernels/common/untimed_iterator.h"
+#include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/load/replay_watch.h"
 #include "cc/kernels/strings/record_tensors.h"
 
@@ -18,14 +17,13 @@ int64_t StaticRows(const LoadSettings& settings) {
 
 }  // namespace
 
-class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
+// Its input yields units of work, and is not opened if this iterator has them all.
+class LoadDataset::Iterator final : public StatefulIterator<LoadDataset> {
  public:
   explicit Iterator(const Params& params)
-      : UntimedIterator(params),
+      : StatefulIterator(params),
         plan_(dataset()->settings_.plan),
         watch_(*plan_, dataset()->settings_.call) {}
-
-  bool SymbolicCheckpointCompatible() const override { return true; }
 
   absl::Status Initialize(IteratorContext* ctx) override {
     if (plan_->schedule().options().pipelines > 1 && IsShardedDownstream(*this)) {
@@ -39,8 +37,7 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
     if (dataset()->HasAllUnits() && ctx->split_providers().empty()) {
       loader_->Request({0, plan_->schedule().batches()});
     } else {
-      const DatasetBase& units = *dataset()->input_datasets().front();
-      TF_RETURN_IF_ERROR(units.MakeIterator(ctx, this, prefix(), &units_));
+      TF_RETURN_IF_ERROR(OpenInput(ctx));
     }
     StopTiming();
     return absl::OkStatus();
@@ -71,22 +68,22 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
       TF_RETURN_IF_ERROR(RequestUnits(ctx));
       *end_of_sequence = !loader_->HasRequests();
       if (*end_of_sequence) {
-        loader_ = NewLoader();  // Lets go of files, windows and its share of memory.
+        loader_ = NewLoader();  // Releases files, windows and its share of memory.
         return absl::OkStatus();
       }
       TF_RETURN_IF_ERROR(ToTf(loader_->Next(CancelledBy(ctx), &product)));
     }
     // Keras stops at the last batch, and never asks for the end.
-    if ((!units_ || units_ended_) && !loader_->HasRequests()) watch_.Ended();
+    if ((!input_ || units_ended_) && !loader_->HasRequests()) watch_.Ended();
     *element = std::move(*std::any_cast<std::vector<Tensor>>(&product));
     return absl::OkStatus();
   }
 
   absl::Status RequestUnits(IteratorContext* ctx) {
-    while (units_ && !units_ended_ && loader_->WantsRequests()) {
+    while (input_ && !units_ended_ && loader_->WantsRequests()) {
       if (IsCancelled(ctx)) return ToTf(CancelledError());
       std::vector<Tensor> unit;
-      TF_RETURN_IF_ERROR(units_->GetNext(ctx, &unit, &units_ended_));
+      TF_RETURN_IF_ERROR(input_->GetNext(ctx, &unit, &units_ended_));
       if (units_ended_) break;
       if (unit.size() != 1 || unit[0].dtype() != tf::DT_INT64 || unit[0].dims() != 0 ||
           unit[0].scalar<int64_t>()() < 0) {
@@ -99,36 +96,29 @@ class LoadDataset::Iterator final : public UntimedIterator<LoadDataset> {
     return absl::OkStatus();
   }
 
-  absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const std::lock_guard lock(mutex_);
-    FieldWriter fields;
-    fields.Number(units_ != nullptr);
-    fields.Number(units_ended_);
-    loader_->Save(&fields);
-    if (units_) TF_RETURN_IF_ERROR(SaveInput(ctx, writer, units_));
-    return WriteState(writer, prefix(), fields);
+  absl::Status SaveState(SerializationContext*, IteratorStateWriter*,
+                         FieldWriter* fields) override {
+    fields->Number(input_ != nullptr);
+    fields->Number(units_ended_);
+    loader_->Save(fields);
+    return absl::OkStatus();
   }
 
-  absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const std::lock_guard lock(mutex_);
-    std::string state;
-    TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
-    FieldReader fields(state);
-    fields.Expect(fields.Number() == (units_ != nullptr));
-    const bool units_ended = fields.Number();
+  absl::Status RestoreState(IteratorContext* ctx, IteratorStateReader*,
+                            FieldReader* fields) override {
+    fields->Expect(fields->Number() == (input_ != nullptr));
+    const bool units_ended = fields->Number();
     std::unique_ptr<Loader> restored = NewLoader();
-    TF_RETURN_IF_ERROR(ToTf(restored->Restore(&fields, CancelledBy(ctx))));
-    if (!fields.ok()) return MalformedCheckpoint(prefix());
+    TF_RETURN_IF_ERROR(ToTf(restored->Restore(fields, CancelledBy(ctx))));
+    if (!fields->ok()) return Malformed();
     loader_ = std::move(restored);
     units_ended_ = units_ended;
     begun_ = true;
-    return units_ ? RestoreInput(ctx, reader, units_) : absl::OkStatus();
+    return absl::OkStatus();
   }
 
   const std::shared_ptr<const LoadPlan> plan_;
   const ReplayWatch watch_;
-  std::mutex mutex_;
-  std::unique_ptr<IteratorBase> units_;  // Null if this iterator has them all.
   bool units_ended_ = false;
   bool begun_ = false;
   std::unique_ptr<Loader> loader_;
@@ -142,11 +132,11 @@ LoadDataset::LoadDataset(tf::OpKernelContext* ctx, LoadSettings settings)
                           : std::vector{tf::PartialTensorShape({StaticRows(settings)})}),
       settings_(std::move(settings)) {
   // It differs between equal pipelines, whose graphs `snapshot` compares.
-  KeepInProcess("call", Tensor(int64_t{0}));
+  ReplaceInStoredGraphs("call", Tensor(int64_t{0}));
 }
 
 bool LoadDataset::HasAllUnits() const {
-  const DatasetBase& units = *input_datasets().front();
+  const DatasetBase& units = input();
   return units.type_string() == "RangeDataset" &&
          units.Cardinality({}) == static_cast<int64_t>(Schedule::kEndless);
 }
@@ -165,16 +155,16 @@ Status LoadDataset::Finish(const RecordBatch& batch, const LoaderOptions::Descri
                            std::any* product, uint64_t* bytes) const {
   std::vector<Tensor> columns;
   if (settings_.parser) {
-    RecordLender lender(batch);
-    std::vector<std::string_view> lent;
+    RecordPinner pinner(batch);
+    std::vector<std::string_view> viewed;
     ParseHooks hooks;
     hooks.describe_row = describe_row;
     hooks.assign_large = [&](size_t, std::string_view value, tstring* out) {
-      lender.Assign(lent.emplace_back(value), out);
+      pinner.Assign(viewed.emplace_back(value), out);
     };
     DATAOPS_RETURN_IF_ERROR(FromTf(settings_.parser->Parse(batch.records, hooks, &columns)));
     // What follows a value is framing, which the parser has needed until now.
-    for (const std::string_view value : lent) TerminateInPlace(value);
+    for (const std::string_view value : viewed) TerminateInPlace(value);
   } else {
     DATAOPS_RETURN_IF_ERROR(FromTf(ToVector(batch, &columns.emplace_back())));
   }

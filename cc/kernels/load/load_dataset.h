@@ -1,4 +1,6 @@
-// The dataset of batches behind `load`. Its input dataset gives units of work.
+// The dataset of batches behind `load`, which load_kernel.cc creates. Each iterator drives a Loader
+// of the core. The input dataset yields the numbers of units of work, each a few batches, so that
+// auto-sharding can divide them among workers.
 #ifndef CC_KERNELS_LOAD_LOAD_DATASET_H_
 #define CC_KERNELS_LOAD_LOAD_DATASET_H_
 

@@ -1,4 +1,4 @@
-// Checks the arguments of `load`.
+// The kernel of `load`: checks its arguments and creates a LoadDataset.
 #include <algorithm>
 #include <utility>
 

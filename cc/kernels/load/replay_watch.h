@@ -1,4 +1,5 @@
-// Warns, once, when a stream of `load` that ran to its end starts again.
+// Warns, once, when a dataset of `load` that ran to its end is iterated again, since it would
+// repeat the same order. LoadDataset's iterators report their start and end to it.
 #ifndef CC_KERNELS_LOAD_REPLAY_WATCH_H_
 #define CC_KERNELS_LOAD_REPLAY_WATCH_H_
 

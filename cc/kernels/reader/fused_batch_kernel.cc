@@ -1,12 +1,11 @@
 // `TFRecordDataset(...).batch(n)`: fills a whole batch in one call to the reader.
 #include <algorithm>
 #include <climits>
-#include <mutex>
 #include <utility>
 
 #include "cc/kernels/common/batching_dataset.h"
 #include "cc/kernels/common/op_inputs.h"
-#include "cc/kernels/common/untimed_iterator.h"
+#include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/reader/upstream_records.h"
 #include "cc/kernels/strings/record_tensors.h"
 
@@ -45,7 +44,6 @@ class FusedBatchDataset final : public BatchingDataset {
 
   std::unique_ptr<IteratorBase> MakeIteratorInternal(const std::string& prefix) const override;
 
-  const DatasetBase& input() const { return *input_datasets().front(); }
   int64_t BatchesIn(int64_t records) const {
     return records / size_ + (records % size_ > 0 && !drop_remainder_);
   }
@@ -54,17 +52,9 @@ class FusedBatchDataset final : public BatchingDataset {
   const bool drop_remainder_;
 };
 
-class FusedBatchDataset::Iterator final : public UntimedIterator<FusedBatchDataset> {
+class FusedBatchDataset::Iterator final : public StatefulIterator<FusedBatchDataset> {
  public:
-  using UntimedIterator::UntimedIterator;
-
-  bool SymbolicCheckpointCompatible() const override { return true; }
-
-  absl::Status Initialize(IteratorContext* ctx) override {
-    TF_RETURN_IF_ERROR(dataset()->input().MakeIterator(ctx, this, prefix(), &input_));
-    StopTiming();
-    return absl::OkStatus();
-  }
+  using StatefulIterator::StatefulIterator;
 
  private:
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
@@ -101,32 +91,21 @@ class FusedBatchDataset::Iterator final : public UntimedIterator<FusedBatchDatas
     return absl::OkStatus();
   }
 
-  absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const std::lock_guard lock(mutex_);
-    FieldWriter fields;
-    fields.Number(batch_.records.size());
-    for (const std::string_view record : batch_.records) fields.Text(record);
-    TF_RETURN_IF_ERROR(SaveInput(ctx, writer, input_));
-    return WriteState(writer, prefix(), fields);
+  absl::Status SaveState(SerializationContext*, IteratorStateWriter*,
+                         FieldWriter* fields) override {
+    fields->Number(batch_.records.size());
+    for (const std::string_view record : batch_.records) fields->Text(record);
+    return absl::OkStatus();
   }
 
-  absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const std::lock_guard lock(mutex_);
-    std::string state;
-    TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
-    FieldReader fields(state);
+  absl::Status RestoreState(IteratorContext*, IteratorStateReader*, FieldReader* fields) override {
     batch_.clear();
-    const uint64_t count = fields.Number();
-    fields.Expect(count <= static_cast<uint64_t>(dataset()->size_));
-    TF_RETURN_IF_ERROR(ToTf(CatchOutOfMemory([&] {
-      for (uint64_t i = 0; i < count && fields.ok(); ++i) copier_.Append(fields.Text(), &batch_);
-      return Status();
-    })));
-    return fields.ok() ? RestoreInput(ctx, reader, input_) : MalformedCheckpoint(prefix());
+    const uint64_t count = fields->Number();
+    fields->Expect(count <= static_cast<uint64_t>(dataset()->size_));
+    for (uint64_t i = 0; i < count && fields->ok(); ++i) copier_.Append(fields->Text(), &batch_);
+    return absl::OkStatus();
   }
 
-  std::mutex mutex_;
-  std::unique_ptr<IteratorBase> input_;
   RecordCopier copier_;
   RecordBatch batch_;  // Between calls, what was gathered before an error.
 };
@@ -143,9 +122,8 @@ class FusedBatchKernel : public tf::data::DatasetOpKernel {
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
     int64_t size = 0;
     bool drop_remainder = false;
-    OP_REQUIRES_OK(ctx, ReadScalar(ctx, "batch_size", &size));
+    OP_REQUIRES_OK(ctx, ReadPositive(ctx, "batch_size", &size));
     OP_REQUIRES_OK(ctx, ReadScalar(ctx, "drop_remainder", &drop_remainder));
-    OP_REQUIRES(ctx, size > 0, InvalidArgument("batch_size must be positive, got ", size));
     *output = new FusedBatchDataset(ctx, size, drop_remainder);
   }
 };

@@ -1,11 +1,10 @@
-// Groups records for work that is done in bulk and then handed out record by record again, so that
-// nobody sees where a group ends.
+// Groups records for `optimize`, which works on a whole group and then yields it record by record
+// again. No user sees where a group ends, so its size is free to vary.
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "cc/kernels/common/op_inputs.h"
-#include "cc/kernels/common/untimed_iterator.h"
+#include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/reader/upstream_records.h"
 #include "cc/kernels/strings/record_tensors.h"
 
@@ -26,17 +25,9 @@ class GroupDataset final : public PluginDataset {
   const size_t most_records_;
 };
 
-class GroupDataset::Iterator final : public UntimedIterator<GroupDataset> {
+class GroupDataset::Iterator final : public StatefulIterator<GroupDataset> {
  public:
-  using UntimedIterator::UntimedIterator;
-
-  bool SymbolicCheckpointCompatible() const override { return true; }
-
-  absl::Status Initialize(IteratorContext* ctx) override {
-    TF_RETURN_IF_ERROR(dataset()->input_datasets()[0]->MakeIterator(ctx, this, prefix(), &input_));
-    StopTiming();
-    return absl::OkStatus();
-  }
+  using StatefulIterator::StatefulIterator;
 
  private:
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
@@ -61,30 +52,22 @@ class GroupDataset::Iterator final : public UntimedIterator<GroupDataset> {
     return absl::OkStatus();
   }
 
-  absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const std::lock_guard lock(mutex_);
-    FieldWriter fields;
-    fields.Number(static_cast<uint64_t>(error_.code()));
-    fields.Text(error_.message());
-    TF_RETURN_IF_ERROR(SaveInput(ctx, writer, input_));
-    return WriteState(writer, prefix(), fields);
+  absl::Status SaveState(SerializationContext*, IteratorStateWriter*,
+                         FieldWriter* fields) override {
+    fields->Number(static_cast<uint64_t>(error_.code()));
+    fields->Text(error_.message());
+    return absl::OkStatus();
   }
 
-  absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const std::lock_guard lock(mutex_);
-    std::string state;
-    TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
-    FieldReader fields(state);
-    const uint64_t code = fields.Number();
-    const std::string_view message = fields.Text();
-    fields.Expect(code <= static_cast<uint64_t>(absl::StatusCode::kUnauthenticated));
-    if (!fields.ok()) return MalformedCheckpoint(prefix());
+  absl::Status RestoreState(IteratorContext*, IteratorStateReader*, FieldReader* fields) override {
+    const uint64_t code = fields->Number();
+    const std::string_view message = fields->Text();
+    fields->Expect(code <= static_cast<uint64_t>(absl::StatusCode::kUnauthenticated));
+    if (!fields->ok()) return Malformed();
     error_ = absl::Status(static_cast<absl::StatusCode>(code), message);
-    return RestoreInput(ctx, reader, input_);
+    return absl::OkStatus();
   }
 
-  std::mutex mutex_;
-  std::unique_ptr<IteratorBase> input_;
   RecordCopier copier_;
   absl::Status error_;  // It follows the records of the last group.
 };
@@ -99,8 +82,7 @@ class GroupKernel : public tf::data::DatasetOpKernel {
 
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
     int64_t size = 0;
-    OP_REQUIRES_OK(ctx, ReadScalar(ctx, "batch_size", &size));
-    OP_REQUIRES(ctx, size > 0, InvalidArgument("batch_size must be positive, got ", size));
+    OP_REQUIRES_OK(ctx, ReadPositive(ctx, "batch_size", &size));
     *output = new GroupDataset(ctx, size);
   }
 };

@@ -5,7 +5,7 @@
 
 #include "cc/core/index/gather.h"
 #include "cc/core/io/routing.h"
-#include "cc/kernels/common/untimed_iterator.h"
+#include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/strings/record_tensors.h"
 #include "cc/kernels/strings/scalar_packer.h"
 
@@ -28,12 +28,10 @@ Status ToFileName(const std::vector<Tensor>& element, const FileList& list, File
 
 }  // namespace
 
-class ReaderDataset::Iterator final : public UntimedIterator<ReaderDataset>,
+class ReaderDataset::Iterator final : public StatefulIterator<ReaderDataset>,
                                       public RecordBatchReader {
  public:
-  using UntimedIterator::UntimedIterator;
-
-  bool SymbolicCheckpointCompatible() const override { return true; }
+  using StatefulIterator::StatefulIterator;
 
   absl::Status Initialize(IteratorContext* ctx) override {
     options_ = dataset()->options_;
@@ -43,7 +41,7 @@ class ReaderDataset::Iterator final : public UntimedIterator<ReaderDataset>,
       options_.names_are_ready =
           names->Cardinality({}) != kUnknownCardinality && ctx->split_providers().empty();
       options_.names_may_be_endless = names->Cardinality({}) < 0;
-      TF_RETURN_IF_ERROR(names->MakeIterator(ctx, this, prefix(), &names_));
+      TF_RETURN_IF_ERROR(OpenInput(ctx));
     }
     reader_ = std::make_unique<RecordReader>(AnyFileSystem(), options_);
     StopTiming();
@@ -81,43 +79,35 @@ class ReaderDataset::Iterator final : public UntimedIterator<ReaderDataset>,
   }
 
   Status NextFile(IteratorContext* ctx, std::optional<FileName>* name) {
-    if (!names_) {
+    if (!input_) {
       if (next_number_ < options_.list->paths.size()) *name = FileName{next_number_++, ""};
       return {};
     }
     std::vector<Tensor> element;
     bool ended = false;
-    DATAOPS_RETURN_IF_ERROR(FromTf(names_->GetNext(ctx, &element, &ended)));
+    DATAOPS_RETURN_IF_ERROR(FromTf(input_->GetNext(ctx, &element, &ended)));
     return ended ? Status() : ToFileName(element, *options_.list, &name->emplace());
   }
 
-  absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const std::lock_guard lock(mutex_);
-    FieldWriter fields;
-    fields.Number(next_number_);
-    TF_RETURN_IF_ERROR(ToTf(reader_->Save(&fields)));
-    if (names_) TF_RETURN_IF_ERROR(SaveInput(ctx, writer, names_));
-    return WriteState(writer, prefix(), fields);
+  absl::Status SaveState(SerializationContext*, IteratorStateWriter*,
+                         FieldWriter* fields) override {
+    fields->Number(next_number_);
+    TF_RETURN_IF_ERROR(ToTf(reader_->Save(fields)));
+    return absl::OkStatus();
   }
 
-  absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const std::lock_guard lock(mutex_);
-    std::string state;
-    TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
-    FieldReader fields(state);
-    const uint64_t next_number = fields.Number();
+  absl::Status RestoreState(IteratorContext*, IteratorStateReader*, FieldReader* fields) override {
+    const uint64_t next_number = fields->Number();
     auto restored = std::make_unique<RecordReader>(AnyFileSystem(), options_);
-    TF_RETURN_IF_ERROR(ToTf(CatchOutOfMemory([&] { return restored->Restore(&fields); })));
-    if (!fields.ok()) return MalformedCheckpoint(prefix());
+    TF_RETURN_IF_ERROR(ToTf(restored->Restore(fields)));
+    if (!fields->ok()) return Malformed();
     next_number_ = next_number;
     reader_ = std::move(restored);
-    return names_ ? RestoreInput(ctx, reader, names_) : absl::OkStatus();
+    return absl::OkStatus();
   }
 
-  std::mutex mutex_;
   ReaderOptions options_;
-  std::unique_ptr<IteratorBase> names_;
-  uint64_t next_number_ = 0;  // If there is no names_.
+  uint64_t next_number_ = 0;  // The next file, if no input dataset names the files.
   std::unique_ptr<RecordReader> reader_;
   RecordBatch record_;  // A member, to keep its allocations.
   ScalarPacker packer_;

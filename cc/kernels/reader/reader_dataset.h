@@ -1,4 +1,5 @@
-// The dataset of records behind both TFRecord ops.
+// The dataset of records behind both TFRecord ops, which reader_kernels.cc creates. Each iterator
+// drives a RecordReader of the core.
 #ifndef CC_KERNELS_READER_READER_DATASET_H_
 #define CC_KERNELS_READER_READER_DATASET_H_
 

@@ -1,4 +1,4 @@
-// Checks the arguments of the two TFRecord ops.
+// The kernels of the two TFRecord ops: they check the arguments and create a ReaderDataset.
 #include <algorithm>
 #include <utility>
 
@@ -68,9 +68,10 @@ class StockSignatureKernel : public tf::data::DatasetOpKernel {
   }
 };
 
-class EverydayKernel : public tf::data::DatasetOpKernel {
+// The op behind `TFRecordDataset`.
+class ReaderKernel : public tf::data::DatasetOpKernel {
  public:
-  explicit EverydayKernel(tf::OpKernelConstruction* ctx) : DatasetOpKernel(ctx) {
+  explicit ReaderKernel(tf::OpKernelConstruction* ctx) : DatasetOpKernel(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("detect_compression", &detect_compression_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("indexed", &indexed_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("block_length", &block_length_));
@@ -103,7 +104,7 @@ class EverydayKernel : public tf::data::DatasetOpKernel {
   int64_t block_length_ = 1;
 };
 
-REGISTER_KERNEL_BUILDER(Name("TFRecordDatasetV900").Device(tf::DEVICE_CPU), EverydayKernel);
+REGISTER_KERNEL_BUILDER(Name("TFRecordDatasetV900").Device(tf::DEVICE_CPU), ReaderKernel);
 REGISTER_KERNEL_BUILDER(Name("TFRecordDatasetV901").Device(tf::DEVICE_CPU), StockSignatureKernel);
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "cc/core/reader/shuffle_buffer.h"
 #include "cc/kernels/common/op_inputs.h"
+#include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/reader/upstream_records.h"
 #include "cc/kernels/strings/record_tensors.h"
 #include "tensorflow/core/lib/random/philox_random.h"
@@ -98,17 +99,14 @@ class ShuffleDataset final : public PluginDataset {
   class Iterator;
 
   std::unique_ptr<IteratorBase> MakeIteratorInternal(const std::string& prefix) const override;
-  const DatasetBase& input() const { return *input_datasets().front(); }
 
   const ShuffleSettings settings_;
 };
 
-class ShuffleDataset::Iterator final : public tf::data::DatasetIterator<ShuffleDataset>,
+class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
                                        public RecordBatchReader {
  public:
-  using DatasetIterator::DatasetIterator;
-
-  bool SymbolicCheckpointCompatible() const override { return true; }
+  using StatefulIterator::StatefulIterator;
 
   absl::Status Initialize(IteratorContext*) override {
     random_ = settings().BeginEpoch();
@@ -117,19 +115,18 @@ class ShuffleDataset::Iterator final : public tf::data::DatasetIterator<ShuffleD
 
   absl::Status ReadBatch(IteratorContext* ctx, size_t size, RecordBatch* batch) override {
     const std::lock_guard lock(mutex_);
-    absl::Status status;
-    TF_RETURN_IF_ERROR(ToTf(CatchOutOfMemory([&] {
-      while (status.ok() && batch->records.size() < size && stage_ != kEnded) {
-        status = Advance(ctx, size - batch->records.size(), batch);
+    return WithoutBadAlloc([&] {
+      while (batch->records.size() < size && phase_ != kEnded) {
+        TF_RETURN_IF_ERROR(Advance(ctx, size - batch->records.size(), batch));
       }
-      return Status();
-    })));
-    return status;
+      return absl::OkStatus();
+    });
   }
 
  private:
-  // As in TensorFlow, the input's iterator is made when the first record is wanted.
-  enum Stage : uint64_t { kUnopened, kReading, kDraining, kEnded };
+  // As in TensorFlow, the input's iterator is made when the first record is wanted. It exists only
+  // while reading.
+  enum Phase : uint64_t { kUnopened, kReading, kDraining, kEnded };
 
   const ShuffleSettings& settings() const { return dataset()->settings_; }
 
@@ -144,11 +141,11 @@ class ShuffleDataset::Iterator final : public tf::data::DatasetIterator<ShuffleD
   // Appends at most `wanted` records.
   absl::Status Advance(IteratorContext* ctx, size_t wanted, RecordBatch* batch) {
     if (IsCancelled(ctx)) return ToTf(CancelledError());
-    if (stage_ == kUnopened) {
-      TF_RETURN_IF_ERROR(Open(ctx));
-      stage_ = kReading;
+    if (phase_ == kUnopened) {
+      TF_RETURN_IF_ERROR(OpenInput(ctx));
+      phase_ = kReading;
     }
-    if (stage_ == kReading) return Refill(ctx, wanted, batch);
+    if (phase_ == kReading) return Refill(ctx, wanted, batch);
     if (buffer_.size() == 0) return EndEpoch(ctx);
     for (; wanted > 0 && buffer_.size() > 0; --wanted) Draw(batch);
     return absl::OkStatus();
@@ -168,7 +165,7 @@ class ShuffleDataset::Iterator final : public tf::data::DatasetIterator<ShuffleD
       epoch_is_empty_ = false;
     }
     if (status.ok() && read.records.size() < count) {
-      stage_ = kDraining;
+      phase_ = kDraining;
       input_.reset();
     }
     return status;
@@ -178,72 +175,52 @@ class ShuffleDataset::Iterator final : public tf::data::DatasetIterator<ShuffleD
 
   absl::Status EndEpoch(IteratorContext* ctx) {
     // A worker of a tf.data service may get nothing in one epoch, and something in the next.
-    const bool is_barren =
+    const bool stays_empty =
         epoch_is_empty_ && settings().count < 0 && ctx->split_providers().empty();
-    if (++epochs_ == static_cast<uint64_t>(settings().count) || is_barren) {
-      stage_ = kEnded;
+    if (++epochs_ == static_cast<uint64_t>(settings().count) || stays_empty) {
+      phase_ = kEnded;
       return absl::OkStatus();
     }
-    stage_ = kUnopened;
+    phase_ = kUnopened;
     epoch_is_empty_ = true;
     random_ = settings().BeginEpoch();
     for (const auto& provider : ctx->split_providers()) TF_RETURN_IF_ERROR(provider->Reset());
     return absl::OkStatus();
   }
 
-  absl::Status Open(IteratorContext* ctx) {
-    return dataset()->input().MakeIterator(ctx, this, prefix(), &input_);
-  }
-
-  absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const std::lock_guard lock(mutex_);
-    FieldWriter fields;
-    fields.Number(stage_);
-    fields.Number(epochs_);
-    fields.Number(epoch_is_empty_);
-    fields.Number(settings().seeds->epochs);
-    random_.Save(&fields);
-    if (stage_ == kReading) TF_RETURN_IF_ERROR(SaveInput(ctx, writer, input_));
-    TF_RETURN_IF_ERROR(ToTf(CatchOutOfMemory([&] {
-      buffer_.Save(&fields);
-      return Status();
-    })));
-    return WriteState(writer, prefix(), fields);
-  }
-
-  absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const std::lock_guard lock(mutex_);
-    std::string state;
-    TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
-    FieldReader fields(state);
-    stage_ = kEnded;  // Until all is well.
-    input_.reset();
-    const uint64_t stage = fields.Number();
-    epochs_ = fields.Number();
-    epoch_is_empty_ = fields.Number();
-    const uint64_t begun = fields.Number();
-    random_ = PhiloxStream::Restore(&fields);
-    TF_RETURN_IF_ERROR(ToTf(CatchOutOfMemory([&] {
-      buffer_.Restore(&fields);
-      return Status();
-    })));
-    fields.Expect(stage <= kEnded &&
-                  buffer_.size() < static_cast<uint64_t>(settings().buffer_size));
-    fields.Expect(stage == kEnded || epochs_ < static_cast<uint64_t>(settings().count));
-    if (!fields.ok()) return MalformedCheckpoint(prefix());
-    if (stage == kReading) {
-      TF_RETURN_IF_ERROR(Open(ctx));
-      TF_RETURN_IF_ERROR(RestoreInput(ctx, reader, input_));
-    }
-    settings().seeds->epochs = begun;
-    stage_ = static_cast<Stage>(stage);
+  absl::Status SaveState(SerializationContext*, IteratorStateWriter*,
+                         FieldWriter* fields) override {
+    fields->Number(phase_);
+    fields->Number(epochs_);
+    fields->Number(epoch_is_empty_);
+    fields->Number(settings().seeds->epochs);
+    random_.Save(fields);
+    buffer_.Save(fields);
     return absl::OkStatus();
   }
 
-  std::mutex mutex_;
-  Stage stage_ = kUnopened;
-  std::unique_ptr<IteratorBase> input_;  // While reading.
-  uint64_t epochs_ = 0;                  // That have ended.
+  absl::Status RestoreState(IteratorContext* ctx, IteratorStateReader*,
+                            FieldReader* fields) override {
+    phase_ = kEnded;  // In case the checkpoint is malformed.
+    input_.reset();
+    const uint64_t phase = fields->Number();
+    epochs_ = fields->Number();
+    epoch_is_empty_ = fields->Number();
+    const uint64_t begun = fields->Number();
+    random_ = PhiloxStream::Restore(fields);
+    buffer_.Restore(fields);
+    fields->Expect(phase <= kEnded &&
+                   buffer_.size() < static_cast<uint64_t>(settings().buffer_size));
+    fields->Expect(phase == kEnded || epochs_ < static_cast<uint64_t>(settings().count));
+    if (!fields->ok()) return Malformed();
+    if (phase == kReading) TF_RETURN_IF_ERROR(OpenInput(ctx));
+    settings().seeds->epochs = begun;
+    phase_ = static_cast<Phase>(phase);
+    return absl::OkStatus();
+  }
+
+  Phase phase_ = kUnopened;
+  uint64_t epochs_ = 0;  // That have ended.
   bool epoch_is_empty_ = true;
   PhiloxStream random_{0, 0};
   ShuffleBuffer buffer_;  // Never full between calls.

@@ -33,10 +33,8 @@ absl::Status ReadRecords(IteratorContext* ctx, IteratorBase& input, size_t size,
     if (element.size() != 1 || element[0].dtype() != tf::DT_STRING || element[0].dims() != 0) {
       return InvalidArgument("this op takes only scalar strings");
     }
-    TF_RETURN_IF_ERROR(ToTf(CatchOutOfMemory([&] {
-      copier->Append(element[0].scalar<tstring>()(), batch);
-      return Status();
-    })));
+    TF_RETURN_IF_ERROR(
+        WithoutBadAlloc([&] { copier->Append(element[0].scalar<tstring>()(), batch); }));
   }
   return absl::OkStatus();
 }

@@ -1,4 +1,5 @@
-// Takes records from a dataset's input, many in one call where the input is one of ours.
+// Reads records from an input iterator for the batch, group and shuffle kernels: many in one call
+// if the input is a RecordBatchReader, and otherwise one by one.
 #ifndef CC_KERNELS_READER_UPSTREAM_RECORDS_H_
 #define CC_KERNELS_READER_UPSTREAM_RECORDS_H_
 

@@ -18,7 +18,7 @@ absl::Status ColumnBuilder::Put(int64_t row, Tensor value) {
                            value.shape().DebugString(), " instead of ", tf::DataTypeString(dtype_),
                            " of shape ", row_shape_.DebugString());
   }
-  TF_RETURN_IF_ERROR(Agree(ragged_ ? InnerShape(value.shape()) : value.shape()));
+  TF_RETURN_IF_ERROR(CheckShape(ragged_ ? InnerShape(value.shape()) : value.shape()));
   if (ragged_) {
     rows_[row] = std::move(value);
     return absl::OkStatus();
@@ -29,7 +29,7 @@ absl::Status ColumnBuilder::Put(int64_t row, Tensor value) {
   return tf::batch_util::CopyElementToSlice(std::move(value), &stacked_, row);
 }
 
-absl::Status ColumnBuilder::Agree(const tf::TensorShape& shape) {
+absl::Status ColumnBuilder::CheckShape(const tf::TensorShape& shape) {
   const std::lock_guard lock(mutex_);
   if (!shape_) {
     const int64_t rows = rows_.size();
@@ -48,7 +48,7 @@ absl::Status ColumnBuilder::Finish(std::vector<Tensor>* tensors) {
     for (int axis = ragged_; axis < row_shape_.dims(); ++axis) {
       TF_RETURN_IF_ERROR(shape.AddDimWithStatus(std::max<int64_t>(row_shape_.dim_size(axis), 0)));
     }
-    TF_RETURN_IF_ERROR(Agree(shape));
+    TF_RETURN_IF_ERROR(CheckShape(shape));
   }
   if (!ragged_) {
     const size_t bytes = shape_->num_elements() * tf::DataTypeSize(dtype_);

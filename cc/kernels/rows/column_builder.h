@@ -1,4 +1,4 @@
-// Puts rows together as a column.
+// Stacks the results of a row-by-row map into one column, for the MapRows kernel.
 #ifndef CC_KERNELS_ROWS_COLUMN_BUILDER_H_
 #define CC_KERNELS_ROWS_COLUMN_BUILDER_H_
 
@@ -22,7 +22,8 @@ class ColumnBuilder {
   absl::Status Finish(std::vector<Tensor>* tensors);
 
  private:
-  absl::Status Agree(const tf::TensorShape& shape);
+  // The first call fixes the shape and allocates the column.
+  absl::Status CheckShape(const tf::TensorShape& shape);
 
   const tf::DataType dtype_;
   const tf::PartialTensorShape row_shape_;

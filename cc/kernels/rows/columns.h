@@ -1,4 +1,6 @@
-// Takes the rows out of columns, which optimize_ops.cc defines.
+// Takes single rows out of the batches that `optimize` works on, for the kernels in this folder. A
+// column holds one tensor for each row. The rows [1, 2], [] and [3] make the ragged column with the
+// values [1, 2, 3] and the splits [0, 2, 2, 3].
 #ifndef CC_KERNELS_ROWS_COLUMNS_H_
 #define CC_KERNELS_ROWS_COLUMNS_H_
 

@@ -1,4 +1,5 @@
-// Applies a function to each row of a batch, at once if it can and row by row if not.
+// The kernel of the maps that `optimize` rewrites: applies a function to a whole batch if it can,
+// and row by row if not.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -67,11 +68,11 @@ class InlineFunction {
   std::map<tf::FunctionLibraryRuntime*, tf::FunctionLibraryRuntime::Handle> handles_;
 };
 
-// Shares rows between the calling thread and helpers. The caller waits only for rows that have
+// Divides rows among the calling thread and helpers. The caller waits only for rows that have
 // begun, so a helper that starts late, or never, holds nothing up.
-class RowSharing : public std::enable_shared_from_this<RowSharing> {
+class ParallelRows : public std::enable_shared_from_this<ParallelRows> {
  public:
-  RowSharing(int64_t rows, std::function<void(int64_t)> work, Runner runner)
+  ParallelRows(int64_t rows, std::function<void(int64_t)> work, Runner runner)
       : rows_(rows), work_(std::move(work)), runner_(std::move(runner)) {}
 
   void Run(int64_t helpers) {
@@ -93,17 +94,17 @@ class RowSharing : public std::enable_shared_from_this<RowSharing> {
   }
 
   // Returns whether to go on.
-  bool DoRow(const std::function<bool()>& turn_is_over = nullptr) {
+  bool DoRow(const std::function<bool()>& time_is_up = nullptr) {
     const int64_t row = next_++;
     if (row >= rows_) return false;
     const tf::ScopedPerThreadMaxParallelism one_thread(1);
     work_(row);
     // The runner is sure to live only while a row is unfinished.
-    const bool hands_over = turn_is_over && next_ < rows_ && turn_is_over();
-    if (hands_over) AddHelper();
+    const bool requeues = time_is_up && next_ < rows_ && time_is_up();
+    if (requeues) AddHelper();
     const std::lock_guard lock(mutex_);
     if (++done_ == rows_) all_done_.notify_one();
-    return !hands_over;
+    return !requeues;
   }
 
   const int64_t rows_;
@@ -159,7 +160,7 @@ class MapRowsKernel : public tf::OpKernel {
     if (!at_once || !batched.ok()) {
       // Only the rows themselves can tell which of them is bad, and in what way.
       results.clear();
-      TF_RETURN_IF_ERROR(MapSingly(ctx, rows, columns, &results, &errors));
+      TF_RETURN_IF_ERROR(MapRowByRow(ctx, rows, columns, &results, &errors));
       if (at_once && errors.NumElements() == 0 && tries_batches_.exchange(false)) {
         LogWarning("a map goes on record by record, because it failed on a whole batch: " +
                    std::string(batched.message()));
@@ -174,8 +175,9 @@ class MapRowsKernel : public tf::OpKernel {
     return absl::OkStatus();
   }
 
-  absl::Status MapSingly(tf::OpKernelContext* ctx, int64_t rows, const std::vector<Column>& columns,
-                         std::vector<Tensor>* results, Tensor* errors) {
+  absl::Status MapRowByRow(tf::OpKernelContext* ctx, int64_t rows,
+                           const std::vector<Column>& columns, std::vector<Tensor>* results,
+                           Tensor* errors) {
     constexpr int64_t kMostRows = 1 << 24;
     if (rows > kMostRows) return InvalidArgument("a batch has more than ", kMostRows, " rows");
     tf::OpInputList captures;
@@ -211,7 +213,7 @@ class MapRowsKernel : public tf::OpKernel {
     };
     const int64_t threads = in_order_ ? 1 : std::min<int64_t>(rows, tf::port::MaxParallelism());
     const bool has_pool = ctx->runner() != nullptr && !ctx->run_all_kernels_inline();
-    std::make_shared<RowSharing>(rows, work, has_pool ? *ctx->runner() : Runner())
+    std::make_shared<ParallelRows>(rows, work, has_pool ? *ctx->runner() : Runner())
         ->Run(has_pool ? threads - 1 : 0);
 
     if (!failures.empty()) {

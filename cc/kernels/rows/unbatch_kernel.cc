@@ -1,9 +1,9 @@
-// Yields the rows of columns one by one, and raises each row's error in its place.
+// Turns the batches that `optimize` works on back into single elements. A row that failed raises
+// its error when it is reached.
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
-#include "cc/kernels/common/untimed_iterator.h"
+#include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/rows/columns.h"
 
 namespace dataops {
@@ -38,22 +38,13 @@ class UnbatchDataset final : public PluginDataset {
   class Iterator;
 
   std::unique_ptr<IteratorBase> MakeIteratorInternal(const std::string& prefix) const override;
-  const DatasetBase& input() const { return *input_datasets().front(); }
 
   const RowLayout layout_;
 };
 
-class UnbatchDataset::Iterator final : public UntimedIterator<UnbatchDataset> {
+class UnbatchDataset::Iterator final : public StatefulIterator<UnbatchDataset> {
  public:
-  using UntimedIterator::UntimedIterator;
-
-  bool SymbolicCheckpointCompatible() const override { return true; }
-
-  absl::Status Initialize(IteratorContext* ctx) override {
-    TF_RETURN_IF_ERROR(dataset()->input().MakeIterator(ctx, this, prefix(), &input_));
-    StopTiming();
-    return absl::OkStatus();
-  }
+  using StatefulIterator::StatefulIterator;
 
  private:
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
@@ -72,11 +63,11 @@ class UnbatchDataset::Iterator final : public UntimedIterator<UnbatchDataset> {
       std::vector<Tensor> batch;
       TF_RETURN_IF_ERROR(input_->GetNext(ctx, &batch, end_of_sequence));
       if (*end_of_sequence) return absl::OkStatus();
-      TF_RETURN_IF_ERROR(Hold(std::move(batch)));
+      TF_RETURN_IF_ERROR(SetBatch(std::move(batch)));
     }
   }
 
-  absl::Status Hold(std::vector<Tensor> batch) {
+  absl::Status SetBatch(std::vector<Tensor> batch) {
     const tf::DataTypeVector& dtypes = dataset()->input().output_dtypes();
     const auto has_type = [](const Tensor& tensor, auto dtype) { return tensor.dtype() == dtype; };
     if (!std::equal(batch.begin(), batch.end(), dtypes.begin(), dtypes.end(), has_type) ||
@@ -115,40 +106,33 @@ class UnbatchDataset::Iterator final : public UntimedIterator<UnbatchDataset> {
 
   static std::string KeyOf(size_t tensor) { return "batch_" + std::to_string(tensor); }
 
-  absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const std::lock_guard lock(mutex_);
-    FieldWriter fields;
-    fields.Number(rows_ - next_);
+  absl::Status SaveState(SerializationContext*, IteratorStateWriter* writer,
+                         FieldWriter* fields) override {
+    fields->Number(rows_ - next_);
     for (size_t i = 0; next_ < rows_ && i < batch_.size(); ++i) {
       TF_RETURN_IF_ERROR(writer->WriteTensor(prefix(), KeyOf(i), batch_[i]));
     }
-    TF_RETURN_IF_ERROR(SaveInput(ctx, writer, input_));
-    return WriteState(writer, prefix(), fields);
+    return absl::OkStatus();
   }
 
-  absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const std::lock_guard lock(mutex_);
-    std::string state;
-    TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
-    FieldReader fields(state);
-    const uint64_t left = fields.Number();
-    if (!fields.ok()) return MalformedCheckpoint(prefix());
+  absl::Status RestoreState(IteratorContext*, IteratorStateReader* reader,
+                            FieldReader* fields) override {
+    const uint64_t left = fields->Number();
+    if (!fields->ok()) return Malformed();
     next_ = rows_;
     if (left > 0) {
       std::vector<Tensor> batch(dataset()->input().output_dtypes().size());
       for (size_t i = 0; i < batch.size(); ++i) {
         TF_RETURN_IF_ERROR(reader->ReadTensor(prefix(), KeyOf(i), &batch[i]));
       }
-      if (!Hold(std::move(batch)).ok() || left > static_cast<uint64_t>(rows_)) {
-        return MalformedCheckpoint(prefix());
+      if (!SetBatch(std::move(batch)).ok() || left > static_cast<uint64_t>(rows_)) {
+        return Malformed();
       }
       next_ = rows_ - left;
     }
-    return RestoreInput(ctx, reader, input_);
+    return absl::OkStatus();
   }
 
-  std::mutex mutex_;
-  std::unique_ptr<IteratorBase> input_;
   std::vector<Tensor> batch_;
   std::vector<Column> columns_;  // Of batch_.
   int64_t rows_ = 0;

@@ -12,8 +12,8 @@ namespace {
 
 constexpr size_t kSlabBytes = 128 << 10;
 // One record that is kept, as behind a filter and a cache, keeps its whole slab. So packing stops
-// early, which also leaves most of what can be lent to batches.
-size_t LendableBytes() { return LimitOf(Memory::kPinned) / 4; }
+// early, which also leaves most of the limit on pinned memory to batches.
+size_t MaxPinnedBytes() { return LimitOf(Memory::kPinned) / 4; }
 
 class PackedBuffer final : public tf::TensorBuffer {
  public:
@@ -25,14 +25,14 @@ class PackedBuffer final : public tf::TensorBuffer {
     description->set_requested_bytes(size());
   }
 
-  // The slab's Loan* stands right before the buffer, where it outlasts the destructor.
-  static void operator delete(void* buffer) { static_cast<Loan**>(buffer)[-1]->Release(); }
+  // The slab's BlockPin* stands right before the buffer, where it outlasts the destructor.
+  static void operator delete(void* buffer) { static_cast<BlockPin**>(buffer)[-1]->Release(); }
 
   tstring value;
 };
 
-constexpr size_t kHeadBytes = sizeof(Loan*) + sizeof(PackedBuffer);
-static_assert(alignof(PackedBuffer) == alignof(Loan*));
+constexpr size_t kHeadBytes = sizeof(BlockPin*) + sizeof(PackedBuffer);
+static_assert(alignof(PackedBuffer) == alignof(BlockPin*));
 
 }  // namespace
 
@@ -40,17 +40,17 @@ absl::Status ScalarPacker::Append(const RecordBatch& batch, std::vector<Tensor>*
   const std::string_view record = batch.records.front();
   const size_t text_bytes = FitsInline(record) ? 0 : record.size() + 1;
   const size_t bytes = kHeadBytes + text_bytes + -text_bytes % alignof(PackedBuffer);
-  if (record.size() >= kSmallestLentAlone || (bytes > room_ && !TakeSlab())) {
+  if (record.size() >= kSmallestPinnedAlone || (bytes > room_ && !TakeSlab())) {
     return ToScalar(batch, &element->emplace_back());
   }
-  new (free_) Loan*(slab_->HandOut());
-  auto* const buffer = new (free_ + sizeof(Loan*)) PackedBuffer;
+  new (free_) BlockPin*(slab_->NewReference());
+  auto* const buffer = new (free_ + sizeof(BlockPin*)) PackedBuffer;
   if (FitsInline(record)) {
     StoreInline(record, &buffer->value);
   } else {
     char* const text = free_ + kHeadBytes;
     text[record.copy(text, record.size())] = '\0';
-    slab_->Lend({text, record.size()}, &buffer->value);
+    slab_->StoreView({text, record.size()}, &buffer->value);
   }
   free_ += bytes;
   room_ -= bytes;
@@ -60,10 +60,10 @@ absl::Status ScalarPacker::Append(const RecordBatch& batch, std::vector<Tensor>*
 }
 
 bool ScalarPacker::TakeSlab() {
-  if (!Loan::Fits(kSlabBytes, LendableBytes())) return false;
+  if (!BlockPin::Fits(kSlabBytes, MaxPinnedBytes())) return false;
   const auto take = [this] {
     const auto block = std::make_shared<Block>(kSlabBytes);
-    slab_ = Loan::Open({block}, kSlabBytes);
+    slab_ = BlockPin::Create({block}, kSlabBytes);
     free_ = block->data();
     room_ = kSlabBytes;
     return Status();

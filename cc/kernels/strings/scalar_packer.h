@@ -1,11 +1,11 @@
-// Makes the tensors of records that leave one by one.
+// Makes the scalar tensors that the reader's iterator yields when it is not batched.
 #ifndef CC_KERNELS_STRINGS_SCALAR_PACKER_H_
 #define CC_KERNELS_STRINGS_SCALAR_PACKER_H_
 
 #include <vector>
 
 #include "cc/core/format/record_batch.h"
-#include "cc/kernels/strings/loan.h"
+#include "cc/kernels/strings/block_pin.h"
 
 namespace dataops {
 
@@ -19,7 +19,7 @@ class ScalarPacker {
  private:
   bool TakeSlab();
 
-  Loan::Lender slab_;
+  BlockPin::Handle slab_;
   char* free_ = nullptr;
   size_t room_ = 0;
 };

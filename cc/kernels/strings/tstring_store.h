@@ -1,5 +1,6 @@
-// Writes the C representation of a tstring, which must be new and therefore all zeros. The methods
-// of tstring would examine the old value, call memcpy for a few bytes, and ignore a failed malloc.
+// Fills the strings of new tensors for the parser and the readers. It writes the C representation
+// of a tstring, which must be new and therefore all zeros. The methods of tstring would examine the
+// old value, call memcpy for a few bytes, and ignore a failed malloc.
 #ifndef CC_KERNELS_STRINGS_TSTRING_STORE_H_
 #define CC_KERNELS_STRINGS_TSTRING_STORE_H_
 
@@ -9,7 +10,7 @@
 #include <string_view>
 
 #include "cc/kernels/common/support.h"
-#include "cc/kernels/strings/loan.h"
+#include "cc/kernels/strings/block_pin.h"
 #include "tensorflow/core/platform/ctstring.h"
 
 namespace dataops {
@@ -53,11 +54,11 @@ inline void StoreCopy(std::string_view value, tstring* out) {
   FitsInline(value) ? StoreInline(value, out) : StoreOnHeap(value, out);
 }
 
-// Stores `value`, a part of `record`, with no copy if the record is lent and a NUL follows the
-// value, as it does the record's last. A lesser part is copied all the same, or it would keep the
-// rest alive.
+// Stores `value`, a part of `record`, with no copy if the record is pinned and a NUL follows the
+// value, as it does the record's last. A value of less than half the record is copied anyway, or it
+// would keep the rest alive.
 inline void ShareOrCopy(const tstring& record, std::string_view value, tstring* out) {
-  TStringOwnerCApi* const owner = Loan::Of(record);
+  TStringOwnerCApi* const owner = BlockPin::Of(record);
   if (owner == nullptr || value.size() < record.size() / 2 || value.data()[value.size()] != '\0') {
     return StoreOnHeap(value, out);
   }

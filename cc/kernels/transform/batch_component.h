@@ -1,4 +1,5 @@
-// One component of a batch, as it travels between dataset ops, and the cutting of its rows.
+// One tensor of a batch, in the form that dataset ops pass on. The rebatch kernel slices its rows
+// with this.
 #ifndef CC_KERNELS_TRANSFORM_BATCH_COMPONENT_H_
 #define CC_KERNELS_TRANSFORM_BATCH_COMPONENT_H_
 
@@ -9,12 +10,12 @@
 
 namespace dataops {
 
-// A ragged tensor travels as a variant, and a sparse one as three: indices, values and shape. They
-// stand either for the whole tensor, which is then taken apart, or for each of its rows. Anything
-// that is not such a whole is cut along its first dimension.
+// A ragged tensor is passed as a variant, and a sparse one as three: indices, values and shape. The
+// variants hold either the whole tensor, which is then decoded to be sliced, or one row each. Any
+// other tensor is sliced along its first dimension.
 class BatchComponent {
  public:
-  // Fails if `tensor` has no rows to cut. It may come from a checkpoint.
+  // Fails if `tensor` has no rows to slice. It may come from a checkpoint.
   absl::Status Reset(Tensor tensor);
 
   const Tensor& tensor() const { return tensor_; }

@@ -1,5 +1,5 @@
-// The number of elements in a dataset: what it declares, or what a walk over it finds.
-
+// The kernel of `cardinality`: the number of elements that a dataset declares, or that iterating it
+// finds.
 #include "cc/core/transform/cardinality.h"
 #include "cc/kernels/common/dataset_support.h"
 #include "cc/kernels/transform/declared_count.h"
@@ -10,8 +10,8 @@ namespace dataops {
 namespace {
 
 // Counts up to `most` elements.
-absl::Status Walk(tf::OpKernelContext* ctx, const DatasetBase* dataset, int64_t most,
-                  int64_t* count) {
+absl::Status CountByIterating(tf::OpKernelContext* ctx, const DatasetBase* dataset, int64_t most,
+                              int64_t* count) {
   tf::FunctionHandleCache functions(ctx->function_library());
   tf::ResourceMgr resources;
   tf::CancellationManager never_cancelled;
@@ -39,12 +39,12 @@ absl::Status Walk(tf::OpKernelContext* ctx, const DatasetBase* dataset, int64_t 
 absl::Status CountExactly(tf::OpKernelContext* ctx, const DatasetBase* dataset, int64_t* count) {
   const auto has_elements = [ctx](const DatasetBase* input) {
     int64_t found = 0;
-    return Walk(ctx, input, 1, &found).ok() && found == 1;
+    return CountByIterating(ctx, input, 1, &found).ok() && found == 1;
   };
   if (*count != cardinality::kUnknown && IsCountCertain(ctx, dataset, has_elements)) {
     return absl::OkStatus();
   }
-  return Walk(ctx, dataset, INT64_MAX, count);
+  return CountByIterating(ctx, dataset, INT64_MAX, count);
 }
 
 class CardinalityKernel : public tf::AsyncOpKernel {
@@ -61,7 +61,7 @@ class CardinalityKernel : public tf::AsyncOpKernel {
     int64_t* count = output->scalar<int64_t>().data();
     *count = DeclaredCount(ctx, dataset);
     if (!exact_) return done();
-    // The dataset's functions need the executor's threads, so the walk must not hold one.
+    // The dataset's functions need the executor's threads, so counting must not hold one.
     ctx->env()->SchedClosure([ctx, dataset, count, done = std::move(done)] {
       const absl::Status status = CountExactly(ctx, dataset, count);
       if (!status.ok()) ctx->SetStatus(status);

@@ -15,8 +15,8 @@ namespace {
 using Datasets = std::vector<const DatasetBase*>;
 
 // Some arguments of a stock dataset show only in its graph node. False if there is none.
-bool AskNode(tf::OpKernelContext* ctx, const DatasetBase* dataset,
-             const std::function<bool(const tf::Node&)>& question) {
+bool NodeSatisfies(tf::OpKernelContext* ctx, const DatasetBase* dataset,
+                   const std::function<bool(const tf::Node&)>& condition) {
   std::vector<std::pair<std::string, Tensor>> left_out;  // Spares a copy of the data upstream.
   SerializationContext::Params params(ctx);
   params.input_list = &left_out;
@@ -27,7 +27,7 @@ bool AskNode(tf::OpKernelContext* ctx, const DatasetBase* dataset,
   DatasetBase::DatasetGraphDefBuilder builder(&graph);
   tf::Node* node = nullptr;
   return builder.AddInputDataset(&serialization, dataset, &node).ok() && node != nullptr &&
-         question(*node);
+         condition(*node);
 }
 
 Datasets InputsOf(const DatasetBase* dataset) {
@@ -41,7 +41,7 @@ bool IsEndless(const DatasetBase* dataset) {
 
 // Stock `repeat` multiplies without a check, and the product can wrap to a plausible count.
 bool RepeatOverflows(tf::OpKernelContext* ctx, const DatasetBase* repeat, int64_t once) {
-  return once > 1 && AskNode(ctx, repeat, [once](const tf::Node& node) {
+  return once > 1 && NodeSatisfies(ctx, repeat, [once](const tf::Node& node) {
            const tf::Node* argument = nullptr;
            Tensor count;
            return node.input_node(1, &argument).ok() &&
@@ -71,7 +71,7 @@ bool RepeatOverflowsUpstream(tf::OpKernelContext* ctx, const DatasetBase* datase
 
 // The stock steps whose finite counts are right if those of their inputs are. The others take the
 // user's word, a static shape or a file's, or have not been checked.
-bool CountsRightly(const std::string& op) {
+bool HasReliableCount(const std::string& op) {
   constexpr absl::string_view kSteps[] = {"Batch",       "Concatenate",
                                           "Finalize",    "Map",
                                           "MapAndBatch", "MaxIntraOpParallelism",
@@ -88,36 +88,38 @@ bool CountsRightly(const std::string& op) {
   return std::find(std::begin(kSteps), std::end(kSteps), step) != std::end(kSteps);
 }
 
-class Audit {
+class CountChecker {
  public:
-  Audit(tf::OpKernelContext* ctx, const std::function<bool(const DatasetBase*)>& has_elements)
+  CountChecker(tf::OpKernelContext* ctx,
+               const std::function<bool(const DatasetBase*)>& has_elements)
       : ctx_(ctx), has_elements_(has_elements) {}
 
-  // A dataset that declares nothing declares nothing wrong.
-  bool Passes(const DatasetBase* dataset) {
+  // An unknown count cannot be wrong.
+  bool IsReliable(const DatasetBase* dataset) {
     if (dataset->Cardinality({}) == cardinality::kUnknown) return true;
-    const auto known = verdicts_.find(dataset);
-    if (known != verdicts_.end()) return known->second;
-    const bool verdict = Examine(dataset);
-    return verdicts_[dataset] = verdict;
+    const auto known = results_.find(dataset);
+    if (known != results_.end()) return known->second;
+    const bool result = Check(dataset);
+    return results_[dataset] = result;
   }
 
  private:
-  bool Examine(const DatasetBase* dataset) {
+  bool Check(const DatasetBase* dataset) {
     const std::string& op = dataset->type_string();
     const Datasets inputs = InputsOf(dataset);
     const bool endless = IsEndless(dataset);
     // An endless repeat of nothing ends.
     if (endless && inputs.size() == 1 && absl::StrContains(op, "RepeatDataset")) {
       const int64_t once = inputs[0]->Cardinality({});
-      return (once != cardinality::kUnknown && Passes(inputs[0])) || has_elements_(inputs[0]);
+      return (once != cardinality::kUnknown && IsReliable(inputs[0])) || has_elements_(inputs[0]);
     }
-    if (!std::all_of(inputs.begin(), inputs.end(), [this](auto input) { return Passes(input); })) {
+    if (!std::all_of(inputs.begin(), inputs.end(),
+                     [this](auto input) { return IsReliable(input); })) {
       return false;
     }
     if (dynamic_cast<const PluginDataset*>(dataset) != nullptr) return true;
-    if (!endless) return CountsRightly(op);
-    // No walk could confirm an endless count, so only the known fault is looked for.
+    if (!endless) return HasReliableCount(op);
+    // Iterating could not confirm an endless count, so only the known fault is looked for.
     return !absl::EndsWith(op, "DirectedInterleaveDataset") || MixIsEndless(dataset, inputs);
   }
 
@@ -125,7 +127,7 @@ class Audit {
   bool MixIsEndless(const DatasetBase* mix, const Datasets& inputs) {
     if (inputs.empty() || !IsEndless(inputs.front())) return false;
     return std::all_of(inputs.begin(), inputs.end(), IsEndless) ||
-           AskNode(ctx_, mix, [](const tf::Node& node) {
+           NodeSatisfies(ctx_, mix, [](const tf::Node& node) {
              bool stops = false;
              return !tf::TryGetNodeAttr(node.attrs(), "stop_on_empty_dataset", &stops) || !stops;
            });
@@ -133,7 +135,7 @@ class Audit {
 
   tf::OpKernelContext* const ctx_;
   const std::function<bool(const DatasetBase*)>& has_elements_;
-  std::unordered_map<const DatasetBase*, bool> verdicts_;
+  std::unordered_map<const DatasetBase*, bool> results_;
 };
 
 }  // namespace
@@ -146,7 +148,7 @@ int64_t DeclaredCount(tf::OpKernelContext* ctx, const DatasetBase* dataset) {
 
 bool IsCountCertain(tf::OpKernelContext* ctx, const DatasetBase* dataset,
                     const std::function<bool(const DatasetBase*)>& has_elements) {
-  return Audit(ctx, has_elements).Passes(dataset);
+  return CountChecker(ctx, has_elements).IsReliable(dataset);
 }
 
 }  // namespace dataops

@@ -37,7 +37,7 @@ class DirectedInterleaveDataset : public MixDataset {
   using MixDataset::MixDataset;
 
   int64_t CardinalityInternal(tf::data::CardinalityOptions options) const override {
-    return SteeredCardinality(options);
+    return DirectedCardinality(options);
   }
 
  private:

@@ -7,7 +7,7 @@
 namespace dataops {
 namespace {
 
-constexpr uint64_t kMaxFutilePicks = 1'000'000;
+constexpr uint64_t kMaxFailedPicks = 1'000'000;
 
 tf::PartialTensorShape CommonShape(const tf::PartialTensorShape& first,
                                    const tf::PartialTensorShape& second) {
@@ -52,11 +52,11 @@ absl::Status ParseMixArguments(tf::OpKernelContext* ctx, MixArguments* arguments
   return absl::OkStatus();
 }
 
-int64_t MixDataset::SteeredCardinality(const tf::data::CardinalityOptions& options) const {
+int64_t MixDataset::DirectedCardinality(const tf::data::CardinalityOptions& options) const {
   std::vector<int64_t> counts;
   for (const DatasetBase* input : arguments_.data) counts.push_back(input->Cardinality(options));
   const int64_t picks = input_datasets()[num_controls() - 1]->Cardinality(options);
-  return cardinality::OfSteeredMix(picks, counts);
+  return cardinality::OfDirectedMix(picks, counts);
 }
 
 // A source takes the split provider that it finds in its context, so each input needs its own.
@@ -71,7 +71,7 @@ absl::Status MixIterator::InContextOf(const Input& input, IteratorContext* ctx, 
   return status;
 }
 
-absl::Status MixIterator::DealSplitProviders(IteratorContext* ctx) {
+absl::Status MixIterator::AssignSplitProviders(IteratorContext* ctx) {
   const auto providers = ctx->split_providers();
   split_ = !providers.empty();
   if (!split_) return absl::OkStatus();
@@ -100,7 +100,7 @@ absl::Status MixIterator::Initialize(IteratorContext* ctx) {
   }
   inputs_.resize(dataset()->input_datasets().size());
   exhausted_.assign(dataset()->arguments().data.size(), false);
-  TF_RETURN_IF_ERROR(DealSplitProviders(ctx));
+  TF_RETURN_IF_ERROR(AssignSplitProviders(ctx));
   for (size_t i = 0; i < inputs_.size(); ++i) {
     TF_RETURN_IF_ERROR(InContextOf(inputs_[i], ctx, [&](IteratorContext* own) {
       return dataset()->input_datasets()[i]->MakeIterator(
@@ -138,14 +138,14 @@ absl::Status MixIterator::ReadControl(IteratorContext* ctx, size_t control, cons
 
 absl::Status MixIterator::CheckProgress(IteratorContext* ctx) {
   if (IsCancelled(ctx)) return absl::CancelledError("the mix was cancelled");
-  if (futile_picks_ < kMaxFutilePicks) return absl::OkStatus();
-  futile_picks_ = 0;
-  const DatasetBase* steering = dataset()->input_datasets()[dataset()->num_controls() - 1];
-  if (steering->Cardinality({}) >= 0) return absl::OkStatus();
+  if (failed_picks_ < kMaxFailedPicks) return absl::OkStatus();
+  failed_picks_ = 0;
+  const DatasetBase* control = dataset()->input_datasets()[dataset()->num_controls() - 1];
+  if (control->Cardinality({}) >= 0) return absl::OkStatus();
   ended_ = true;  // Or else ignore_errors() would ask for ever.
   return InvalidArgument(
       "the mix is stuck: its selector or weights picked an exhausted or invalid input ",
-      kMaxFutilePicks,
+      kMaxFailedPicks,
       " times in a row, which is the limit. Make them finite with take(), let them reach every "
       "input, or set stop_on_empty_dataset");
 }
@@ -156,8 +156,8 @@ absl::Status MixIterator::GetNextInternal(IteratorContext* ctx, std::vector<Tens
   *end = false;
   bool just_exhausted = false;
   while (!ended_) {
-    if (futile_picks_ > 0) TF_RETURN_IF_ERROR(CheckProgress(ctx));
-    ++futile_picks_;
+    if (failed_picks_ > 0) TF_RETURN_IF_ERROR(CheckProgress(ctx));
+    ++failed_picks_;
     int64_t choice = kNothing;
     TF_RETURN_IF_ERROR(Pick(ctx, std::exchange(just_exhausted, false), &choice));
     ended_ = choice == kEnd;
@@ -165,7 +165,7 @@ absl::Status MixIterator::GetNextInternal(IteratorContext* ctx, std::vector<Tens
 
     const absl::Status status = Read(ctx, dataset()->num_controls() + choice, element, end);
     if (!status.ok() || !*end) {
-      futile_picks_ = 0;
+      failed_picks_ = 0;
       return status;
     }
     *end = false;
@@ -177,40 +177,35 @@ absl::Status MixIterator::GetNextInternal(IteratorContext* ctx, std::vector<Tens
   return absl::OkStatus();
 }
 
-absl::Status MixIterator::SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) {
-  const std::lock_guard lock(mutex_);
-  FieldWriter fields;
-  fields.Number(ended_);
-  fields.Number(futile_picks_);
-  fields.Text(std::string(exhausted_.begin(), exhausted_.end()));
-  SaveFields(&fields);
-  TF_RETURN_IF_ERROR(WriteState(writer, prefix(), fields));
+absl::Status MixIterator::SaveState(SerializationContext* ctx, IteratorStateWriter* writer,
+                                    FieldWriter* fields) {
+  fields->Number(ended_);
+  fields->Number(failed_picks_);
+  fields->Text(std::string(exhausted_.begin(), exhausted_.end()));
+  SaveFields(fields);
   for (const Input& input : inputs_) TF_RETURN_IF_ERROR(SaveInput(ctx, writer, input.iterator));
   return absl::OkStatus();
 }
 
-absl::Status MixIterator::RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) {
-  const std::lock_guard lock(mutex_);
-  std::string state;
-  TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
-  FieldReader fields(state);
-  const uint64_t ended = fields.Number();
-  const uint64_t futile_picks = fields.Number();
-  const std::string_view exhausted = fields.Text();
+absl::Status MixIterator::RestoreState(IteratorContext* ctx, IteratorStateReader* reader,
+                                       FieldReader* fields) {
+  const uint64_t ended = fields->Number();
+  const uint64_t failed_picks = fields->Number();
+  const std::string_view exhausted = fields->Text();
   const auto is_flag = [](uint64_t value) { return value <= 1; };
-  if (!fields.ok() || !is_flag(ended) || futile_picks > kMaxFutilePicks ||
+  if (!fields->ok() || !is_flag(ended) || failed_picks > kMaxFailedPicks ||
       !std::all_of(exhausted.begin(), exhausted.end(), is_flag)) {
-    return MalformedCheckpoint(prefix());
+    return Malformed();
   }
   if (exhausted.size() != exhausted_.size()) {
     return ToTf(Error(Code::kFailedPrecondition, "the checkpoint is of a mix of ", exhausted.size(),
                       " datasets, and this one has ", exhausted_.size()));
   }
   exhausted_.assign(exhausted.begin(), exhausted.end());
-  futile_picks_ = futile_picks;
+  failed_picks_ = failed_picks;
   ended_ = ended || AllSet(exhausted_);
-  RestoreFields(&fields);
-  if (!fields.ok()) return MalformedCheckpoint(prefix());
+  RestoreFields(fields);
+  if (!fields->ok()) return Malformed();
   for (const Input& input : inputs_) {
     TF_RETURN_IF_ERROR(InContextOf(input, ctx, [&](IteratorContext* own) {
       return RestoreInput(own, reader, input.iterator);

@@ -1,17 +1,18 @@
-// What the two mixers share: everything but the way in which they pick an input.
+// The base classes of the kernels behind `choose_from_datasets` and `sample_from_datasets`. A
+// subclass only picks the input that gives the next element.
 #ifndef CC_KERNELS_TRANSFORM_MIX_DATASET_H_
 #define CC_KERNELS_TRANSFORM_MIX_DATASET_H_
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
-#include "cc/kernels/common/dataset_support.h"
+#include "cc/kernels/common/plugin_iterator.h"
 
 namespace dataops {
 
-// The op's last inputs are `data_input_datasets`. The datasets before them are its controls.
+// The op's last inputs are `data_input_datasets`. The datasets before them, its controls, decide
+// the picks: a selector, or seeds and weights.
 struct MixArguments {
   std::vector<const DatasetBase*> data;
   std::vector<tf::PartialTensorShape> shapes;  // The closest that fit every one of `data`.
@@ -32,17 +33,16 @@ class MixDataset : public PluginDataset {
 
  protected:
   // For a mix that takes one element of its last control for each pick.
-  int64_t SteeredCardinality(const tf::data::CardinalityOptions& options) const;
+  int64_t DirectedCardinality(const tf::data::CardinalityOptions& options) const;
 
  private:
   const MixArguments arguments_;
 };
 
-class MixIterator : public tf::data::DatasetIterator<MixDataset> {
+class MixIterator : public StatefulIterator<MixDataset> {
  public:
-  explicit MixIterator(const Params& params) : DatasetIterator(params) {}
+  explicit MixIterator(const Params& params) : StatefulIterator(params) {}
 
-  bool SymbolicCheckpointCompatible() const final { return true; }
   absl::Status Initialize(IteratorContext* ctx) final;
 
  protected:
@@ -70,22 +70,23 @@ class MixIterator : public tf::data::DatasetIterator<MixDataset> {
   std::shared_ptr<tf::data::model::Node> CreateNode(IteratorContext* ctx,
                                                     tf::data::model::Node::Args args) const final;
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element, bool* end) final;
-  absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) final;
-  absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) final;
+  absl::Status SaveState(SerializationContext* ctx, IteratorStateWriter* writer,
+                         FieldWriter* fields) final;
+  absl::Status RestoreState(IteratorContext* ctx, IteratorStateReader* reader,
+                            FieldReader* fields) final;
 
-  absl::Status DealSplitProviders(IteratorContext* ctx);
+  absl::Status AssignSplitProviders(IteratorContext* ctx);
   template <typename Work>
   absl::Status InContextOf(const Input& input, IteratorContext* ctx, Work work);
   absl::Status Read(IteratorContext* ctx, size_t index, std::vector<Tensor>* element, bool* end);
   absl::Status CheckProgress(IteratorContext* ctx);
 
-  std::mutex mutex_;  // Guards all that follows, once Initialize has returned.
   // Controls, then data. An exhausted input stays, since its checkpoint holds the epoch of any
   // shuffle in it, which a `repeat` downstream will need.
   std::vector<Input> inputs_;
   bool split_ = false;           // Whether tf.data service hands out the sources' elements.
   std::vector<bool> exhausted_;  // By data input.
-  uint64_t futile_picks_ = 0;    // Since a data input last gave an element or an error.
+  uint64_t failed_picks_ = 0;    // Since a data input last gave an element or an error.
   bool ended_ = false;
   std::vector<Tensor> control_element_;
 };

@@ -1,16 +1,14 @@
-// Cuts each batch into one smaller batch for every replica.
-#include <mutex>
-
+// The kernel of `rebatch`: splits each batch into one smaller batch for every replica.
 #include "cc/core/transform/cardinality.h"
-#include "cc/kernels/common/dataset_support.h"
 #include "cc/kernels/common/op_inputs.h"
+#include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/transform/batch_component.h"
 
 namespace dataops {
 namespace {
 
 // TensorFlow cannot restore a tensor of no variants, so a checkpoint keeps only its shape.
-Tensor StandInIfEmpty(const Tensor& tensor) {
+Tensor PlaceholderIfEmpty(const Tensor& tensor) {
   return tensor.NumElements() == 0 ? Tensor(tf::DT_BOOL, tensor.shape()) : tensor;
 }
 
@@ -20,11 +18,10 @@ class RebatchDataset : public PluginDataset {
                  std::vector<tf::PartialTensorShape> shapes, int64_t replicas)
       : PluginDataset(ctx, std::move(dtypes), std::move(shapes)), replicas_(replicas) {}
 
-  const DatasetBase* input() const { return input_datasets().front(); }
   int64_t replicas() const { return replicas_; }
 
   int64_t CardinalityInternal(tf::data::CardinalityOptions options) const override {
-    return cardinality::Times(input()->Cardinality(options), replicas_);
+    return cardinality::Times(input().Cardinality(options), replicas_);
   }
 
  private:
@@ -33,15 +30,11 @@ class RebatchDataset : public PluginDataset {
   const int64_t replicas_;
 };
 
-class RebatchIterator : public tf::data::DatasetIterator<RebatchDataset> {
+class RebatchIterator : public StatefulIterator<RebatchDataset> {
  public:
-  explicit RebatchIterator(const Params& params) : DatasetIterator(params) {}
+  using StatefulIterator::StatefulIterator;
 
-  bool SymbolicCheckpointCompatible() const override { return true; }
-
-  absl::Status Initialize(IteratorContext* ctx) override {
-    return dataset()->input()->MakeIterator(ctx, this, prefix(), &input_);
-  }
+  absl::Status Initialize(IteratorContext* ctx) override { return OpenInput(ctx); }
 
  private:
   static std::string ComponentKey(size_t index) { return absl::StrCat("component_", index); }
@@ -51,7 +44,7 @@ class RebatchIterator : public tf::data::DatasetIterator<RebatchDataset> {
     return tf::data::model::MakeKnownRatioNode(std::move(args), 1.0 / dataset()->replicas());
   }
 
-  absl::Status Hold(std::vector<Tensor>* tensors) {
+  absl::Status SetBatch(std::vector<Tensor>* tensors) {
     batch_.resize(tensors->size());
     for (size_t i = 0; i < batch_.size(); ++i) {
       const absl::Status status = batch_[i].Reset(std::move((*tensors)[i]));
@@ -71,7 +64,7 @@ class RebatchIterator : public tf::data::DatasetIterator<RebatchDataset> {
       std::vector<Tensor> tensors;
       TF_RETURN_IF_ERROR(input_->GetNext(ctx, &tensors, end));
       if (*end) return absl::OkStatus();
-      TF_RETURN_IF_ERROR(Hold(&tensors));
+      TF_RETURN_IF_ERROR(SetBatch(&tensors));
     }
     absl::Status status;
     element->reserve(batch_.size());
@@ -88,49 +81,42 @@ class RebatchIterator : public tf::data::DatasetIterator<RebatchDataset> {
   }
 
   // A symbolic checkpoint holds the batch too, because its input has already moved past it.
-  absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
-    const std::lock_guard lock(mutex_);
-    FieldWriter fields;
-    fields.Number(dataset()->replicas());
-    fields.Number(next_replica_);
-    TF_RETURN_IF_ERROR(WriteState(writer, prefix(), fields));
+  absl::Status SaveState(SerializationContext*, IteratorStateWriter* writer,
+                         FieldWriter* fields) override {
+    fields->Number(dataset()->replicas());
+    fields->Number(next_replica_);
     for (size_t i = 0; i < batch_.size(); ++i) {
       TF_RETURN_IF_ERROR(
-          writer->WriteTensor(prefix(), ComponentKey(i), StandInIfEmpty(batch_[i].tensor())));
+          writer->WriteTensor(prefix(), ComponentKey(i), PlaceholderIfEmpty(batch_[i].tensor())));
     }
-    return SaveInput(ctx, writer, input_);
+    return absl::OkStatus();
   }
 
-  absl::Status RestoreInternal(IteratorContext* ctx, IteratorStateReader* reader) override {
-    const std::lock_guard lock(mutex_);
-    std::string state;
-    TF_RETURN_IF_ERROR(ReadState(reader, prefix(), &state));
-    FieldReader fields(state);
-    const uint64_t replicas = fields.Number();
-    const uint64_t next_replica = fields.Number();
-    if (!fields.ok() || next_replica >= replicas) return MalformedCheckpoint(prefix());
+  absl::Status RestoreState(IteratorContext*, IteratorStateReader* reader,
+                            FieldReader* fields) override {
+    const uint64_t replicas = fields->Number();
+    const uint64_t next_replica = fields->Number();
+    if (!fields->ok() || next_replica >= replicas) return Malformed();
     if (replicas != static_cast<uint64_t>(dataset()->replicas())) {
       return ToTf(Error(Code::kFailedPrecondition, "the checkpoint has num_replicas=", replicas,
                         ", and this dataset has num_replicas=", dataset()->replicas()));
     }
-    const tf::DataTypeVector& dtypes = dataset()->input()->output_dtypes();
-    const std::vector<tf::PartialTensorShape>& shapes = dataset()->input()->output_shapes();
+    const tf::DataTypeVector& dtypes = dataset()->input().output_dtypes();
+    const std::vector<tf::PartialTensorShape>& shapes = dataset()->input().output_shapes();
     std::vector<Tensor> tensors(next_replica == 0 ? 0 : dtypes.size());
     for (size_t i = 0; i < tensors.size(); ++i) {
-      if (!reader->Contains(prefix(), ComponentKey(i))) return MalformedCheckpoint(prefix());
+      if (!reader->Contains(prefix(), ComponentKey(i))) return Malformed();
       TF_RETURN_IF_ERROR(reader->ReadTensor(prefix(), ComponentKey(i), &tensors[i]));
       if (tensors[i].NumElements() == 0) tensors[i] = Tensor(dtypes[i], tensors[i].shape());
       const bool fits = i >= shapes.size() || shapes[i].IsCompatibleWith(tensors[i].shape());
-      if (!fits || tensors[i].dtype() != dtypes[i]) return MalformedCheckpoint(prefix());
+      if (!fits || tensors[i].dtype() != dtypes[i]) return Malformed();
     }
     next_replica_ = 0;
-    if (!Hold(&tensors).ok()) return MalformedCheckpoint(prefix());
+    if (!SetBatch(&tensors).ok()) return Malformed();
     next_replica_ = next_replica;
-    return RestoreInput(ctx, reader, input_);
+    return absl::OkStatus();
   }
 
-  std::mutex mutex_;  // Guards all that follows.
-  std::unique_ptr<IteratorBase> input_;
   std::vector<BatchComponent> batch_;  // Empty when next_replica_ is 0.
   int64_t next_replica_ = 0;
 };
@@ -154,9 +140,7 @@ class RebatchKernel : public tf::data::UnaryDatasetOpKernel {
  private:
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase*, DatasetBase** output) override {
     int64_t replicas = 0;
-    OP_REQUIRES_OK(ctx, ReadScalar(ctx, "num_replicas", &replicas));
-    OP_REQUIRES(ctx, replicas > 0,
-                InvalidArgument("num_replicas must be positive, but is ", replicas));
+    OP_REQUIRES_OK(ctx, ReadPositive(ctx, "num_replicas", &replicas));
     *output = new RebatchDataset(ctx, dtypes_, shapes_, replicas);
   }
 

@@ -95,7 +95,7 @@ class SampleDataset : public MixDataset {
       : MixDataset(ctx, std::move(arguments)), sampling_(std::move(sampling)) {}
 
   int64_t CardinalityInternal(tf::data::CardinalityOptions options) const override {
-    if (sampling_.weights.empty()) return SteeredCardinality(options);
+    if (sampling_.weights.empty()) return DirectedCardinality(options);
     std::vector<int64_t> counts;
     for (size_t i = 0; i < sampling_.weights.size(); ++i) {
       if (sampling_.weights[i] > 0) counts.push_back(arguments().data[i]->Cardinality(options));

@@ -20,22 +20,22 @@ TEST(Cardinality, TimesIsExactOrUnknown) {
   EXPECT_EQ(Times(kOverflowed, 4), kUnknown);
 }
 
-TEST(Cardinality, SteeredMixIsKnownOnlyWhenThePicksCannotMatter) {
-  EXPECT_EQ(OfSteeredMix(0, {kUnknown, kInfinite}), 0);
-  EXPECT_EQ(OfSteeredMix(kUnknown, {0, 0}), 0);
-  EXPECT_EQ(OfSteeredMix(5, {kInfinite, kInfinite}), 5);
-  EXPECT_EQ(OfSteeredMix(kInfinite, {kInfinite, kInfinite}), kInfinite);
-  EXPECT_EQ(OfSteeredMix(kOverflowed, {kInfinite, kInfinite}), kUnknown);
-  EXPECT_EQ(OfSteeredMix(kInfinite, {kInfinite, 2}), kUnknown);
-  EXPECT_EQ(OfSteeredMix(5, {2, 3}), kUnknown);
+TEST(Cardinality, DirectedMixIsKnownOnlyWhenThePicksCannotMatter) {
+  EXPECT_EQ(OfDirectedMix(0, {kUnknown, kInfinite}), 0);
+  EXPECT_EQ(OfDirectedMix(kUnknown, {0, 0}), 0);
+  EXPECT_EQ(OfDirectedMix(5, {kInfinite, kInfinite}), 5);
+  EXPECT_EQ(OfDirectedMix(kInfinite, {kInfinite, kInfinite}), kInfinite);
+  EXPECT_EQ(OfDirectedMix(kOverflowed, {kInfinite, kInfinite}), kUnknown);
+  EXPECT_EQ(OfDirectedMix(kInfinite, {kInfinite, 2}), kUnknown);
+  EXPECT_EQ(OfDirectedMix(5, {2, 3}), kUnknown);
 }
 
-TEST(Cardinality, SteeredMixOfOneInputIsTheShorter) {
-  EXPECT_EQ(OfSteeredMix(5, {3}), 3);
-  EXPECT_EQ(OfSteeredMix(2, {3}), 2);
-  EXPECT_EQ(OfSteeredMix(kInfinite, {3}), 3);
-  EXPECT_EQ(OfSteeredMix(kUnknown, {3}), kUnknown);
-  EXPECT_EQ(OfSteeredMix(2, {kOverflowed}), kUnknown);
+TEST(Cardinality, DirectedMixOfOneInputIsTheShorter) {
+  EXPECT_EQ(OfDirectedMix(5, {3}), 3);
+  EXPECT_EQ(OfDirectedMix(2, {3}), 2);
+  EXPECT_EQ(OfDirectedMix(kInfinite, {3}), 3);
+  EXPECT_EQ(OfDirectedMix(kUnknown, {3}), kUnknown);
+  EXPECT_EQ(OfDirectedMix(2, {kOverflowed}), kUnknown);
 }
 
 TEST(Cardinality, SampledMixIsTheSumUnlessItStops) {
