@@ -50,22 +50,26 @@ $(eval $(call compile_variant,core))
 
 CORE_SOURCES := $(wildcard cc/core/*/*.cc)
 CORE_OBJECTS := $(call objects,core,$(CORE_SOURCES))
-KERNEL_OBJECTS := $(patsubst %/,$(BUILD)/kernels/%.o,$(wildcard cc/kernels/*/) cc/ops/)
-BINDING_OBJECTS := $(BUILD)/bindings/cc/python.o
 
-# These compile a folder at a time, since each unit would instantiate the same templates again.
-SOURCES := $(wildcard cc/kernels/*/*.cc cc/ops/*.cc cc/python/*.cc)
+# Compiles SOURCES_V a folder at a time, since each file would read the same headers and instantiate
+# the same templates again. Only the core that ships is compiled file by file.
+folder_objects = $(patsubst %/,$(BUILD)/$1/%.o,$(sort $(dir $(SOURCES_$1))))
 # The first warning takes sources for headers, and the second fires in TensorFlow's inlined code.
-FOLDER_CFLAGS := -Wno-subobject-linkage -Wno-maybe-uninitialized
+# clang has neither.
+FOLDER_CFLAGS := -Wno-subobject-linkage -Wno-maybe-uninitialized -Wno-unknown-warning-option
 define compile_folders
-$2: $(BUILD)/$1/%.o: $(BUILD)/vars/COMPILE_$1 $(BUILD)/vars/SOURCES
+$(call folder_objects,$1): $(BUILD)/$1/%.o: $(BUILD)/vars/COMPILE_$1 $(BUILD)/vars/SOURCES_$1
 	@echo "compile [$1] $$*"
 	@mkdir -p $$(@D)
-	@printf '#include "%s"\n' $$(sort $$(filter $$*/%,$(SOURCES))) >$$(@:.o=.cc)
-	@$$(CCACHE) $$(COMPILE_$1) $$(PRECOMPILED_$1) $(FOLDER_CFLAGS) -I. -MMD -MP -c $$(@:.o=.cc) -o $$@
+	@printf '#include "%s"\n' $$(sort $$(filter $$*/%,$(SOURCES_$1))) >$$(@:.o=.cc)
+	@$$(CCACHE) $$(COMPILE_$1) $$(PRECOMPILED_$1) $$(FOLDER_CFLAGS) -I. -MMD -MP -c $$(@:.o=.cc) -o $$@
 endef
-$(eval $(call compile_folders,kernels,$(KERNEL_OBJECTS)))
-$(eval $(call compile_folders,bindings,$(BINDING_OBJECTS)))
+
+SOURCES_kernels := $(wildcard cc/kernels/*/*.cc cc/ops/*.cc)
+SOURCES_bindings := $(wildcard cc/python/*.cc)
+KERNEL_OBJECTS := $(call folder_objects,kernels)
+BINDING_OBJECTS := $(call folder_objects,bindings)
+$(foreach name,kernels bindings,$(eval $(call compile_folders,$(name))))
 
 # Reading TensorFlow's headers would take most of each kernel's compile time.
 PRECOMPILED := $(BUILD)/kernels/tensorflow.h
