@@ -16,6 +16,8 @@ using ::tensorflow::shape_inference::InferenceContext;
 using ::tensorflow::shape_inference::ScalarShape;
 
 // `files` yields names, or numbers in `filenames`. `max_corruptions` is -1 to raise on damage.
+// With `infinite_with_files` the cardinality is infinite if that of `files` is, as in TensorFlow's
+// parallel interleave.
 REGISTER_OP("TFRecordDatasetV900")
     .Input("files: variant")
     .Input("filenames: string")
@@ -30,6 +32,7 @@ REGISTER_OP("TFRecordDatasetV900")
     .Attr("detect_compression: bool")
     .Attr("indexed: bool")
     .Attr("block_length: int >= 1 = 1")
+    .Attr("infinite_with_files: bool = false")
     .DATAOPS_DATASET_OUTPUT();
 
 // TFRecordDatasetV2. Its inputs are constants, but a dataset must not be folded into one.

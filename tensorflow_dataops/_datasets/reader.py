@@ -1,7 +1,7 @@
 """The everyday reader."""
 
 import os
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -79,6 +79,8 @@ class TFRecordDataset(tf_private.OpDataset):
         max_record_bytes: A longer record counts as damaged.
     """
 
+    _more_attributes: ClassVar[dict[str, Any]] = {}  # For the op. `optimize` sets them.
+
     def __init__(
         self,
         filenames: Any,
@@ -126,6 +128,7 @@ class TFRecordDataset(tf_private.OpDataset):
             indexed=bool(index),
             block_length=block_length,
             metadata=metadata,
+            **self._more_attributes,
             **tf_private.output_attributes(_RECORD),
         )
         super().__init__(handle, _RECORD, [files])

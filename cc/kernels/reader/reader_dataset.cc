@@ -113,9 +113,11 @@ class ReaderDataset::Iterator final : public StatefulIterator<ReaderDataset>,
   ScalarPacker packer_;
 };
 
-ReaderDataset::ReaderDataset(tf::OpKernelContext* ctx, ReaderOptions options)
+ReaderDataset::ReaderDataset(tf::OpKernelContext* ctx, ReaderOptions options,
+                             bool infinite_with_files)
     : PluginDataset(ctx, {tf::DT_STRING}, {tf::PartialTensorShape({})}),
-      options_(std::move(options)) {
+      options_(std::move(options)),
+      infinite_with_files_(infinite_with_files) {
   if (ctx->status().ok() && options_.list->manifest && !options_.policy.skips()) CountRecords(ctx);
 }
 
@@ -139,7 +141,11 @@ void ReaderDataset::CountRecords(tf::OpKernelContext* ctx) {
   records_before_ = std::move(records_before);
 }
 
-int64_t ReaderDataset::CardinalityInternal(tf::data::CardinalityOptions) const {
+int64_t ReaderDataset::CardinalityInternal(tf::data::CardinalityOptions options) const {
+  if (infinite_with_files_ &&
+      input_datasets().front()->Cardinality(options) == kInfiniteCardinality) {
+    return kInfiniteCardinality;
+  }
   return records_before_.empty() ? kUnknownCardinality : records_before_.back();
 }
 

@@ -26,7 +26,7 @@ class RecordBatchReader {
 // Its input dataset gives names, or numbers in the list. With none, it reads the list in order.
 class ReaderDataset final : public PluginDataset {
  public:
-  ReaderDataset(tf::OpKernelContext* ctx, ReaderOptions options);
+  ReaderDataset(tf::OpKernelContext* ctx, ReaderOptions options, bool infinite_with_files = false);
 
   int64_t CardinalityInternal(tf::data::CardinalityOptions) const override;
   absl::Status Get(tf::OpKernelContext* ctx, int64_t index,
@@ -42,6 +42,7 @@ class ReaderDataset final : public PluginDataset {
   void CountRecords(tf::OpKernelContext* ctx);
 
   const ReaderOptions options_;
+  const bool infinite_with_files_;
   // If the cardinality is known: the files that sharding has left, and the records before each.
   std::vector<size_t> files_;
   std::vector<int64_t> records_before_;

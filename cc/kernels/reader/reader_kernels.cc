@@ -75,6 +75,7 @@ class ReaderKernel : public tf::data::DatasetOpKernel {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("detect_compression", &detect_compression_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("indexed", &indexed_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("block_length", &block_length_));
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("infinite_with_files", &infinite_with_files_));
   }
 
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
@@ -95,12 +96,13 @@ class ReaderKernel : public tf::data::DatasetOpKernel {
     options.files_in_turn = std::max<int64_t>(parallel_reads, 1);
     options.records_in_turn = block_length_;
     options.list = std::move(list);
-    *output = new ReaderDataset(ctx, std::move(options));
+    *output = new ReaderDataset(ctx, std::move(options), infinite_with_files_);
   }
 
  private:
   bool detect_compression_ = false;
   bool indexed_ = false;
+  bool infinite_with_files_ = false;
   int64_t block_length_ = 1;
 };
 
