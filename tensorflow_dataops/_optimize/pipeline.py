@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from tensorflow_dataops._datasets.reader import TFRecordDataset
-from tensorflow_dataops._optimize import readers
+from tensorflow_dataops._optimize import precision, readers
 from tensorflow_dataops._optimize.report import Report
 from tensorflow_dataops._optimize.stream import Map, Stream
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.tf_private import Step
+from tensorflow_dataops._vectorize.precision import Precision
 from tensorflow_dataops._vectorize.program import Effect, Program, Unsupported, changes_tables
 from tensorflow_dataops._vectorize.steps import reshuffles
 
@@ -40,6 +41,20 @@ class _Rewriter:
         self.last = self._step(dataset)
         for step in self._upstream(self.last):
             self._uses.update(self._inputs(step))
+        self._precisions = self._find_precisions()
+
+    def _find_precisions(self) -> dict[Step, list[Precision]]:
+        """What the later steps need of each step's elements. A step's users come before it."""
+        found = {step: precision.rounded(step.original) for step in self._upstream(self.last)}
+        users_left, pending = self._uses.copy(), [self.last]
+        while pending:
+            step = pending.pop()
+            needs = precision.input_precisions(step, found[step])
+            for source, needed in zip(self._inputs(step), needs, strict=True):
+                found[source] = list(map(max, zip(found[source], needed, strict=True)))
+                users_left[source] -= 1
+                pending += [source] * (users_left[source] == 0)
+        return found
 
     def _step(self, dataset: tf.data.Dataset) -> Step:
         if id(dataset) not in self._steps:
@@ -174,9 +189,10 @@ class _Rewriter:
         except Unsupported as error:
             self.report.left(step, _sentence(error))
             return self._start(step, step.on(stream.finish()))
+        item = Map(step, step.functions[0], self._precisions[step])
         if program.effect == Effect.STATE:
-            return self._start(step, stream.then_stateful_map(step, program))
-        stream.held.append(Map(step, step.functions[0]))
+            return self._start(step, stream.then_stateful_map(item, program))
+        stream.held.append(item)
         return stream
 
     def _move_ahead(self, step: Step) -> Stream:
@@ -199,7 +215,8 @@ class _Rewriter:
                 self.report.changed(step, "Our reader reads all the files, in the same order.")
                 stream = self._start(step, reading.records)
                 if reading.function:
-                    stream.held.append(Map(step, reading.function, is_from_reader=True))
+                    needed = self._precisions[step]
+                    stream.held.append(Map(step, reading.function, needed, is_from_reader=True))
                 return stream
             if function := readers.with_our_readers(step):
                 self.report.changed(

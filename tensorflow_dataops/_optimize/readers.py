@@ -4,6 +4,7 @@ import functools
 import os
 import stat
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import tensorflow as tf
 
@@ -17,9 +18,14 @@ _OVER_FILES = ("FlatMapDataset", "ParallelInterleaveDatasetV4", "LegacyParallelI
 _MAPS = ("MapDataset", "ParallelMapDatasetV2")
 
 
-def _inline_function(program: Program, node: Node, arguments: list[Ref]) -> list[Ref]:
-    captures = node.inputs[1 : 1 + len(node.attr("Targuments"))]
-    return program.inline(node.graph("f"), arguments + captures)
+class _ParallelInterleaveReader(TFRecordDataset):
+    """Of TensorFlow's ways to read many files, only this one is infinite if its input is."""
+
+    _more_attributes: ClassVar[dict[str, Any]] = {"infinite_with_files": True}
+
+
+def _append_function(program: Program, node: Node) -> None:
+    program.append(node.graph("f"), node.inputs[1 : 1 + len(node.attr("Targuments"))])
 
 
 def _compression(reader: Node) -> str:
@@ -41,9 +47,10 @@ def _stock_reader_in(node: Node) -> Node | None:
     inner = Program([RECORD])
     if len(node.graph("f").inputs) != 1 + len(node.attr("Targuments")):
         return None
-    reader = _inline_function(inner, node, inner.arguments)[0].node
+    _append_function(inner, node)
+    reader = inner.outputs[0].node
     is_plain = reader.type == "TFRecordDataset" and reader.inputs[0] == inner.arguments[0]
-    return reader if is_plain else None
+    return reader if is_plain and not inner.effect else None
 
 
 def _single_name(names: Ref) -> Ref | None:
@@ -117,6 +124,9 @@ def read_as_one(step: Step, elements: tf.data.Dataset) -> Reading | None:
     name, compression = _one_file(node)
     if name is None or program.effect > Effect.CHECK:
         return None
+    # A check of a file must raise when that file is opened, and our reader takes names early.
+    if any(other.effect and other not in maps for other in program.nodes):
+        return None
     if not all(ref.node.is_constant for map_node in maps for ref in map_node.inputs[1:]):
         return None
     cycle, block = _turns(step)
@@ -130,12 +140,14 @@ def read_as_one(step: Step, elements: tf.data.Dataset) -> Reading | None:
 
         naming = tf_private.trace(name_of, [ref.spec for ref in program.arguments], "file_name")
         elements = tf_private.map_flat(elements, naming, RECORD, None)
-    records = TFRecordDataset(elements, compression, num_parallel_reads=cycle, block_length=block)
+    is_parallel = step.argument("num_parallel_calls") is not None
+    reader = _ParallelInterleaveReader if is_parallel else TFRecordDataset
+    records = reader(elements, compression, num_parallel_reads=cycle, block_length=block)
     if not maps:
         return Reading(records, None)
     mapping = Program([RECORD])
     for map_node in reversed(maps):
-        mapping.outputs = _inline_function(mapping, map_node, mapping.outputs)
+        _append_function(mapping, map_node)
     traced = mapping.traced("in_file")
     return Reading(records, Function(traced.concrete, (traced, program)))
 

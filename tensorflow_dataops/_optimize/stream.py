@@ -12,6 +12,7 @@ from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.tf_private import Function, Step
 from tensorflow_dataops._vectorize import parsers, results, steps
 from tensorflow_dataops._vectorize.batched import BatchedProgram
+from tensorflow_dataops._vectorize.precision import Precision
 from tensorflow_dataops._vectorize.program import Program, Unsupported
 
 # Smaller batches would not pay for the work of starting one.
@@ -23,6 +24,7 @@ _ADVICE = "Any op that works on whole batches can go into a map behind batch()."
 class Map:
     step: Step
     function: Function
+    precisions: Sequence[Precision]  # What later steps need of each result.
     is_from_reader: bool = False  # Whether `step` ran it on each file, and is now our reader.
 
 
@@ -81,9 +83,9 @@ class Stream:
         self._report.changed(item.step, "Our parser takes the place of TensorFlow's.")
         return item.step.on(dataset, function=function)
 
-    def then_stateful_map(self, step: Step, program: Program) -> tf.data.Dataset:
+    def then_stateful_map(self, item: Map, program: Program) -> tf.data.Dataset:
         """Nothing moves past such a map, but the parsing at its start can be done ahead."""
-        item = Map(step, step.functions[0])
+        step = item.step
         if not self.maps:
             try:
                 return self._in_groups([item], step)
@@ -96,7 +98,8 @@ class Stream:
     def then_filter(self, step: Step) -> "Stream":
         """Decides on the records, so that the maps can move on. They parse the survivors again."""
         self._check_groups()
-        predicate = BatchedProgram(Program.of(*(m.function for m in self.maps), *step.functions))
+        functions = [*(item.function for item in self.maps), *step.functions]
+        predicate = BatchedProgram(Program.of(*functions, runs_discarded=False))
         if predicate.rest or not predicate.decodes:
             raise Unsupported(describe_obstacles(predicate.obstacles) or "It parses nothing.")
         records, _ = self._without_maps()
@@ -127,7 +130,7 @@ class Stream:
         program = Program.of(*(item.function for item in maps))
         is_padded = step.kind == "padded_batch"
         paddings = results.paddings_of(step, program.outputs) if is_padded else None
-        batched = BatchedProgram(program)
+        batched = BatchedProgram(program, maps[-1].precisions)
         if batched.rest and not batched.decodes:
             raise Unsupported(f"{describe_obstacles(batched.obstacles)} {_ADVICE}")
         mapped = steps.map_batches(self._batch_source(step), batched, spec, paddings)
@@ -152,7 +155,8 @@ class Stream:
         self._check_groups()
         spec = maps[-1].step.original.element_spec
         results.leaf_specs(spec)
-        batched = BatchedProgram(Program.of(*(item.function for item in maps)))
+        program = Program.of(*(item.function for item in maps))
+        batched = BatchedProgram(program, maps[-1].precisions)
         if not (batched.decodes and batched.handed_over):
             raise Unsupported(describe_obstacles(batched.obstacles) or "It parses nothing.")
         records, _ = self._without_maps()

@@ -234,6 +234,25 @@ def trace(body: Callable[..., Sequence[tf.Tensor]], specs: Sequence[Any], name: 
     return Function(function.get_concrete_function(), body)
 
 
+def rewritten_as_in_map(function: Function) -> Function:
+    """Calls `function` after Grappler has rewritten it, with the settings that tf.data uses."""
+    concrete, config = function.concrete, copy.deepcopy(context.context().config)
+    rewrites = config.graph_options.rewrite_options
+    rewrites.constant_folding = rewrites.layout_optimizer = rewrites.OFF
+
+    def call(*tensors: tf.Tensor) -> list[tf.Tensor]:
+        results = tf.raw_ops.StatefulPartitionedCall(
+            args=[*tensors, *concrete.captured_inputs],
+            Tout=[tensor.dtype for tensor in concrete.outputs],
+            f=concrete,
+            config_proto=config.SerializeToString(),
+        )
+        return results if concrete.outputs else []
+
+    traced = trace(call, concrete.structured_input_signature[0], "rewritten")
+    return Function(traced.concrete, (traced, function))
+
+
 def trace_as_map(function: Callable[..., Any], element_spec: Any) -> tuple[Function, Any]:
     """Traces `function` by the rules of `Dataset.map`. Also returns the spec of its result."""
     wrapper = StructuredFunctionWrapper(function, "Dataset.map()", input_structure=element_spec)

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._vectorize import columns
 from tensorflow_dataops._vectorize.columns import Column, Ragged, Shared, Stacked
-from tensorflow_dataops._vectorize.program import Effect, Node, Ref, Unsupported
+from tensorflow_dataops._vectorize.program import BARRIER, Effect, Node, Ref, Unsupported
 
 # A column that is made only if it is used.
 Lazy = Column | Callable[[], Column]
@@ -17,6 +17,7 @@ RULES: dict[str, Rule] = {}
 
 # A batch of larger rows would fall out of the cache between ops, and a call costs little beside.
 _MOST_ROW_BYTES = 64 << 10
+_COPYING_NOTHING = ("Assert", BARRIER)
 
 
 def rule(op_types: str) -> Callable[[Rule], Rule]:
@@ -37,6 +38,12 @@ def is_large(ref: Ref) -> bool:
     return (ref.shape.num_elements() or 0) * ref.spec.dtype.size > _MOST_ROW_BYTES
 
 
+def _works_on_large_tensors(node: Node) -> bool:
+    if "Parse" in node.type or node.type in _COPYING_NOTHING:
+        return False
+    return any(is_large(ref) and not ref.node.is_constant for ref in (*node.inputs, *node.outputs))
+
+
 class Batch:
     """The columns of the nodes that have been vectorised so far, in the current graph."""
 
@@ -44,6 +51,7 @@ class Batch:
         self.rows = rows
         self.nodes = nodes
         self.conditions: list[tf.Tensor] = []  # That the latest node needs to hold.
+        self.computed: list[tf.Tensor] = []  # They must run though unused, since they may raise.
         self._columns = dict(arguments)
         self._checks: dict[Node, list[tf.Operation]] = {ref.node: [] for ref in arguments}
 
@@ -73,27 +81,32 @@ class Batch:
             made: Any = self._shared(node)
         elif node.type not in RULES:
             raise Unsupported
-        elif "Parse" not in node.type and any(
-            is_large(ref) and not ref.node.is_constant for ref in (*node.inputs, *node.outputs)
-        ):
+        elif _works_on_large_tensors(node):
             raise Unsupported("works on large tensors, which are no faster in batches")
         else:
             made = RULES[node.type](call)
         results = zip(node.outputs, made if isinstance(made, Sequence) else [made], strict=True)
         self._columns.update({r: c if callable(c) else self._fit(c, r.shape) for r, c in results})
         self._checks[node] = []
+        # The size of a list comes from its splits, which would leave the values without a user.
+        for column in (self._columns[ref] for ref in node.outputs):
+            if not callable(column):
+                self.computed.append(column.values if isinstance(column, Ragged) else column.tensor)
 
     def _is_shared(self, ref: Ref) -> bool:
         return ref.node.is_constant or isinstance(self._columns[ref], Shared)
 
-    def convert_all(self) -> dict[Node, str]:
-        """Returns the nodes that stood in the way, each with a reason or with nothing."""
+    def convert_all(self, excluded: Mapping[Node, str]) -> dict[Node, str]:
+        """Returns the nodes that stood in the way. They and `excluded` map to a reason, if any."""
         obstacles = {}
         for node in self.nodes:
             before = (*node.controls, *(ref.node for ref in node.inputs))
             if node.is_constant or not all(map(self.has, before)):
                 continue
-            self.conditions = []
+            if node in excluded:
+                obstacles[node] = excluded[node]
+                continue
+            self.conditions, computed = [], len(self.computed)
             waits = [check for other in node.controls for check in self._checks.get(other, ())]
             try:
                 with tf.control_dependencies(waits):
@@ -107,6 +120,10 @@ class Batch:
                     tf.raw_ops.Assert(condition=condition, data=[f"a check of {node.type}"])
                     for condition in self.conditions
                 ]
+                continue
+            del self.computed[computed:]
+        with tf.control_dependencies(list(filter(tf.is_symbolic_tensor, self.computed))):
+            tf.raw_ops.Assert(condition=True, data=[0])
         return obstacles
 
     def require(self, condition: tf.Tensor) -> None:

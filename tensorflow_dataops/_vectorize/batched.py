@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import tensorflow as tf
 
 from tensorflow_dataops._runtime import tf_private
-from tensorflow_dataops._runtime.plugin import kernels
-from tensorflow_dataops._vectorize import columns
+from tensorflow_dataops._vectorize import columns, precision
 from tensorflow_dataops._vectorize.batch import Batch
 from tensorflow_dataops._vectorize.columns import Ragged, Stacked
+from tensorflow_dataops._vectorize.map_rows import map_rows
 from tensorflow_dataops._vectorize.parsers import PARSERS
 from tensorflow_dataops._vectorize.program import Effect, Node, Program, Ref, inputs_of, parts_of
 from tensorflow_dataops._vectorize.rules.decoding import DECODERS
@@ -26,40 +26,6 @@ def _fits_ragged(ref: Ref) -> bool:
     return bool(ref.shape.rank) and ref.shape[1:].is_fully_defined()
 
 
-def _map_rows(
-    rows: tf.Tensor,
-    arguments: Sequence[Stacked | Ragged],
-    row_function: tf_private.Function,
-    specs: Sequence[tf.TensorSpec],
-    ragged: Sequence[bool],
-    *,
-    batch_function: tf_private.Function | None = None,
-    keep_errors: bool = False,
-    effect: Effect = Effect.NONE,
-) -> tuple[list[Stacked | Ragged], tf.Tensor]:
-    flat = columns.flat_specs(specs, ragged)
-    op = (
-        kernels.data_ops_stateful_map_rows if effect >= Effect.RANDOM else kernels.data_ops_map_rows
-    )
-    results, errors = op(
-        rows,
-        columns.flatten(arguments),
-        row_function.concrete.captured_inputs,
-        batch_function.concrete.captured_inputs if batch_function else [],
-        result_types=[spec.dtype for spec in flat],
-        row_function=row_function.concrete,
-        batch_function=[batch_function.concrete] if batch_function else [],
-        ragged_columns=[isinstance(column, Ragged) for column in arguments],
-        ragged_results=ragged,
-        row_shapes=[spec.shape for spec in specs],
-        keep_errors=keep_errors,
-        in_order=effect == Effect.STATE,
-    )
-    for result, spec in zip(results, flat, strict=True):
-        result.set_shape(spec.shape)
-    return columns.unflatten(results, ragged), errors
-
-
 class BatchedProgram:
     """Whatever follows an op that cannot be batched stays with it, while the record is in cache.
 
@@ -70,8 +36,16 @@ class BatchedProgram:
         obstacles: Those of them that were the first to resist, each with a reason or nothing.
     """
 
-    def __init__(self, program: Program, ragged_arguments: Sequence[bool] | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        precisions: Sequence[precision.Precision] | None = None,
+        ragged_arguments: Sequence[bool] | None = None,
+    ) -> None:
+        """`precisions` says what later steps need of each output."""
         self.program = program
+        rounded = [precision.Precision.ROUNDED] * len(program.outputs)
+        self._kept = precision.ops_to_keep(program, precisions or rounded)
         self._ragged_arguments = ragged_arguments or [False] * len(program.arguments)
         self._results = [part for ref in program.outputs for part in result_parts(ref)]
         self._nodes = program.needed_for(self._results)
@@ -83,7 +57,7 @@ class BatchedProgram:
     def _vectorise(self, rows: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
         given = columns.unflatten(tensors, self._ragged_arguments)
         batch = Batch(rows, dict(zip(self.program.arguments, given, strict=True)), self._nodes)
-        self.obstacles = batch.convert_all()
+        self.obstacles = batch.convert_all(self._kept)
         self.rest = [node for node in self._nodes if not batch.has(node)]
         self._batched = [node for node in self._nodes if batch.has(node)]
         done = [ref for ref in self._results if batch.has(ref.node)]
@@ -106,7 +80,7 @@ class BatchedProgram:
     ) -> tuple[Columns, tf.Tensor]:
         """Returns the columns that are handed over, and the rows' errors."""
         program, outputs = self.program, self.handed_over
-        results, errors = _map_rows(
+        results, errors = map_rows(
             rows,
             arguments,
             program.part("on_record", program.arguments, self._batched, outputs),
@@ -136,7 +110,9 @@ class BatchedProgram:
         self, rows: tf.Tensor, known: Mapping[Ref, Stacked | Ragged], wanted: list[Ref]
     ) -> list[Stacked | Ragged]:
         """What must keep its order follows in a second pass, so that the first is parallel."""
-        ordered = _following_state(self.rest)
+        ordered = _with_followers(self.rest, {n for n in self.rest if n.effect == Effect.STATE})
+        merged = precision.rewritten_with(node for node in ordered if node in self._kept)
+        ordered = _with_followers(self.rest, {*ordered, *merged})
         free = [node for node in self.rest if node not in ordered]
         inputs = inputs_of(self.rest)
         arguments = [known[ref] for ref in inputs]
@@ -146,8 +122,8 @@ class BatchedProgram:
         between = [*inputs_of(ordered), *(ref for ref in wanted if ref.node not in ordered)]
         between = list(dict.fromkeys(between))
         if not (ordered and free and between):
-            function = self.program.part("rest", inputs, self.rest, wanted)
-            return _map_rows(rows, arguments, function, specs, ragged, effect=effect)[0]
+            function = self._exact(self.program.part("rest", inputs, self.rest, wanted))
+            return map_rows(rows, arguments, function, specs, ragged, effect=effect)[0]
 
         # An optional carries tensors of any shapes from one pass to the other.
         def first(*tensors: tf.Tensor) -> list[tf.Tensor]:
@@ -160,16 +136,20 @@ class BatchedProgram:
             return self.program.run(dict(zip(between, parts, strict=True)), ordered, wanted)
 
         carrier = [tf.TensorSpec([], tf.variant)]
-        function = tf_private.trace(first, [ref.spec for ref in inputs], "in_any_order")
-        carried, _ = _map_rows(rows, arguments, function, carrier, [False], effect=Effect.RANDOM)
-        function = tf_private.trace(second, carrier, "in_order")
-        return _map_rows(rows, carried, function, specs, ragged, effect=effect)[0]
+        function = self._exact(tf_private.trace(first, [r.spec for r in inputs], "in_any_order"))
+        carried, _ = map_rows(rows, arguments, function, carrier, [False], effect=Effect.RANDOM)
+        function = self._exact(tf_private.trace(second, carrier, "in_order"))
+        return map_rows(rows, carried, function, specs, ragged, effect=effect)[0]
+
+    def _exact(self, function: tf_private.Function) -> tf_private.Function:
+        """MapRows runs a function as it is, whereas a map lets Grappler rewrite it first."""
+        return tf_private.rewritten_as_in_map(function) if self._kept else function
 
 
-def _following_state(nodes: Sequence[Node]) -> list[Node]:
+def _with_followers(nodes: Sequence[Node], chosen: set[Node]) -> list[Node]:
     found: dict[Node, None] = {}
     for node in nodes:
         before = (*node.controls, *(ref.node for ref in node.inputs))
-        if node.effect == Effect.STATE or any(other in found for other in before):
+        if node in chosen or any(other in found for other in before):
             found[node] = None
     return list(found)

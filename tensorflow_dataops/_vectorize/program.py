@@ -31,6 +31,8 @@ _TABLE_READS = {"LookupTableFindV2", "LookupTableSizeV2"}
 _TABLE_WRITES = {"LookupTableImportV2", "LookupTableInsertV2", "LookupTableRemoveV2"}
 _CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 _OLD_CONTROL_FLOW = {"Switch", "RefSwitch", "Enter", "RefEnter"}
+# An op that passes a tensor on, and that Grappler neither removes nor looks through.
+BARRIER = "PlaceholderWithDefault"
 
 
 def _has_op(graph: Any, types: set[str]) -> bool:
@@ -146,8 +148,8 @@ class Program:
         self._tables_change = False
 
     @classmethod
-    def of(cls, *functions: tf_private.Function) -> "Program":
-        """The functions, each applied to the results of the one before."""
+    def of(cls, *functions: tf_private.Function, runs_discarded: bool = True) -> "Program":
+        """The functions, each applied to the results of the one before. See `append`."""
         first = functions[0].concrete
         if not hasattr(first, "graph"):
             raise Unsupported("its function was built in the manner of TensorFlow 1")
@@ -160,8 +162,47 @@ class Program:
                 Ref(Node([_spec(tensor)], captured=tensor, is_constant=True), 0)
                 for tensor in function.concrete.captured_inputs
             ]
-            program.outputs = program.inline(function.concrete.graph, program.outputs + captures)
+            program.append(function.concrete.graph, captures, runs_discarded=runs_discarded)
         return program
+
+    @classmethod
+    def of_branch(cls, node: Node, attribute: str) -> "Program":
+        """One branch of a `tf.cond`."""
+        program = cls(ref.spec for ref in node.inputs[1:])
+        program.append(node.graph(attribute), [])
+        return program
+
+    def append(self, graph: Any, captures: Sequence[Ref], *, runs_discarded: bool = True) -> None:
+        """Applies another function to the outputs, as a further map would.
+
+        A map computes all its results, so one that the next map discards can still raise. With
+        `runs_discarded` the same holds here.
+        """
+        if runs_discarded:
+            parts = {part.node: part for ref in self.outputs for part in parts_of(ref)}
+            for part in parts.values():
+                if part.node.inputs and not part.node.effect:
+                    self._add_new(lambda x: tf.raw_ops.Assert(condition=True, data=[x]), part)
+        self.outputs = self.inline(graph, [*map(self._behind_barrier, self.outputs), *captures])
+
+    def _behind_barrier(self, ref: Ref) -> Ref:
+        """Keeps Grappler from regrouping the float arithmetic of two maps as if they were one."""
+        is_computed = any(other.spec.dtype.is_floating for other in ref.node.inputs)
+        if not (is_computed and ref.spec.dtype.is_floating) or ref.node.is_constant:
+            return ref
+        return self._add_new(
+            lambda x: tf.raw_ops.PlaceholderWithDefault(input=x, shape=x.shape), ref
+        )[0]
+
+    def _add_new(self, make: Callable[[tf.Tensor], Any], ref: Ref) -> list[Ref]:
+        """Appends the ops that `make` applies to `ref`, and returns the outputs of the last."""
+        with tf.Graph().as_default() as graph:
+            argument = tf.raw_ops.Placeholder(dtype=ref.spec.dtype, shape=ref.shape)
+            make(argument)
+        refs = {argument.op.name: [ref]}
+        for op in graph.get_operations()[1:]:
+            refs[op.name] = self._add(op, [refs[tensor.op.name][0] for tensor in op.inputs], [])
+        return refs[op.name]
 
     @property
     def effect(self) -> Effect:
@@ -200,7 +241,7 @@ class Program:
         if op.type in ("DeserializeSparse", "RaggedTensorFromVariant"):
             parts = parts_of(inputs[0])
             if [part.spec.dtype for part in parts] == [tensor.dtype for tensor in op.outputs]:
-                return parts
+                return list(map(self._behind_barrier, parts))
         effect = _effect_of(op, self._tables_change)
         constant = not effect and all(n.is_constant for n in (*(r.node for r in inputs), *controls))
         specs = [_spec(tensor) for tensor in op.outputs]

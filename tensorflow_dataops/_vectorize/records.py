@@ -94,11 +94,11 @@ def map_records(batches: tf.data.Dataset, function: Callable[..., Any]) -> tf.da
     sizes = [leaf.shape[0] for leaf in leaves if leaf.shape[0] is not None]
     try:
         results.leaf_specs(result_spec)
-        program = Program.of(assembly, traced)
+        program = Program.of(assembly, traced, runs_discarded=False)
     except Unsupported as error:
         raise TypeError(f"cannot map {function!r} over records: {error}") from None
     batch_spec = tf_private.batched_spec(result_spec, sizes[0] if sizes else None)
-    batched = BatchedProgram(program, [is_ragged for _, is_ragged in parts])
+    batched = BatchedProgram(program, ragged_arguments=[is_ragged for _, is_ragged in parts])
 
     def body(*tensors: tf.Tensor) -> list[tf.Tensor]:
         batch = tf_private.from_flat(spec, list(tensors))

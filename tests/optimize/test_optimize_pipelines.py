@@ -81,6 +81,41 @@ def test_functions_that_do_more_than_read(files):
         assert "reads each file" in check(numbered.interleave(function, 2))
 
 
+@pytest.mark.parametrize("calls", [None, 2])
+def test_checks_inside_an_interleave_still_raise(files, calls):
+    def checking(name):
+        tf.Assert(name != files[3], [name])
+        return Records(name)
+
+    def discarding(name):
+        pairs = Records(name).map(lambda record: (record, 1 // (parse_id(record) - 30)))
+        return pairs.map(lambda record, _: record)
+
+    for function in (checking, discarding):
+        dataset = Dataset.from_tensor_slices(files).interleave(function, 2, 1, calls)
+        dataset = dataset.map(parse_id).batch(8)
+        assert assert_equivalent(optimized(dataset), dataset) is tf.errors.InvalidArgumentError
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda names: names.interleave(Records, 2, num_parallel_calls=2),
+        lambda names: names.interleave(Records, 2),
+        lambda names: names.flat_map(Records),
+        lambda names: Records(names, num_parallel_reads=2),
+        lambda names: Records(names, num_parallel_reads=AUTOTUNE),
+    ],
+)
+def test_endless_names_keep_the_cardinality(files, read):
+    def make():
+        return read(Dataset.from_tensor_slices(files).repeat())
+
+    for dataset in (make(), make().map(parse_id).batch(8).take(3), make().map(parse_id).take(3)):
+        assert ALL_FILES in check(dataset)
+    assert tf.function(lambda: optimized(make()).cardinality())() == make().cardinality()
+
+
 @pytest.mark.parametrize("size", [1, 7, 50, 1000])
 @pytest.mark.parametrize("reshuffle", [True, False])
 @pytest.mark.parametrize("epochs", [None, 3])

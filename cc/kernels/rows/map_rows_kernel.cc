@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "cc/kernels/common/op_inputs.h"
@@ -40,7 +41,11 @@ class InlineFunction {
       ctx->resource_manager()->Cleanup(name).IgnoreError();
     });
     options.step_container = &step;
-    options.cancellation_manager = ctx->cancellation_manager();
+    // A PartitionedCall that fails cancels its manager, which must not stop the other rows.
+    std::optional<tf::CancellationManager> cancellation;
+    if (tf::CancellationManager* parent = ctx->cancellation_manager()) {
+      options.cancellation_manager = &cancellation.emplace(parent);
+    }
     options.runner = &here;
     options.run_all_kernels_inline = true;
     return ctx->function_library()->RunSync(std::move(options), handle, arguments, results);

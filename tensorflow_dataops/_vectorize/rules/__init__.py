@@ -1,6 +1,7 @@
 """How each op runs on a batch. Importing this registers the rules."""
 
 from tensorflow_dataops._vectorize.rules import (
+    casts,
     control,
     decoding,
     elementwise,
@@ -9,4 +10,4 @@ from tensorflow_dataops._vectorize.rules import (
     slices,
 )
 
-__all__ = ["control", "decoding", "elementwise", "reductions", "shapes", "slices"]
+__all__ = ["casts", "control", "decoding", "elementwise", "reductions", "shapes", "slices"]

@@ -12,7 +12,10 @@ from tensorflow_dataops._vectorize.program import Program, Ref, Unsupported
 
 @rule("Assert")
 def _assert(call: Call) -> list[Column]:
-    call.require(call.stacked(0))
+    if not call.node.inputs[0].known():
+        call.require(call.stacked(0))
+    constants = [i for i, ref in enumerate(call.node.inputs) if ref.node.is_constant]
+    call.batch.computed += map(call.shared, constants)
     return []
 
 
@@ -26,18 +29,18 @@ def _rows_of(call: Call, number: int, rows: tf.Tensor) -> Column:
 
 def _run_branch(call: Call, attribute: str, rows: tf.Tensor) -> list[Stacked | Ragged]:
     """The branch sees only the rows that take it, so it cannot fail on the others."""
-    program = Program(ref.spec for ref in call.node.inputs[1:])
-    outputs = program.inline(call.node.graph(attribute), program.arguments)
+    program = Program.of_branch(call.node, attribute)
     arguments: dict[Ref, Lazy] = {
         ref: call[i] if isinstance(call[i], Shared) else functools.partial(_rows_of, call, i, rows)
         for i, ref in enumerate(program.arguments, 1)
     }
-    branch = Batch(columns.size_of(rows), arguments, program.needed_for(outputs))
+    branch = Batch(columns.size_of(rows), arguments, program.needed_for(program.outputs))
     for node in branch.nodes:
         if not node.is_constant:
             branch.convert(node)
     call.batch.conditions += branch.conditions
-    return [branch.stacked(ref) for ref in outputs]
+    call.batch.computed += branch.computed
+    return [branch.stacked(ref) for ref in program.outputs]
 
 
 @rule("If StatelessIf")

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tensorflow_dataops._vectorize.batch import Call, rule
 from tensorflow_dataops._vectorize.columns import Column, Ragged, Shared, Stacked
-from tensorflow_dataops._vectorize.program import Unsupported
+from tensorflow_dataops._vectorize.program import BARRIER, Unsupported
 
 
 def on_values(column: Column, function: Callable[[tf.Tensor], tf.Tensor]) -> Column:
@@ -23,7 +23,7 @@ def on_input(call: Call, number: int) -> Column:
 
 
 @rule("""
-    Abs Acos Acosh AsString Asin Asinh Atan Atanh Bucketize Cast Ceil CheckNumerics ComplexAbs Cos
+    Abs Acos Acosh AsString Asin Asinh Atan Atanh Bucketize Ceil CheckNumerics ComplexAbs Cos
     Cosh DecodeBase64 DecodeCompressed DecodePaddedRaw Digamma Elu EncodeBase64 Erf Erfc Exp Expm1
     Floor Imag Inv Invert IsFinite IsInf IsNan LeakyRelu Lgamma Log Log1p LogicalNot Neg OnesLike
     PopulationCount Real Reciprocal RegexFullMatch RegexReplace Relu Relu6 Rint Round Rsqrt Selu
@@ -37,7 +37,7 @@ def _each_value(call: Call) -> Column:
 
 
 # The shape that EnsureShape asks for is the node's, which every column is held to.
-@rule("EnsureShape Identity PreventGradient Snapshot StopGradient")
+@rule(f"{BARRIER} EnsureShape Identity PreventGradient Snapshot StopGradient")
 def _unchanged(call: Call) -> Column:
     return call[0]
 

@@ -2,7 +2,16 @@
 
 import pytest
 import tensorflow as tf
-from optimize_checks import CONTEXT, FEATURES, LISTS, assert_equivalent, check, optimized, parse
+from optimize_checks import (
+    CONTEXT,
+    FEATURES,
+    LISTS,
+    assert_equivalent,
+    check,
+    no_autograph,
+    optimized,
+    parse,
+)
 
 import tensorflow_dataops as dataops
 from tensorflow_dataops._runtime.plugin import kernels
@@ -143,7 +152,7 @@ VARYING = {
 
 
 def mapped(files, function):
-    return tf.data.TFRecordDataset(files).map(lambda record: function(dense(record)))
+    return tf.data.TFRecordDataset(files).map(no_autograph(lambda r: function(dense(r))))
 
 
 @pytest.mark.parametrize("name", FIXED)
@@ -269,3 +278,34 @@ def test_lines_of_csv(tmp_path):
     (tmp_path / "a.csv").write_text("".join(f"{i},w{i},{i / 4}\n" for i in range(30)))
     lines = tf.data.TextLineDataset(str(tmp_path / "a.csv")).skip(1)
     check(lines.map(lambda line: tf.io.decode_csv(line, [0, "", 0.0])).batch(8))
+
+
+def failing(p):
+    return tf.strings.to_number(tf.where(p["id"] == 30, "no", "1"))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda p: (p["id"], failing(p)), lambda number, _: number),
+        (lambda p: (p["id"], failing(p)), lambda _, x: tf.zeros_like(x)),
+        (lambda p: (p["id"], tf.io.decode_png(p["word"])), lambda number, _: number),
+        (lambda p: (p["id"], tf.strings.to_number("no")), lambda number, _: number),
+        (lambda p: tf.size(tf.strings.to_number(p["words"])), lambda size: size),
+    ],
+)
+@pytest.mark.parametrize("end", ["batch", "take"])
+def test_an_unused_result_still_raises(files, first, second, end):
+    records = tf.data.TFRecordDataset(files)
+    dataset = records.map(no_autograph(lambda r: first(parse(r)))).map(no_autograph(second))
+    dataset = getattr(dataset, end)(40)
+    assert assert_equivalent(optimized(dataset), dataset) is tf.errors.InvalidArgumentError
+
+
+def test_a_check_raises_though_no_result_is_computed_for_each_record(files):
+    def function(p):
+        tf.Assert(tf.sort(p["matrix"][0])[0] < 2, [0])
+        return p["id"]
+
+    dataset = mapped(files, function).batch(8)
+    assert assert_equivalent(optimized(dataset), dataset) is tf.errors.InvalidArgumentError

@@ -1,12 +1,16 @@
-"""Data for the tests of `optimize`, and the comparison of two pipelines."""
+"""Data and fixtures for tests/optimize and tests/vectorize, and the comparison of two pipelines."""
 
+import itertools
+import os
 import random
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from records import write
 
 import tensorflow_dataops as dataops
+from tensorflow_dataops._optimize.pipeline import _rewrite
 
 AUTOTUNE = tf.data.AUTOTUNE
 WORDS = [b"", b"a", b"The", b"cat ", b"sat", b"on a rather long mat, which is not inline"]
@@ -86,21 +90,41 @@ def write_files(folder, make, counts=(23, 0, 9, 17, 1), compression=""):
     ]
 
 
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    return write_files(tmp_path_factory.mktemp("examples"), example)
+
+
+@pytest.fixture(scope="session")
+def sequence_files(tmp_path_factory):
+    return write_files(tmp_path_factory.mktemp("sequences"), sequence_example)
+
+
+@pytest.fixture(autouse=True)
+def batched_forms_hold(capfd):
+    """A wrong rule would otherwise hide behind the rows that are then computed one by one."""
+    yield
+    warnings = [line for line in capfd.readouterr().err.splitlines() if "record by record" in line]
+    assert not warnings
+
+
+@tf.autograph.experimental.do_not_convert
 def parse(record, keys=FEATURES):
     return tf.io.parse_single_example(record, {key: FEATURES[key] for key in keys})
 
 
+@tf.autograph.experimental.do_not_convert
 def parse_id(record):
     return parse(record, ["id"])["id"]
 
 
 def until_error(dataset):
-    """The elements, and then the type of the first error or None."""
+    """The elements, and then the first error or None. An endless dataset gives 200."""
     found = []
     try:
-        found.extend(dataset)
+        found.extend(itertools.islice(dataset, 200))
     except tf.errors.OpError as error:
-        return found, type(error)
+        return found, error
     return found, None
 
 
@@ -120,6 +144,22 @@ def assert_same_elements(actual, expected):
                 assert np.array_equal(ours.numpy(), theirs.numpy()), (ours, theirs)
 
 
+def rewritten(dataset):
+    """What `optimize` and `explain` return, for the work of one. The text is on one line."""
+    result, text = _rewrite(dataset)
+    assert "failed on this pipeline" not in text, text
+    return result, " ".join(text.split())
+
+
+def seeds(count):
+    return range(*map(int, os.environ.get("RANDOM_SEEDS", str(count)).split(":")))
+
+
+def no_autograph(function):
+    """AutoGraph takes longer to convert a function than a test takes to run it."""
+    return tf.autograph.experimental.do_not_convert(function)
+
+
 def optimized(dataset):
     """Like `optimize`, which hides its own failures and may change nothing."""
     result = dataops.optimize(dataset)
@@ -133,12 +173,17 @@ def assert_equivalent(result, dataset, epochs=1):
     assert result.cardinality() == dataset.cardinality()
     for _ in range(epochs):
         (actual, our_error), (expected, error) = until_error(result), until_error(dataset)
-        assert our_error == error
+        assert type(our_error) is type(error), (
+            our_error and our_error.message,
+            error and error.message,
+        )
         assert_same_elements(actual, expected)
-    return error
+    return error and type(error)
 
 
 def check(dataset, epochs=1):
     """Requires a change that keeps the elements, and returns the explanation on one line."""
-    assert assert_equivalent(optimized(dataset), dataset, epochs) is None
-    return " ".join(dataops.explain(dataset).split())
+    result, text = rewritten(dataset)
+    assert result is not dataset, text
+    assert assert_equivalent(result, dataset, epochs) is None
+    return text
