@@ -3,14 +3,10 @@
 from dataops_records import _moved  # noqa: F401
 from dataops_records._base.errors import DataLossError
 from dataops_records._base.limits import configure, stats
+from dataops_records._base.ragged import Ragged
 from dataops_records._load.batches import Batches, load
 from dataops_records._load.record_source import RecordSource
-from dataops_records._schema.features import (
-    FixedLenFeature,
-    FixedLenSequenceFeature,
-    Ragged,
-    VarLenFeature,
-)
+from dataops_records._schema.specs import FixedLenFeature, FixedLenSequenceFeature, VarLenFeature
 from dataops_records._select.counting import build_index, count
 from dataops_records._select.selection import Mix, Selection, mix, select, split
 from dataops_records._write.functions import encode_examples, write

@@ -6,6 +6,8 @@ from dataops_records._base.errors import logger
 from dataops_records._index.indexer import MAX_RECORD_BYTES, Indexer, Manifest
 from dataops_records._load.arguments import WINDOW_BYTES, plan_load, seed_of
 from dataops_records._load.plan import Plan
+from dataops_records._schema.schema import Assembler, Column, Schema
+from dataops_records._schema.specs import dtype_name, is_composite, kind_of, read_specs, shape_of
 from dataops_records._select.selection import Records
 from dataops_records._storage import trees
 from dataops_records._storage.buckets.addresses import without_secrets
@@ -15,21 +17,29 @@ from dataops_records._storage.paths import Files, PathLike, expand, index_folder
 __all__ = [
     "MAX_RECORD_BYTES",
     "WINDOW_BYTES",
+    "Assembler",
+    "Column",
     "Files",
     "Indexer",
     "Manifest",
     "PathLike",
     "Plan",
     "Records",
+    "Schema",
     "corruption_limit",
+    "dtype_name",
     "expand",
     "index_folder",
     "integer",
+    "is_composite",
+    "kind_of",
     "logger",
     "native",
     "plan_load",
+    "read_specs",
     "seed_of",
     "serve",
+    "shape_of",
     "trees",
     "without_secrets",
 ]

@@ -6,6 +6,8 @@ Paths are bytes, as `os.fsencode` gives them. Errors have TensorFlow's number as
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from dataops_records._schema.schema import Column
+
 def crc32c_implementation() -> str: ...
 def inflate_implementation() -> str: ...
 def count_interrupts() -> None:
@@ -179,14 +181,18 @@ def count_selected(
     selection: bytes,
     damaged: Sequence[int],
 ) -> int: ...
+def list_outputs(
+    features: Sequence[Column], lists: Sequence[Column] | None, rows: int
+) -> list[tuple[bool, int, str, str, list[int]]]:
+    """The fields of `_schema.schema.Output`, with the index of each column as it was given."""
 
 class ArrayParser:
     """cc/python/array_parser.h describes the arguments."""
 
     def __init__(
         self,
-        features: Sequence[tuple[str, str, Sequence[int] | None, bool]],
-        lists: Sequence[tuple[str, str, Sequence[int] | None, bool]] | None,
+        features: Sequence[Column],
+        lists: Sequence[Column] | None,
         defaults: Sequence[Sequence[bytes]],
     ) -> None: ...
 

@@ -131,12 +131,12 @@ void CheckBatch(const ParsePlan& plan, const std::vector<std::string_view>& reco
   if (!valid) return;
 
   Values context;
-  for (size_t row = 0; row < records.size() && plan.first_list_output() > 0; ++row) {
+  for (size_t row = 0; row < records.size() && plan.features().size() > 0; ++row) {
     const Values values = ReadPlainly(Find(plan.schema(true), 0, records[row]),
                                       plan.schema(true).columns()[0].kind, Dialect::kContext);
     context.insert(context.end(), values.begin(), values.end());
   }
-  size_t output = plan.first_list_output();
+  size_t output = plan.ListOutputOf(0, Part::kValues);
   Require(output == 0 || buffers.outputs[0]->values() == context,
           "the context agrees with a plain reading");
   for (const Values& expected : ExpectedLists(plan, records)) {

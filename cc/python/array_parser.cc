@@ -18,20 +18,6 @@ size_t SizeOfValue(ValueType type) {
   return type == ValueType::kBytes ? sizeof(std::string_view) : type == ValueType::kInt64 ? 8 : 4;
 }
 
-example::FeatureSet FeaturesOf(const std::vector<ArrayParser::Spec>& specs) {
-  using example::Kind;
-  example::FeatureSet features;
-  for (const auto& [key, dtype, shape, may_be_missing] : specs) {
-    const Kind kind = dtype == "int64"     ? Kind::kInt64
-                      : dtype == "float32" ? Kind::kFloat
-                                           : Kind::kBytes;
-    (shape ? features.dense : features.ragged)
-        .push_back({key, kind, shape.value_or(std::vector<int64_t>()), /*int32_splits=*/false,
-                    may_be_missing});
-  }
-  return features;
-}
-
 py::array ArrayOfBytes(const ArrayBatch::Array& views) {
   // A column's strings lie a record apart, in the cache of the core that parsed them.
   constexpr py::ssize_t kFetchedAhead = 16;
@@ -107,7 +93,7 @@ class ArrayParser::Buffers {
   const void* Default(size_t column) const {
     const std::vector<String>& views = parser_.default_views_[column];
     if (views.empty()) return nullptr;
-    return parser_.outputs_[column].type == ValueType::kBytes
+    return parser_.plan_->features().dense[column].kind == example::Kind::kBytes
                ? static_cast<const void*>(views.data())
                : views[0].data();
   }
@@ -119,11 +105,10 @@ class ArrayParser::Buffers {
   ArrayBatch& batch_;
 };
 
-ArrayParser::ArrayParser(const std::vector<Spec>& features,
-                         const std::optional<std::vector<Spec>>& lists, Defaults defaults)
+ArrayParser::ArrayParser(const Columns& features, const std::optional<Columns>& lists,
+                         Defaults defaults)
     : defaults_(std::move(defaults)) {
-  RaiseIfError(example::ParsePlan::Create(
-      FeaturesOf(features), lists ? std::optional(FeaturesOf(*lists)) : std::nullopt, &plan_));
+  RaiseIfError(example::ParsePlan::Create(FeaturesOf(features), FeaturesOf(lists), &plan_));
   outputs_ = plan_->Outputs(-1);
   for (const std::vector<std::string>& strings : defaults_)
     default_views_.emplace_back(strings.begin(), strings.end());

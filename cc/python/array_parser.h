@@ -6,13 +6,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <vector>
 
 #include "cc/core/example/parse_plan.h"
 #include "cc/core/format/record_batch.h"
 #include "cc/core/load/loader.h"
 #include "cc/python/errors.h"
+#include "cc/python/schema.h"
 
 namespace dataops {
 
@@ -41,13 +41,10 @@ class ArrayBatch {
 // Immutable, so any number of threads may parse at once.
 class ArrayParser {
  public:
-  // A key, the name of a dtype, a shape or none if it is ragged, and whether a list may be missing.
-  using Spec = std::tuple<std::string, std::string, std::optional<std::vector<int64_t>>, bool>;
   // For each dense feature: its default's strings, or one string that holds its numbers.
   using Defaults = std::vector<std::vector<std::string>>;
 
-  ArrayParser(const std::vector<Spec>& features, const std::optional<std::vector<Spec>>& lists,
-              Defaults defaults);
+  ArrayParser(const Columns& features, const std::optional<Columns>& lists, Defaults defaults);
   ArrayParser(const ArrayParser&) = delete;
 
   Status Parse(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,

@@ -98,9 +98,6 @@ class BatchStream {
 }  // namespace
 
 void BindLoading(py::module_& module) {
-  using Specs = std::vector<ArrayParser::Spec>;
-  py::class_<ArrayParser, std::shared_ptr<ArrayParser>>(module, "ArrayParser")
-      .def(py::init<const Specs&, const std::optional<Specs>&, ArrayParser::Defaults>());
   py::class_<BatchStream>(module, "BatchStream")
       .def(py::init<std::shared_ptr<LoadPlan>, std::shared_ptr<ArrayParser>, uint64_t, uint64_t,
                     bool, const std::string&, int64_t, int64_t, uint64_t, int64_t>(),

@@ -10,5 +10,6 @@ PYBIND11_MODULE(_native, module) {
   dataops::BindIndexing(module);
   dataops::BindWriting(module);
   dataops::BindOrders(module);
+  dataops::BindParsing(module);
   dataops::BindLoading(module);
 }

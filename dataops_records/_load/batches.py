@@ -7,6 +7,7 @@ from typing import Any
 
 from dataops_records import _native
 from dataops_records._base.arguments import integer
+from dataops_records._base.ragged import Ragged
 from dataops_records._index.indexer import MAX_RECORD_BYTES
 from dataops_records._load.arguments import (
     WINDOW_BYTES,
@@ -17,7 +18,8 @@ from dataops_records._load.arguments import (
     shard_of,
 )
 from dataops_records._load.plan import Plan
-from dataops_records._schema.features import Columns
+from dataops_records._schema.arrays import array_parser, array_schema
+from dataops_records._schema.schema import Assembler, Schema
 from dataops_records._select.selection import Records
 from dataops_records._storage.buckets.serving import serve_if_needed
 from dataops_records._storage.paths import PathLike, absolute
@@ -38,7 +40,8 @@ class BatchIterator:
             self._map = RecordMap(batches._function, self._columns)
             self._columns = self._map.columns
         serve_if_needed([*plan.manifest.paths, reading.index_dir])
-        parser = self._columns.parser() if self._columns else None
+        parser = array_parser(self._columns) if self._columns else None
+        self._assemble = Assembler(self._columns, Ragged) if self._columns else None
         self._stream = _native.BatchStream(
             plan.core, parser, batches._first, batches._stride, **reading._asdict()
         )
@@ -48,7 +51,7 @@ class BatchIterator:
 
     def __next__(self) -> Any:
         arrays = self._stream.next()
-        batch = self._columns.assemble(arrays) if self._columns else arrays[0]
+        batch = self._assemble(arrays) if self._assemble else arrays[0]
         return self._map(batch) if self._map else batch
 
     @property
@@ -71,7 +74,7 @@ class Batches:
 
     plan: Plan
     _reading: Reading
-    _columns: Columns | None
+    _columns: Schema | None
     _function: Callable[..., Any] | None
     _first: int = 0
     _stride: int = 1
@@ -191,7 +194,7 @@ def load(
     if map is not None and not callable(map):
         raise TypeError(f"`map` must be a function, got {map!r}")
     is_raw = features is None and sequence_features is None
-    columns = None if is_raw else Columns.of(features, sequence_features)
+    columns = None if is_raw else array_schema(features, sequence_features)
     plan, reading = plan_load(
         files,
         batch_size,

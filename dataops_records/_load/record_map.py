@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dataops_records._schema.features import Columns, Ragged
+from dataops_records._base.ragged import Ragged
+from dataops_records._schema.schema import Schema
 
 
 class VaryingRow(np.ndarray):
@@ -62,10 +63,10 @@ def _emptied(batch: Any) -> Any:
 class RecordMap:
     """For one iterator."""
 
-    def __init__(self, function: Callable[..., Any], columns: Columns | None) -> None:
+    def __init__(self, function: Callable[..., Any], columns: Schema | None) -> None:
         self._function = function
         self._empty: Any = None
-        self._steps: dict[str, tuple[int, ...]] = {}
+        self._steps: dict[Any, tuple[int, ...]] = {}
         self.columns = columns
         if columns:  # A record must not see the padding that others cause.
             self._steps = {c.key: c.shape for c in columns.features if c.shape and c.shape[0] < 0}

@@ -1,17 +1,16 @@
-"""What to take from Examples without TensorFlow, and the NumPy arrays that it becomes."""
+"""The feature specs that users write, and the one function that reads them.
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+TensorFlow's specs have the names and fields of ours, so both are read alike, without importing it.
+"""
 
-from dataops_records import _native
-from dataops_records._base.arguments import integer
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    import numpy as np
+from dataops_records._schema.schema import Column, Schema
 
-_DTYPES = {"int64": "int64", "int": "int64", "float32": "float32", "float": "float32"}
-_DTYPES |= {"bytes": "bytes", "string": "bytes", "bytes_": "bytes"}
+_DTYPE_ALIASES = {"int": "int64", "float": "float32", "string": "bytes", "bytes_": "bytes"}
 
 
 class FixedLenFeature(NamedTuple):
@@ -37,129 +36,136 @@ class FixedLenSequenceFeature(NamedTuple):
     default_value: Any = None  # What to pad with. A feature list cannot have one.
 
 
-class Ragged(NamedTuple):
-    """Rows of varying length: row `i` is `values[row_splits[i] : row_splits[i + 1]]`."""
-
-    values: Any  # An array, or a Ragged with a row for each step of a feature list.
-    row_splits: "np.ndarray"
+class SpecError(TypeError, ValueError):
+    """A spec of the wrong form. Python's custom is a TypeError, and TensorFlow's a ValueError."""
 
 
-class Column(NamedTuple):
-    """A feature that has been checked, in terms that can be pickled without TensorFlow."""
+@contextmanager
+def naming(key: str | bytes) -> Iterator[None]:
+    """Puts the feature's name in front of a complaint about its spec."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = next(kind for kind in (SpecError, TypeError, ValueError) if isinstance(error, kind))
+        raise kind(f"feature {key!r}: {error}") from None
 
-    key: str
-    dtype: str
-    shape: tuple[int, ...] | None  # None if it is ragged. A first size of -1 asks for padding.
-    may_be_missing: bool = False
-    default: tuple[bytes, ...] = ()
+
+def kind_of(spec: Any) -> str | None:
+    """The name of the spec's class, or of the one that it derives from."""
+    return next((base.__name__ for base in type(spec).__mro__ if base.__name__ in _READERS), None)
 
 
-def _dtype_of(dtype: Any) -> str:
+def is_composite(key: str, spec: Any) -> bool:
+    """Whether its value is built from other keys than its own, which only TensorFlow does."""
+    if kind_of(spec) == "RaggedFeature":
+        return bool(spec.partitions) or spec.value_key not in (None, key)
+    return kind_of(spec) == "SparseFeature"
+
+
+def dtype_name(dtype: Any) -> str:
     name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
-    if not isinstance(name, str) or name not in _DTYPES:
-        raise ValueError(f'the dtype must be "int64", "float32" or "bytes", got {dtype!r}')
-    return _DTYPES[name]
+    if not isinstance(name, str):
+        raise SpecError(f"expected a dtype or its name, got {dtype!r}")
+    return _DTYPE_ALIASES.get(name, name)
 
 
-def _shape_of(shape: Any) -> tuple[int, ...]:
-    sizes = shape if hasattr(shape, "__iter__") else [shape]
-    return tuple(integer("each size of the shape", size, 1) for size in sizes)
+def shape_of(shape: Any) -> tuple[int, ...]:
+    """Unknown sizes are -1."""
+    try:
+        sizes = [*shape] if hasattr(shape, "__iter__") else [operator.index(shape)]
+        if all(size is None or operator.index(size) >= 0 for size in sizes):
+            return tuple(-1 if size is None else operator.index(size) for size in sizes)
+    except TypeError:
+        pass
+    raise SpecError(f"the shape must be a list of sizes, got {shape!r}")
 
 
-def _default_of(value: Any, dtype: str, count: int) -> tuple[bytes, ...]:
-    import numpy as np  # The command line starts faster without it.
-
-    value = value.numpy() if hasattr(value, "numpy") else value
-    values = np.asarray(value, object if dtype == "bytes" else None).ravel()
-    if values.size != count:
-        raise ValueError(f"the default_value must hold {count} value(s), got {values.size}")
-    if dtype != "bytes":
-        return (values.astype(dtype, casting="same_kind").tobytes(),)
-    if not all(isinstance(each, str | bytes) for each in values):
-        raise TypeError(f"the default_value must be bytes or text, got {value!r}")
-    return tuple(each.encode() if isinstance(each, str) else each for each in values)
-
-
-def _column(key: str, spec: Any, *, is_list: bool) -> Column:
-    """TensorFlow's specs have the names and fields of ours."""
-    kinds = {kind.__name__ for kind in type(spec).__mro__}
-    if "VarLenFeature" in kinds or (
-        "RaggedFeature" in kinds and not spec.partitions and spec.value_key in (None, key)
-    ):
-        return Column(key, _dtype_of(spec.dtype), None)
-    if "FixedLenSequenceFeature" not in kinds and (is_list or "FixedLenFeature" not in kinds):
-        others = "" if is_list else "FixedLenFeature, "
-        raise TypeError(
-            f"expected a {others}FixedLenSequenceFeature or VarLenFeature, got {spec!r}"
+def _fixed_len(key: str, spec: Any, is_list: bool) -> Iterator[Column]:
+    if -1 in (shape := shape_of(spec.shape)):
+        raise SpecError(
+            f"each size of the shape must be known, got {spec.shape!r}. FixedLenSequenceFeature "
+            "takes any number of steps."
         )
-    dtype, shape, default = _dtype_of(spec.dtype), _shape_of(spec.shape), spec.default_value
-    if "FixedLenFeature" in kinds:
-        fill = () if default is None else _default_of(default, dtype, math.prod(shape))
-        return Column(key, dtype, shape, default=fill)
+    yield Column(key, dtype_name(spec.dtype), shape, default=spec.default_value)
+
+
+def _fixed_len_sequence(key: str, spec: Any, is_list: bool) -> Iterator[Column]:
+    dtype, shape, padding = dtype_name(spec.dtype), shape_of(spec.shape), spec.default_value
     if is_list:
-        if default is not None:
-            raise ValueError("a feature list cannot have a default_value")
-        return Column(key, dtype, shape, bool(spec.allow_missing))
-    if not spec.allow_missing:
+        if padding is not None:
+            raise ValueError("a feature list cannot have a `default_value`")
+        yield Column(key, dtype, shape, bool(spec.allow_missing))
+    elif not spec.allow_missing:
         raise ValueError("outside sequence_features, it needs allow_missing=True")
-    padding = (b"" if dtype == "bytes" else 0) if default is None else default
-    return Column(key, dtype, (-1, *shape), default=_default_of(padding, dtype, 1))
+    else:
+        zero = b"" if dtype == "bytes" else 0
+        yield Column(key, dtype, (-1, *shape), default=zero if padding is None else padding)
 
 
-def _columns(specs: Mapping[str, Any] | None, *, is_list: bool) -> Iterator[Column]:
+def _var_len(key: str, spec: Any, is_list: bool) -> Iterator[Column]:
+    yield Column(key, dtype_name(spec.dtype), None, is_sparse=not isinstance(spec, VarLenFeature))
+
+
+def _ragged(key: str, spec: Any, is_list: bool) -> Iterator[Column]:
+    narrow = dtype_name(spec.row_splits_dtype) == "int32"
+    value_key = key if spec.value_key is None else spec.value_key
+    yield Column(value_key, dtype_name(spec.dtype), None, int32_splits=narrow)
+    for partition in spec.partitions:
+        if hasattr(partition, "key"):  # A uniform row length is not stored.
+            yield Column(partition.key, "int64", None, int32_splits=narrow)
+
+
+def _sparse(key: str, spec: Any, is_list: bool) -> Iterator[Column]:
+    if not spec.index_key or not spec.value_key:
+        raise ValueError("a SparseFeature needs an index_key and a value_key")
+    for index_key in (
+        [spec.index_key] if isinstance(spec.index_key, str) else sorted(spec.index_key)
+    ):
+        yield Column(index_key, "int64", None, is_sparse=True)
+    yield Column(spec.value_key, dtype_name(spec.dtype), None, is_sparse=True)
+
+
+_READERS = {
+    "FixedLenFeature": _fixed_len,
+    "FixedLenSequenceFeature": _fixed_len_sequence,
+    "VarLenFeature": _var_len,
+    "RaggedFeature": _ragged,
+    "SparseFeature": _sparse,
+}
+_KINDS_OF_LISTS = ("FixedLenSequenceFeature", "VarLenFeature", "RaggedFeature")
+
+# Gives a column the form that one framework's parser takes. Its arguments are the column, whose
+# `default` is still the user's value, and whether that is a feature list.
+Adapt = Callable[[Column, bool], Column]
+
+
+def _columns(specs: Any, is_list: bool, adapt: Adapt) -> tuple[Column, ...]:
     if not isinstance(specs, Mapping | None):
         raise TypeError(f"features must be a dict of specs, got {specs!r}")
+    kinds = _KINDS_OF_LISTS if is_list else tuple(_READERS)
+    columns: dict[str | bytes, Column] = {}
     for key, spec in (specs or {}).items():
-        try:
-            yield _column(key, spec, is_list=is_list)
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"feature {key!r}: {error}") from None
+        with naming(key):
+            if (kind := kind_of(spec)) is None or kind not in kinds:
+                raise SpecError(f"expected one of {', '.join(kinds)}; got {spec!r}")
+            for column in _READERS[kind](key, spec, is_list):
+                column = adapt(column, is_list)
+                earlier = columns.setdefault(column.key, column)
+                if earlier is not column and (
+                    "dense" in (column.layout, earlier.layout) or earlier != column
+                ):
+                    raise ValueError(f"another spec reads {column.key!r} in another way")
+    return tuple(columns.values())
 
 
-class Columns(NamedTuple):
-    """All that is asked of Examples, or with `lists` of SequenceExamples."""
-
-    features: tuple[Column, ...]
-    lists: tuple[Column, ...] | None
-
-    @classmethod
-    def of(cls, features: Mapping[str, Any] | None, lists: Mapping[str, Any] | None) -> "Columns":
-        columns = cls(
-            tuple(_columns(features, is_list=False)),
-            None if lists is None else tuple(_columns(lists, is_list=True)),
-        )
-        if not columns.features and not columns.lists:
-            raise ValueError("`features` or `sequence_features` must name at least one feature")
-        columns.parser()  # The core has checks of its own.
-        return columns
-
-    def parser(self) -> _native.ArrayParser:
-        return _native.ArrayParser(
-            [column[:4] for column in self.features],
-            None if self.lists is None else [column[:4] for column in self.lists],
-            [column.default for column in self.features if column.shape is not None],
-        )
-
-    def assemble(self, arrays: list[Any]) -> Any:
-        """A batch, from the parser's outputs."""
-        rest = iter(arrays)
-        features, _ = _assemble(self.features, rest, is_list=False)
-        return (
-            features
-            if self.lists is None
-            else (features, *_assemble(self.lists, rest, is_list=True))
-        )
-
-
-def _assemble(
-    columns: Sequence[Column], arrays: Iterator[Any], *, is_list: bool
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    found = {column.key: next(arrays) for column in columns if column.shape is not None}
-    lengths = {key: next(arrays) for key in found} if is_list else {}
-    if len(found) < len(columns):
-        values = {column.key: next(arrays) for column in columns if column.shape is None}
-        row_splits = {key: next(arrays) for key in values}
-        for key, flat in values.items():
-            found[key] = Ragged(Ragged(flat, next(arrays)) if is_list else flat, row_splits[key])
-    return found, lengths
+def read_specs(
+    features: Mapping[str, Any] | None, lists: Mapping[str, Any] | None, adapt: Adapt
+) -> Schema:
+    """With `lists`, even empty ones, records are SequenceExamples."""
+    schema = Schema(
+        _columns(features, False, adapt), None if lists is None else _columns(lists, True, adapt)
+    )
+    if not features and not lists:
+        names = "`features`" if lists is None else "`features` or `sequence_features`"
+        raise ValueError(f"{names} must name at least one feature")
+    return schema

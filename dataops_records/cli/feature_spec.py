@@ -1,37 +1,23 @@
 """Writes the Python that parses the inspected records."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
+from dataops_records._schema.schema import Column
+from dataops_records._schema.source import spec_source
 from dataops_records.cli.feature_stats import DatasetStats, FeatureStats
 
-_DTYPES = {"bytes": "tf.string", "float": "tf.float32", "int64": "tf.int64"}
 
-
-def _fixed_shape(stats: FeatureStats) -> str | None:
-    length = stats.length.min
-    if not length or length != stats.length.max:
-        return None
-    return "[]" if length == 1 else f"[{length}]"
-
-
-def _feature(stats: FeatureStats, dtype: str, always: bool) -> str:
+def _column(name: str, stats: FeatureStats, always: bool, is_list: bool) -> Column:
+    (kind,) = stats.kinds
+    dtype, length = "float32" if kind == "float" else kind, stats.length.min
     # A default value for a feature that is sometimes missing would be invented data.
-    if always and (shape := _fixed_shape(stats)):
-        return f"tf.io.FixedLenFeature({shape}, {dtype})"
-    return f"tf.io.VarLenFeature({dtype})"
-
-
-def _feature_list(stats: FeatureStats, dtype: str, always: bool) -> str:
-    if shape := _fixed_shape(stats):
-        missing = "" if always else ", allow_missing=True"
-        return f"tf.io.FixedLenSequenceFeature({shape}, {dtype}{missing})"
-    return f"tf.io.VarLenFeature({dtype})"
+    if not length or length != stats.length.max or not (always or is_list):
+        return Column(name, dtype, None, is_sparse=True)
+    return Column(name, dtype, () if length == 1 else (length,), may_be_missing=not always)
 
 
 def _entries(
-    features: Mapping[bytes, FeatureStats],
-    examples: int,
-    spec: Callable[[FeatureStats, str, bool], str],
+    features: Mapping[bytes, FeatureStats], examples: int, *, is_list: bool
 ) -> Iterator[str]:
     # repr escapes all that could end a string or a comment, or steer a terminal.
     for raw_name, stats in sorted(features.items()):
@@ -45,20 +31,20 @@ def _entries(
         elif len(stats.kinds) > 1:
             yield f"    # {name!r} is left out: it is both {' and '.join(sorted(stats.kinds))}."
         else:
-            (kind,) = stats.kinds
-            yield f"    {name!r}: {spec(stats, _DTYPES[kind], stats.present == examples)},"
+            column = _column(name, stats, stats.present == examples, is_list)
+            yield f"    {name!r}: {spec_source(column, is_list=is_list)},"
 
 
 def source_lines(dataset: DatasetStats) -> list[str]:
     """Defines `features`, and `sequence_features` if there are feature lists."""
     if not dataset.features and not dataset.feature_lists:
         return []
-    lines = ["features = {", *_entries(dataset.features, dataset.examples, _feature), "}"]
+    lines = ["features = {", *_entries(dataset.features, dataset.examples, is_list=False), "}"]
     if dataset.feature_lists:
         lines += [
             "# For tf.io.parse_sequence_example(serialized, features, sequence_features).",
             "sequence_features = {",
-            *_entries(dataset.feature_lists, dataset.examples, _feature_list),
+            *_entries(dataset.feature_lists, dataset.examples, is_list=True),
             "}",
         ]
     return lines

@@ -16,7 +16,7 @@ from dataops_records._internal import (
     seed_of,
 )
 from tensorflow_dataops._datasets.indexing import manifest_input, refuse_tensors, tensorflow_errors
-from tensorflow_dataops._parsing.examples import FeatureColumns, SequenceColumns
+from tensorflow_dataops._parsing.tensor_schema import TensorSchema, op_arguments
 from tensorflow_dataops._parsing.unpadding import Unpadding
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.plugin import kernels
@@ -78,7 +78,7 @@ class LoadedDataset(tf_private.OpDataset):
 def _batches(
     plan: Plan,
     arguments: dict[str, Any],
-    columns: FeatureColumns | SequenceColumns | None,
+    columns: TensorSchema | None,
     name: str | None,
 ) -> tf.data.Dataset:
     rows = plan.batch_size if plan.drop_remainder else None
@@ -97,15 +97,15 @@ def _batches(
         # A function keeps its constants, and equal functions must stay equal.
         call=next(_calls) if tf.executing_eagerly() else 0,
         parse=columns is not None,
-        **(columns.op_arguments() if columns else {"dense_defaults": []}),
+        **(op_arguments(columns.schema) if columns else {"dense_defaults": []}),
         metadata=tf_private.metadata(name),
         **outputs,
     )
     handle = kernels.batch_dataset_v900(handle, plan.batch_size, plan.drop_remainder, **outputs)
     if columns is None:
         return tf_private.OpDataset(handle, specs[0], [units])
-    if isinstance(columns, FeatureColumns) and columns.all_dense:
-        by_key = dict(zip(columns.dense_keys, specs, strict=True))
+    if names := columns.dense_names():
+        by_key = dict(zip(names, specs, strict=True))
         return tf_private.OpDataset(handle, by_key, [units])
     assemble = tf.autograph.experimental.do_not_convert(lambda *flat: columns.assemble(flat))
     return tf_private.OpDataset(handle, tuple(specs), [units]).map(assemble)
@@ -174,12 +174,10 @@ def load(
     """
     if map is not None and not callable(map):
         raise TypeError(f"`map` must be a function, got {map!r}")
-    unpadding = Unpadding(features if map and features and sequence_features is None else {})
-    columns: FeatureColumns | SequenceColumns | None = None
-    if sequence_features is not None:
-        columns = SequenceColumns(features, sequence_features)
-    elif features is not None:
-        columns = FeatureColumns(unpadding.ragged(features))
+    is_raw = features is None and sequence_features is None
+    columns = None if is_raw else TensorSchema(features, sequence_features)
+    unpadding = Unpadding(columns) if columns and map and sequence_features is None else None
+    columns = unpadding.ragged if unpadding else columns
     seed = tf.cast(seed, tf.int64) if tf.is_tensor(seed) else seed_of(seed)
     known_seed = tf.get_static_value(seed)
     plan, reading = plan_load(
@@ -205,7 +203,7 @@ def load(
     def build(plan: Plan) -> tf.data.Dataset:
         batches = _batches(plan, reading._asdict() | {"seed": seed}, columns, name)
         if map is not None:
-            batches = map_records(unpadding.in_steps(batches), map)
+            batches = map_records(unpadding.in_steps(batches) if unpadding else batches, map)
         return batches if shard is None else _without_auto_sharding(batches)
 
     return LoadedDataset(plan, build, build(plan))

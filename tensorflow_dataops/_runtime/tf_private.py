@@ -16,7 +16,7 @@ from tensorflow.python.data.util import nest, structure
 from tensorflow.python.eager import context, def_function
 from tensorflow.python.eager import core as eager_core
 from tensorflow.python.framework import errors_impl, op_def_registry
-from tensorflow.python.ops import parsing_config, parsing_ops
+from tensorflow.python.ops import parsing_config
 from tensorflow.python.util import nest as general_nest
 
 from tensorflow_dataops._runtime.interrupts import answer_ctrl_c
@@ -171,32 +171,6 @@ def replicate_on_split(dataset: tf.data.Dataset) -> tf.data.Dataset:
 def with_batch_size(spec: tf.TypeSpec, rows: int | None) -> tf.TypeSpec:
     """`spec` with another first dimension."""
     return spec._unbatch()._batch(rows)
-
-
-def parse_parameters(features: Mapping[str, Any]) -> tuple[Mapping[str, Any], Any]:
-    """Checks `features` as `tf.io.parse_example` does, and lists the columns that they need."""
-    features = parsing_ops._prepend_none_dimension(features)
-    kinds = [
-        tf.io.VarLenFeature,
-        tf.io.SparseFeature,
-        tf.io.FixedLenFeature,
-        tf.io.FixedLenSequenceFeature,
-        tf.io.RaggedFeature,
-    ]
-    return features, parsing_config._ParseOpParams.from_features(features, kinds)
-
-
-def sequence_parameters(
-    context: Mapping[str, Any] | None, lists: Mapping[str, Any] | None
-) -> tuple[Any, Any]:
-    """The same for the two kinds of features of `tf.io.parse_sequence_example`."""
-    make, either = (
-        parsing_config._ParseOpParams.from_features,
-        [tf.io.VarLenFeature, tf.io.RaggedFeature],
-    )
-    return make(context, [*either, tf.io.FixedLenFeature]), make(
-        lists, [*either, tf.io.FixedLenSequenceFeature]
-    )
 
 
 def assemble_composites(features: Mapping[str, Any], columns: dict[str, Any]) -> dict[str, Any]:

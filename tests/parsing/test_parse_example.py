@@ -9,7 +9,7 @@ from example_wire import BYTES, FLOAT, INT64, Writer, example, feature, field, v
 from parsing_checks import DTYPES, KINDS, REAL_FILES, Problem, assert_same, comparable
 
 from tensorflow_dataops import parse_example
-from tensorflow_dataops._parsing.examples import FeatureColumns
+from tensorflow_dataops._parsing.tensor_schema import TensorSchema
 
 Ragged = tf.io.RaggedFeature
 
@@ -201,7 +201,7 @@ def test_sparse_features():
 
 def test_specs_describe_the_columns():
     problem = Problem(Writer(random.Random(4)), max_features=12)
-    columns = FeatureColumns(problem.features)
+    columns = TensorSchema(problem.features)
     for rows in (None, 3):
         with tf.Graph().as_default() as graph:
             parse_example(tf.compat.v1.placeholder(tf.string, [rows]), problem.features)

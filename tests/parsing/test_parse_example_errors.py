@@ -7,7 +7,7 @@ import tensorflow as tf
 from example_wire import BYTES, FLOAT, INT64, example, feature, field
 
 from tensorflow_dataops import parse_example
-from tensorflow_dataops._parsing.examples import FeatureColumns
+from tensorflow_dataops._parsing.tensor_schema import TensorSchema, op_arguments
 from tensorflow_dataops._runtime.plugin import kernels
 
 PAIR = tf.io.FixedLenFeature([2], tf.int64)
@@ -134,7 +134,7 @@ def test_bad_arguments_raise_what_stock_raises(serialized, features):
     ],
 )
 def test_the_kernel_checks_a_node_that_python_did_not_write(change, message):
-    arguments = {**FeatureColumns({"x": PAIR}).op_arguments(), "num_sparse": 0, **change}
+    arguments = {**op_arguments(TensorSchema({"x": PAIR}).schema), "num_sparse": 0, **change}
     with refused(message):
         kernels.data_ops_parse_example([GOOD], [], **arguments)
 

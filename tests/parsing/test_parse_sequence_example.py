@@ -11,7 +11,7 @@ from example_wire import BYTES, FLOAT, INT64, Writer, example, feature, feature_
 from parsing_checks import DTYPES, KEYS, KINDS, REAL_FILES, comparable, outcome
 
 from tensorflow_dataops import parse_sequence_example
-from tensorflow_dataops._parsing.examples import SequenceColumns
+from tensorflow_dataops._parsing.tensor_schema import TensorSchema, op_arguments
 from tensorflow_dataops._runtime.plugin import kernels
 
 Steps = tf.io.FixedLenSequenceFeature
@@ -195,10 +195,10 @@ def test_in_a_pipeline():
 
 
 def test_specs_describe_the_columns():
-    columns = SequenceColumns(CONTEXT, LISTS)
+    columns = TensorSchema(CONTEXT, LISTS)
     counts = {"num_sparse": 1, "num_list_dense": 1, "num_list_sparse": 1}
     outputs = kernels.data_ops_parse_sequence_example(
-        [GOOD] * 3, [], **counts, **columns.op_arguments()
+        [GOOD] * 3, [], **counts, **op_arguments(columns.schema)
     )
     for spec, column in zip(columns.specs(3), tf.nest.flatten(outputs), strict=True):
         assert spec.is_compatible_with(column)

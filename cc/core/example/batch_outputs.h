@@ -60,14 +60,14 @@ class BatchOutputs {
     return buffers_.Allocate(output, shape_.data(), shape_.size());
   }
 
-  // The indices, values and shape of a sparse tensor, which are `stride` outputs apart.
-  Status AllocateSparse(size_t indices, size_t stride, size_t count,
-                        std::initializer_list<size_t> row_shape) {
+  // `output_of` gives the index of each Part.
+  template <typename OutputOf>
+  Status AllocateSparse(OutputOf output_of, size_t count, std::initializer_list<size_t> row_shape) {
     const size_t rank = input_.batched + row_shape.size();
-    DATAOPS_RETURN_IF_ERROR(Allocate(indices, {count, rank}));
-    DATAOPS_RETURN_IF_ERROR(Allocate(indices + stride, {count}));
-    DATAOPS_RETURN_IF_ERROR(Allocate(indices + 2 * stride, {rank}));
-    int64_t* shape = Data<int64_t>(indices + 2 * stride);
+    DATAOPS_RETURN_IF_ERROR(Allocate(output_of(Part::kIndices), {count, rank}));
+    DATAOPS_RETURN_IF_ERROR(Allocate(output_of(Part::kValues), {count}));
+    DATAOPS_RETURN_IF_ERROR(Allocate(output_of(Part::kDenseShape), {rank}));
+    int64_t* shape = Data<int64_t>(output_of(Part::kDenseShape));
     if (input_.batched) *shape++ = input_.rows;
     std::copy(row_shape.begin(), row_shape.end(), shape);
     return {};

@@ -70,16 +70,18 @@ class BatchParser {
   bool HasDefault(size_t c) const { return outputs_.buffers().Default(c) != nullptr; }
 
   Status AllocateDense(size_t c, int64_t steps) {
-    DATAOPS_RETURN_IF_ERROR(outputs_.AllocateRows(c, steps, features_.dense[c].shape));
-    decoder_.output(c) = {outputs_.buffers().Data(c), outputs_.buffers().Default(c)};
+    const size_t values = plan_.OutputOf(c, Part::kValues);
+    DATAOPS_RETURN_IF_ERROR(outputs_.AllocateRows(values, steps, features_.dense[c].shape));
+    decoder_.output(c) = {outputs_.buffers().Data(values), outputs_.buffers().Default(c)};
     return {};
   }
 
   Status AllocateSparse(size_t i) {
     const size_t c = dense() + i;
+    const auto output_of = [&](Part part) { return plan_.OutputOf(c, part); };
     DATAOPS_RETURN_IF_ERROR(
-        outputs_.AllocateSparse(c, sparse(), decoder_.offsets(c).back(), {decoder_.longest(c)}));
-    decoder_.output(c).values = outputs_.buffers().Data(c + sparse());
+        outputs_.AllocateSparse(output_of, decoder_.offsets(c).back(), {decoder_.longest(c)}));
+    decoder_.output(c).values = outputs_.buffers().Data(output_of(Part::kValues));
     return {};
   }
 
@@ -87,21 +89,23 @@ class BatchParser {
     const size_t c = dense() + i;
     const std::vector<size_t>& offsets = decoder_.offsets(c);
     const bool batched = input_.batched;
-    int64_t* index = outputs_.template Data<int64_t>(c) + offsets[begin] * (batched ? 2 : 1);
+    int64_t* index = outputs_.template Data<int64_t>(plan_.OutputOf(c, Part::kIndices)) +
+                     offsets[begin] * (batched ? 2 : 1);
     for (size_t row = begin; row < end; ++row) {
       const size_t count = offsets[row + 1] - offsets[row];
-      for (size_t place = 0; place < count; ++place) {
+      for (size_t value = 0; value < count; ++value) {
         if (batched) *index++ = row;
-        *index++ = place;
+        *index++ = value;
       }
     }
   }
 
   Status AllocateRagged(size_t i) {
     const size_t c = dense() + sparse() + i;
-    const size_t values = c + 2 * sparse();
+    const size_t values = plan_.OutputOf(c, Part::kValues);
     const std::vector<size_t>& offsets = decoder_.offsets(c);
-    DATAOPS_RETURN_IF_ERROR(outputs_.WriteSplits(values + ragged(), features_.ragged[i], offsets));
+    DATAOPS_RETURN_IF_ERROR(
+        outputs_.WriteSplits(plan_.OutputOf(c, Part::kRowSplits), features_.ragged[i], offsets));
     DATAOPS_RETURN_IF_ERROR(outputs_.Allocate(values, {offsets.back()}));
     decoder_.output(c).values = outputs_.buffers().Data(values);
     return {};

@@ -1,7 +1,7 @@
 // Decodes a batch of serialized Examples into columns that the caller allocates.
 //
 // A few rows at a time, it first locates every feature and then decodes column by column. Each
-// inner loop thus sees one kind of value and writes to one place, in whatever order the features
+// inner loop thus sees one kind of value and writes to one array, in whatever order the features
 // were written.
 #ifndef CC_CORE_EXAMPLE_DECODER_H_
 #define CC_CORE_EXAMPLE_DECODER_H_

@@ -21,9 +21,9 @@ template <typename Buffers>
 class ListParser {
  public:
   ListParser(const ParsePlan& plan, const BatchInput& input, BatchOutputs<Buffers>& outputs)
-      : schema_(plan.list_schema()),
+      : plan_(plan),
+        schema_(plan.list_schema()),
         lists_(*plan.lists()),
-        first_output_(plan.first_list_output()),
         input_(input),
         outputs_(outputs),
         located_(input.rows * schema_.columns().size()),
@@ -82,7 +82,7 @@ class ListParser {
     size_t most_steps = 0;   // In a row.
     size_t most_values = 0;  // In a step.
     void* values_out = nullptr;
-    void* places_out = nullptr;  // The lengths, the indices, or the splits of steps into values.
+    void* structure_out = nullptr;  // The lengths, the indices, or the splits of steps into values.
   };
 
   const Column& column(size_t c) const { return schema_.columns()[c]; }
@@ -126,13 +126,14 @@ class ListParser {
     return true;
   }
 
-  void SetOutputs(size_t c, size_t values, size_t places) {
+  void SetOutputs(size_t c, size_t values, size_t structure) {
     states_[c].values_out = outputs_.template Data<void>(values);
-    states_[c].places_out = outputs_.template Data<void>(places);
+    states_[c].structure_out = outputs_.template Data<void>(structure);
   }
 
   Status AllocateDense(size_t c) {
-    const size_t values = first_output_ + c, lengths = values + dense();
+    const size_t values = plan_.ListOutputOf(c, Part::kValues);
+    const size_t lengths = plan_.ListOutputOf(c, Part::kLengths);
     DATAOPS_RETURN_IF_ERROR(
         outputs_.AllocateRows(values, states_[c].most_steps, lists_.dense[c].shape));
     DATAOPS_RETURN_IF_ERROR(outputs_.AllocateRows(lengths, -1, {}));
@@ -142,23 +143,24 @@ class ListParser {
 
   Status AllocateSparse(size_t c) {
     const State& state = states_[c];
-    const size_t indices = first_output_ + dense() + c;
-    DATAOPS_RETURN_IF_ERROR(outputs_.AllocateSparse(indices, sparse(), state.values.back(),
+    const auto output_of = [&](Part part) { return plan_.ListOutputOf(c, part); };
+    DATAOPS_RETURN_IF_ERROR(outputs_.AllocateSparse(output_of, state.values.back(),
                                                     {state.most_steps, state.most_values}));
-    SetOutputs(c, indices + sparse(), indices);
+    SetOutputs(c, output_of(Part::kValues), output_of(Part::kIndices));
     return {};
   }
 
   Status AllocateRagged(size_t c) {
     const State& state = states_[c];
-    const size_t values = first_output_ + dense() + 2 * sparse() + c;
-    const size_t outer = values + lists_.ragged.size(), inner = outer + lists_.ragged.size();
+    const size_t values = plan_.ListOutputOf(c, Part::kValues);
+    const size_t outer = plan_.ListOutputOf(c, Part::kRowSplits);
+    const size_t inner = plan_.ListOutputOf(c, Part::kStepSplits);
     DATAOPS_RETURN_IF_ERROR(outputs_.WriteSplits(outer, Ragged(c), state.steps));
     DATAOPS_RETURN_IF_ERROR(
         outputs_.AllocateSplits(inner, Ragged(c), state.steps.back(), state.values.back()));
     DATAOPS_RETURN_IF_ERROR(outputs_.Allocate(values, {state.values.back()}));
     SetOutputs(c, values, inner);
-    std::memset(state.places_out, 0, Ragged(c).int32_splits ? sizeof(int32_t) : sizeof(int64_t));
+    std::memset(state.structure_out, 0, Ragged(c).int32_splits ? sizeof(int32_t) : sizeof(int64_t));
     return {};
   }
 
@@ -180,7 +182,7 @@ class ListParser {
     const size_t width = column(c).width;
     values += row * state.most_steps * width;
     T* const end = values + state.most_steps * width;
-    static_cast<int64_t*>(state.places_out)[row] = state.steps[row + 1] - state.steps[row];
+    static_cast<int64_t*>(state.structure_out)[row] = state.steps[row + 1] - state.steps[row];
     for (Cursor steps = Steps(c, row); !steps.empty(); values += width) {
       List list;
       if (!OpenStep(&steps, kKindOf<T>, &list) || !ReadStep(row, list, values, width)) return false;
@@ -211,14 +213,14 @@ class ListParser {
   template <typename T>
   bool FillSparse(size_t c, size_t row, T* values) const {
     const bool batched = input_.batched;
-    int64_t* index =
-        static_cast<int64_t*>(states_[c].places_out) + states_[c].values[row] * (batched ? 3 : 2);
+    int64_t* index = static_cast<int64_t*>(states_[c].structure_out) +
+                     states_[c].values[row] * (batched ? 3 : 2);
     size_t step = 0;
     return FillJoined(c, row, values, [&](size_t count) {
-      for (size_t place = 0; place < count; ++place) {
+      for (size_t value = 0; value < count; ++value) {
         if (batched) *index++ = row;
         *index++ = step;
-        *index++ = place;
+        *index++ = value;
       }
       ++step;
     });
@@ -226,14 +228,14 @@ class ListParser {
 
   template <typename Split, typename T>
   bool FillRagged(size_t c, size_t row, T* values) const {
-    Split* split = static_cast<Split*>(states_[c].places_out) + states_[c].steps[row];
+    Split* split = static_cast<Split*>(states_[c].structure_out) + states_[c].steps[row];
     size_t total = states_[c].values[row];
     return FillJoined(c, row, values, [&](size_t count) { *++split = total += count; });
   }
 
+  const ParsePlan& plan_;
   const Schema& schema_;
   const FeatureSet& lists_;
-  const size_t first_output_;
   const BatchInput& input_;
   BatchOutputs<Buffers>& outputs_;
   std::vector<std::string_view> located_;  // Each row's serialized FeatureLists.

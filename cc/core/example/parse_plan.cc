@@ -62,39 +62,6 @@ Status MakeSchema(const FeatureSet& features, Dialect dialect, std::optional<Sch
   return {};
 }
 
-ValueType TypeOfValues(const Feature& feature) {
-  return feature.kind == Kind::kFloat   ? ValueType::kFloat
-         : feature.kind == Kind::kInt64 ? ValueType::kInt64
-                                        : ValueType::kBytes;
-}
-
-ValueType TypeOfSplits(const Feature& feature) {
-  return feature.int32_splits ? ValueType::kInt32 : ValueType::kInt64;
-}
-
-void AddOutputs(const FeatureSet& features, bool lists, int64_t rows,
-                std::vector<OutputSpec>* outputs) {
-  const auto add = [&](const std::vector<Feature>& group, auto type_of,
-                       std::vector<int64_t> shape) {
-    for (const Feature& feature : group) outputs->push_back({type_of(feature), shape});
-  };
-  const auto int64 = [](const Feature&) { return ValueType::kInt64; };
-  for (const Feature& feature : features.dense) {
-    std::vector<int64_t> shape = {rows};
-    if (lists) shape.push_back(-1);
-    shape.insert(shape.end(), feature.shape.begin(), feature.shape.end());
-    outputs->push_back({TypeOfValues(feature), shape});
-  }
-  if (lists) add(features.dense, int64, {rows});
-  const int64_t rank = lists ? 3 : 2;
-  add(features.sparse, int64, {-1, rank});
-  add(features.sparse, TypeOfValues, {-1});
-  add(features.sparse, int64, {rank});
-  add(features.ragged, TypeOfValues, {-1});
-  add(features.ragged, TypeOfSplits, {rows < 0 || rows == INT64_MAX ? -1 : rows + 1});
-  if (lists) add(features.ragged, TypeOfSplits, {-1});
-}
-
 }  // namespace
 
 Status ParsePlan::Create(FeatureSet features, std::optional<FeatureSet> lists,
@@ -107,17 +74,16 @@ Status ParsePlan::Create(FeatureSet features, std::optional<FeatureSet> lists,
     DATAOPS_RETURN_IF_ERROR(MakeSchema(features, Dialect::kExampleBatch, &made->schema_));
     DATAOPS_RETURN_IF_ERROR(MakeSchema(features, Dialect::kSingleExample, &made->single_schema_));
   }
+  made->outputs_.resize(features.size() + (lists ? lists->size() : 0));
+  size_t index = 0;
+  for (const OutputSpec& output : ListOutputs(features, lists, -1)) {
+    const size_t column = (output.is_list ? features.size() : 0) + output.column;
+    made->outputs_[column][static_cast<size_t>(output.part)] = index++;
+  }
   made->features_ = std::move(features);
   made->lists_ = std::move(lists);
   *plan = made;
   return {};
-}
-
-std::vector<OutputSpec> ParsePlan::Outputs(int64_t rows) const {
-  std::vector<OutputSpec> outputs;
-  AddOutputs(features_, /*lists=*/false, rows, &outputs);
-  if (lists_) AddOutputs(*lists_, /*lists=*/true, rows, &outputs);
-  return outputs;
 }
 
 std::string ParsePlan::Problem(std::vector<bool> has_default, bool batched,

@@ -1,12 +1,9 @@
-// What is asked of Examples or SequenceExamples, and the arrays that a batch of them becomes.
-//
-// The outputs are numbered: every dense feature; then every sparse feature's indices, their values
-// and their shapes; then every ragged feature's values and their row splits. Feature lists follow:
-// the dense ones and their lengths; the sparse ones as above; the ragged ones' values, their splits
-// of rows into steps, and their splits of steps into values.
+// What is asked of Examples or SequenceExamples, checked and made ready for BatchParser. The
+// parsing kernels and the bindings each make one, and use it for every batch.
 #ifndef CC_CORE_EXAMPLE_PARSE_PLAN_H_
 #define CC_CORE_EXAMPLE_PARSE_PLAN_H_
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -16,30 +13,10 @@
 
 #include "cc/core/base/mismatch.h"
 #include "cc/core/base/status.h"
+#include "cc/core/example/outputs.h"
 #include "cc/core/example/schema.h"
 
 namespace dataops::example {
-
-struct Feature {
-  std::string key;
-  Kind kind = Kind::kBytes;
-  // If dense: of one row, where a first size of -1 asks for padding, or of one step of a list.
-  std::vector<int64_t> shape = {};
-  bool int32_splits = false;    // If ragged.
-  bool may_be_missing = false;  // If a dense feature list.
-};
-
-// A Schema's columns are in this order too.
-struct FeatureSet {
-  std::vector<Feature> dense, sparse, ragged;
-};
-
-enum class ValueType { kBytes, kFloat, kInt64, kInt32 };
-
-struct OutputSpec {
-  ValueType type;
-  std::vector<int64_t> shape;  // -1 where it depends on the records.
-};
 
 // Immutable, so any number of threads may use it.
 class ParsePlan {
@@ -56,9 +33,15 @@ class ParsePlan {
   const Schema& list_schema() const { return *list_schema_; }
 
   // For a batch of `rows`, which is -1 if unknown.
-  std::vector<OutputSpec> Outputs(int64_t rows) const;
-  size_t first_list_output() const {
-    return features_.dense.size() + 3 * features_.sparse.size() + 2 * features_.ragged.size();
+  std::vector<OutputSpec> Outputs(int64_t rows) const {
+    return ListOutputs(features_, lists_, rows);
+  }
+  // The index of an output, which must exist.
+  size_t OutputOf(size_t column, Part part) const {
+    return outputs_[column][static_cast<size_t>(part)];
+  }
+  size_t ListOutputOf(size_t column, Part part) const {
+    return OutputOf(features_.size() + column, part);
   }
 
   // The first thing wrong with `record`, or "". `has_default` has a flag for each dense feature.
@@ -71,6 +54,7 @@ class ParsePlan {
  private:
   FeatureSet features_;
   std::optional<FeatureSet> lists_;
+  std::vector<std::array<size_t, kParts>> outputs_;  // By column; the lists follow the features.
   std::optional<Schema> schema_, single_schema_, list_schema_;
 };
 

@@ -51,7 +51,7 @@ struct ExpectedEntry {
 // The keys that records are expected to begin with. It affects speed only, and may be empty.
 using KeyOrder = std::vector<ExpectedEntry>;
 
-// For the record after the one at hand. Locating is a chain of dependent loads, which would meet
+// For the next record. Locating is a chain of dependent loads, which would meet
 // each cache miss in turn.
 inline void Prefetch(std::string_view record, size_t most_bytes) {
   const size_t size = std::min(record.size(), most_bytes);

@@ -126,9 +126,10 @@ absl::Status ExampleLayout::CheckDefaults(absl::Span<const Tensor> dense_default
     const bool padded = !dense[c].shape.empty() && dense[c].shape[0] < 0;
     const bool fits = padded ? value.NumElements() == 1
                              : value.NumElements() == 0 || HasShape(value, dense[c].shape);
-    if (!fits || value.dtype() != output_dtypes_[c]) {
+    const tf::DataType dtype = output_dtypes_[plan_->OutputOf(c, example::Part::kValues)];
+    if (!fits || value.dtype() != dtype) {
       return InvalidArgument(DescribeFeature(dense[c].key), " has the wrong default: expected ",
-                             tf::DataTypeString(output_dtypes_[c]), " of shape ",
+                             tf::DataTypeString(dtype), " of shape ",
                              padded ? "[]" : tf::PartialTensorShape(dense[c].shape).DebugString(),
                              ", found ", tf::DataTypeString(value.dtype()), " of shape ",
                              value.shape().DebugString());

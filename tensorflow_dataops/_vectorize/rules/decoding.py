@@ -1,15 +1,17 @@
 """Ops that turn records into tensors."""
 
-import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import tensorflow as tf
 
+from dataops_records._internal import Column as Feature
+from dataops_records._internal import Schema
+from tensorflow_dataops._parsing.examples import run_parser
 from tensorflow_dataops._vectorize import columns, parsers
 from tensorflow_dataops._vectorize.batch import Call, Lazy, is_large, rule
 from tensorflow_dataops._vectorize.columns import Column, Partition, Ragged, Stacked
-from tensorflow_dataops._vectorize.parsers import Feature
 from tensorflow_dataops._vectorize.program import Unsupported
 
 DECODERS = (*parsers.PARSERS, "DecodeCSV", "DecodeRaw", "DecodePaddedRaw")
@@ -27,8 +29,9 @@ class _Lengths(Stacked):
     partition: Partition
 
 
-def _varies(feature: Feature) -> bool:
-    return feature.shape is not None and not feature.shape.is_fully_defined()
+def _with_row_ends(features: Sequence[Feature]) -> tuple[Feature, ...]:
+    """A sparse or padded batch would hide where each record's values end."""
+    return tuple(f.as_ragged() if f.is_sparse or f.is_padded else f for f in features)
 
 
 @rule(" ".join(parsers.PARSERS))
@@ -36,33 +39,34 @@ def _parse(call: Call) -> list[Lazy]:
     if call.rank(0) != 0:
         raise Unsupported
     defaults = [call.shared(i) for i in call.numbers[parsers.first_default(call.node) :]]
-    features = parsers.features_of(call.node, defaults)
-    # A sparse or padded batch would hide where each record's values end.
-    asked = [
-        dataclasses.replace(f, kind="ragged") if f.kind == "sparse" or _varies(f) else f
-        for f in features
-    ]
-    parsed = parsers.parse(call.node, call.stacked(0), [], asked)
-    placed: dict[int, Lazy] = {}
-    for feature, request in zip(features, asked, strict=True):
-        convert = _of_list if feature.is_list else _of_example
-        placed.update(zip(feature.outputs, convert(call, feature, parsed[request]), strict=True))
-    return [placed[place] for place in range(len(placed))]
+    schema = parsers.schema_of(call.node, defaults)
+    asked = Schema(_with_row_ends(schema.features), schema.lists and _with_row_ends(schema.lists))
+    outputs = run_parser(asked, call.stacked(0), [])
+    parsed = {
+        (is_list, feature.key): [outputs[index] for index in parts.values()]
+        for is_list, feature, parts in asked.output_indices()
+    }
+    results: dict[int, Lazy] = {}
+    for is_list, feature, parts in schema.output_indices():
+        made = (_of_list if is_list else _of_example)(call, feature, parsed[is_list, feature.key])
+        results.update(zip(parts.values(), made, strict=True))
+    return parsers.in_order_of(call.node, schema, [results[index] for index in sorted(results)])
 
 
-def _whole_splits(partition: Partition, dtype: tf.DType) -> Lazy:
+def _whole_splits(partition: Partition, feature: Feature) -> Lazy:
     """The splits of one row."""
+    dtype = tf.int32 if feature.int32_splits else tf.int64
     return lambda: Stacked(tf.cast(tf.pad(partition.lengths[:, None], [[0, 0], [1, 0]]), dtype))
 
 
 def _of_example(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> list[Lazy]:
-    if feature.kind == "dense" and not _varies(feature):
+    if feature.layout == "dense" and not feature.is_padded:
         return [Stacked(tensors[0])]
     partition = Partition(tensors[1])
     column = Ragged(tensors[0], partition)
-    if feature.kind == "ragged":
-        return [column, _whole_splits(partition, feature.split_type)]
-    if feature.kind == "sparse":
+    if feature.layout == "ragged":
+        return [column, _whole_splits(partition, feature)]
+    if feature.layout == "sparse":
         return [
             lambda: _AllPlaces(partition.places[:, None], partition),
             column,
@@ -70,20 +74,20 @@ def _of_example(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> l
         ]
     assert feature.shape is not None
     step = feature.shape[1:]
-    if step.rank == 0:
+    if not step:
         return [column]
-    call.require(tf.equal(partition.splits % step.num_elements(), 0))
+    call.require(tf.equal(partition.splits % math.prod(step), 0))
     values = tf.reshape(column.values, [-1, *step])
-    return [Ragged(values, Partition(partition.splits // step.num_elements()))]
+    return [Ragged(values, Partition(partition.splits // math.prod(step)))]
 
 
 def _of_list(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> list[Lazy]:
-    if feature.kind == "dense":
+    if feature.layout == "dense":
         return [columns.unpadded(*tensors), Stacked(tensors[1])]
     values, rows, steps = tensors[0], Partition(tensors[1]), Partition(tensors[2])
     splits, partition = columns.own_splits(rows, tensors[2])
-    if feature.kind == "ragged":
-        return [Ragged(values, partition), _whole_splits(rows, feature.split_type), splits]
+    if feature.layout == "ragged":
+        return [Ragged(values, partition), _whole_splits(rows, feature), splits]
     indices = tf.stack([tf.gather(rows.places, steps.row_ids), steps.places], 1)
     longest = tf.maximum(tf.math.unsorted_segment_max(steps.lengths, rows.row_ids, call.rows), 0)
     shapes = tf.stack([rows.lengths, longest], 1)

@@ -1,0 +1,108 @@
+"""What is asked of each record, in the one form that every parser takes.
+
+`specs.read_specs` makes a schema from the user's dicts, and `optimize` makes one from a parsing op.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from dataops_records import _native
+
+
+class Column(NamedTuple):
+    """One stored feature. Users' pickles hold these fields, in this order."""
+
+    key: str | bytes
+    dtype: str  # "int64", "float32" or "bytes". A parser refuses others.
+    shape: tuple[int, ...] | None  # None unless it is dense. A first size of -1 asks for padding.
+    may_be_missing: bool = False  # For a dense feature list.
+    default: Any = ()  # For a dense feature, in the form that its framework's parser takes.
+    is_sparse: bool = False  # With no shape, it is ragged otherwise.
+    int32_splits: bool = False
+
+    @property
+    def layout(self) -> str:
+        return "dense" if self.shape is not None else "sparse" if self.is_sparse else "ragged"
+
+    @property
+    def is_padded(self) -> bool:
+        return self.shape is not None and self.shape[:1] == (-1,)
+
+    def as_ragged(self) -> "Column":
+        return self._replace(shape=None, is_sparse=False)
+
+
+class Output(NamedTuple):
+    """One array that a parser gives. cc/core/example/outputs.h explains the parts."""
+
+    is_list: bool
+    column: int  # Its index in `features` or `lists`.
+    part: str
+    dtype: str
+    shape: list[int]  # -1 where it depends on the records.
+
+
+class Schema(NamedTuple):
+    """All that is asked of Examples, or with `lists` of SequenceExamples."""
+
+    features: tuple[Column, ...]
+    lists: tuple[Column, ...] | None = None
+
+    def unpadded(self) -> "Schema":
+        """With ragged features for the padded ones, so that a record's own values can be told."""
+        features = (each.as_ragged() if each.is_padded else each for each in self.features)
+        return self._replace(features=tuple(features))
+
+    def outputs(self, rows: int | None = None) -> list[Output]:
+        """What a batch of `rows` is parsed into, in order."""
+        listed = _native.list_outputs(self.features, self.lists, -1 if rows is None else rows)
+        outputs = []
+        for is_list, index, part, dtype, shape in listed:
+            column = (self.lists if is_list and self.lists else self.features)[index]
+            outputs.append(
+                Output(is_list, index, part, column.dtype if part == "values" else dtype, shape)
+            )
+        return outputs
+
+    def output_indices(self) -> list[tuple[bool, Column, dict[str, int]]]:
+        """For each column: whether it is a feature list, and the output of each of its parts."""
+        found: dict[tuple[bool, int], dict[str, int]] = {}
+        for index, output in enumerate(self.outputs()):
+            found.setdefault((output.is_list, output.column), {})[output.part] = index
+        groups = (self.features, self.lists or ())
+        return [(is_list, groups[is_list][i], parts) for (is_list, i), parts in found.items()]
+
+
+class Assembler:
+    """Turns a parser's flat outputs into a batch, with a framework's ragged and sparse types."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        ragged: Callable[[Any, Any], Any],
+        sparse: Callable[[Any, Any, Any], Any] | None = None,
+    ) -> None:
+        # TensorFlow's dicts have their sparse features first.
+        indices = sorted(schema.output_indices(), key=lambda each: not each[1].is_sparse)
+        self._columns = [(is_list, column.key, parts) for is_list, column, parts in indices]
+        self._has_lists = schema.lists is not None
+        self._ragged, self._sparse = ragged, sparse
+
+    def __call__(self, outputs: Sequence[Any], *, batched: bool = True) -> Any:
+        """A dict, or for SequenceExamples three: the context, the lists and their lengths."""
+        groups: tuple[dict[Any, Any], ...] = ({}, {}, {})
+        for is_list, key, parts in self._columns:
+            value = outputs[parts["values"]]
+            if "lengths" in parts:
+                groups[2][key] = outputs[parts["lengths"]]
+            elif "indices" in parts and self._sparse:
+                value = self._sparse(
+                    outputs[parts["indices"]], value, outputs[parts["dense_shape"]]
+                )
+            elif "row_splits" in parts:
+                if is_list:
+                    value = self._ragged(value, outputs[parts["step_splits"]])
+                if batched:
+                    value = self._ragged(value, outputs[parts["row_splits"]])
+            groups[is_list][key] = value
+        return groups if self._has_lists else groups[0]
