@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,12 @@ struct ReadRequest {
   size_t read = 0;  // So far.
 };
 
+// The two stamps of a FileInfo.
+struct FileStamps {
+  uint64_t stamp = 0;
+  uint64_t damage_stamp = 0;
+};
+
 // What was true of a file when it was opened.
 struct FileInfo {
   uint64_t size = 0;
@@ -57,6 +64,8 @@ struct FileInfo {
   // What must be in flight to keep a remote file's client busy, if its read times do not show it.
   uint64_t read_ahead_bytes = 0;
   bool is_costly_to_keep = false;  // While open, it holds memory that no budget counts.
+  // On a mount whose stamps leave out the inode: those with it, which name an index too.
+  std::optional<FileStamps> by_inode = std::nullopt;
 };
 
 class File {

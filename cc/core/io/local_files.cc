@@ -10,9 +10,10 @@
 #include <fstream>
 #include <system_error>
 
-#include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
 #include "cc/core/io/descriptor.h"
+#include "cc/core/io/local_identity.h"
+#include "cc/core/io/overwrite_detector.h"
 #include "cc/core/io/read_chains.h"
 #include "cc/core/io/read_ring.h"
 
@@ -66,29 +67,6 @@ Status OpenRegular(const std::string& path, DescriptorRef* descriptor, struct st
   return {};
 }
 
-uint64_t HashTime(uint64_t hash, const timespec& time) {
-  return HashPair(HashPair(hash, time.tv_sec), time.tv_nsec);
-}
-
-FileInfo InfoOf(const std::string& path, const struct stat& found) {
-  using namespace std::chrono;
-  FileInfo info;
-  info.size = found.st_size;
-  // The change time notices a write whose modification time was set back.
-  info.damage_stamp = HashTime(found.st_ino, found.st_ctim);
-  // Some mounts number their inodes anew each time, so the name counts too.
-  info.stamp = HashPair(HashTime(info.damage_stamp, found.st_mtim),
-                        HashText(std::string_view(path).substr(path.rfind('/') + 1)));
-  const milliseconds tick(found.st_ctim.tv_nsec == 0 ? 2000 : 11);
-  const auto now = system_clock::now();
-  if (std::abs(found.st_ctim.tv_sec - system_clock::to_time_t(now)) < 10) {
-    const auto changed =
-        system_clock::from_time_t(found.st_ctim.tv_sec) + nanoseconds(found.st_ctim.tv_nsec);
-    info.settles_at = std::min<system_clock::time_point>(changed, now) + tick;
-  }
-  return info;
-}
-
 ssize_t ReadNoWait(int descriptor, uint64_t offset, size_t size, char* out) {
   const iovec place = {out, size};
   return preadv2(descriptor, &place, 1, offset, RWF_NOWAIT);
@@ -102,22 +80,33 @@ bool TellsWhatIsCached(int descriptor, uint64_t size) {
 
 class LocalFile final : public File {
  public:
-  LocalFile(const std::string& path, DescriptorRef descriptor, const struct stat& found)
-      : File(path, InfoOf(path, found)),
+  LocalFile(const std::string& path, DescriptorRef descriptor, const struct stat& found,
+            bool has_stable_inodes)
+      : File(path, LocalFileInfo(path, found, has_stable_inodes)),
         tells_what_is_cached_(TellsWhatIsCached(descriptor->number(), found.st_size)),
-        inode_(found.st_ino),
-        modified_(HashTime(0, found.st_mtim)) {
+        opened_(found),
+        has_stable_inodes_(has_stable_inodes),
+        overwrites_(found) {
     std::error_code ignored;
     absolute_path_ = std::filesystem::absolute(path, ignored);
     kept_.Keep(std::move(descriptor));
   }
 
   void ReadCached(ReadRequest* requests, size_t count, LatencyEstimator& latency) const override {
-    if (!tells_what_is_cached_) return File::ReadCached(requests, count, latency);
+    if (!tells_what_is_cached_ && latency.slow()) return;
     DescriptorRef descriptor = kept_.Get();
     if (!descriptor && (latency.slow() || !Reopen(&descriptor).ok())) return;
-    if (!TakeCached(*descriptor, requests, count)) return latency.ObserveWait();
-    latency.ObserveCached();
+    if (tells_what_is_cached_) {
+      TakeCached(*descriptor, requests, count) ? latency.ObserveCached() : latency.ObserveWait();
+    } else {
+      File::ReadCached(requests, count, latency);
+    }
+    if (overwrites_.Check(descriptor->number(), requests, count).ok()) return;
+    for (size_t i = 0; i < count; ++i) requests[i].read = 0;
+  }
+
+  Status Read(uint64_t offset, size_t size, char* out, size_t* read) const override {
+    return ReadRest({offset, size, out}, read);
   }
 
   // The kernel reads a disk in larger pages, at a third of the cost, if it is asked in order. Where
@@ -154,14 +143,26 @@ class LocalFile final : public File {
     const auto start = std::chrono::steady_clock::now();
     ReadRequest cached{read.offset, read.size, read.out};
     const bool all = TakeCached(*descriptor, &cached, 1);
-    const Status status = Read(read.offset + cached.read, read.size - cached.read,
-                               read.out + cached.read, &read.read);
-    read.read += cached.read;
+    const Status status = ReadRest(cached, &read.read);
     const LatencyEstimator::Duration took = std::chrono::steady_clock::now() - start;
     all ? read.latency->ObserveCached() : read.latency->ObserveWait(took);
     const double each = 1.0 * took.count() / std::max(read.size, info().request_bytes);
     nanoseconds_a_byte_ = nanoseconds_a_byte_ + (each - nanoseconds_a_byte_) / 32;
     return status;
+  }
+
+  // Completes `request`. If the file has been overwritten, none of its bytes count.
+  Status ReadRest(ReadRequest request, size_t* read) const {
+    const Status status = File::Read(request.offset + request.read, request.size - request.read,
+                                     request.out + request.read, read);
+    request.read = *read += request.read;
+    if (!status.ok() && *read == 0) return status;
+    DescriptorRef descriptor = kept_.Get();
+    Status unchanged = descriptor ? Status() : Reopen(&descriptor);
+    if (unchanged.ok()) unchanged = overwrites_.Check(descriptor->number(), &request, 1);
+    if (unchanged.ok()) return status;
+    *read = 0;
+    return ReadError(request.offset, unchanged);
   }
 
   Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
@@ -181,17 +182,15 @@ class LocalFile final : public File {
   Status Reopen(DescriptorRef* descriptor) const {
     struct stat found = {};
     DATAOPS_RETURN_IF_ERROR(OpenRegular(absolute_path_, descriptor, &found));
-    const bool grew = found.st_ino == inode_ && static_cast<uint64_t>(found.st_size) > size();
-    if (!grew && (found.st_ino != inode_ || HashTime(0, found.st_mtim) != modified_)) {
-      return Status(Code::kFailedPrecondition, "the file has changed since it was opened");
-    }
+    if (!IsSameFile(opened_, found, has_stable_inodes_)) return ChangedSinceOpened();
     kept_.Keep(*descriptor);
     return {};
   }
 
   const bool tells_what_is_cached_;
-  const uint64_t inode_;
-  const uint64_t modified_;
+  const struct stat opened_;
+  const bool has_stable_inodes_;
+  mutable OverwriteDetector overwrites_;
   std::string absolute_path_;
   mutable CachedDescriptor kept_;
   mutable std::atomic<double> nanoseconds_a_byte_ = 0;  // Of recent reads that were started.
@@ -204,7 +203,8 @@ class LocalFiles final : public FileSystem {
     DescriptorRef descriptor;
     struct stat found = {};
     DATAOPS_RETURN_IF_ERROR(OpenRegular(path, &descriptor, &found));
-    *file = std::make_shared<LocalFile>(path, std::move(descriptor), found);
+    const bool has_stable_inodes = HasStableInodes(descriptor->number(), found);
+    *file = std::make_shared<LocalFile>(path, std::move(descriptor), found, has_stable_inodes);
     return {};
   }
 
