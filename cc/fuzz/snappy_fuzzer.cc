@@ -25,9 +25,20 @@ Unpacked Parse(std::string_view file, bool has_groups) {
     file.remove_prefix(4);
     return true;
   };
-  while (!file.empty() && !(has_groups && file == kEmptyHadoopGroup)) {
+  for (size_t empty_groups = 0; !file.empty();) {
     uint64_t left = 0, packed = 0;
-    if (has_groups && (!take_size(&left) || left == 0)) return out;
+    const std::string_view group = file;
+    if (has_groups && !take_size(&left)) return out;
+    empty_groups = has_groups && left == 0 ? empty_groups + 1 : 0;
+    if (empty_groups > kMostEmptyHadoopGroups) return out;
+    if (empty_groups > 0) {
+      // Stray zeros before a group are a fault.
+      const auto starts = [&](size_t at) {
+        return StartsMember(Compression::kHadoopSnappy, group.substr(at));
+      };
+      if (!starts(4) && (starts(1) || starts(2) || starts(3))) return out;
+      continue;
+    }
     do {
       std::string block;
       if (!take_size(&packed) || packed > file.size() ||

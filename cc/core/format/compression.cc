@@ -47,9 +47,13 @@ std::optional<Compression> Recognize(std::string_view head) {
   if (head.size() >= 4 && StartsZstdFrame(head)) return Compression::kZstd;
   if (StartsZlibFile(head)) return Compression::kZlib;
   if (head == kEmptyHadoopGroup) return Compression::kHadoopSnappy;
-  for (const Compression framing : {Compression::kHadoopSnappy, Compression::kSnappy}) {
-    if (StartsSnappyMember(framing, head, kLongestUsualSnappyBlock)) return framing;
-  }
+  std::string_view first_group = head;
+  while (StartsWithEmptyHadoopGroup(first_group))
+    first_group.remove_prefix(kEmptyHadoopGroup.size());
+  if (StartsSnappyMember(Compression::kHadoopSnappy, first_group, kLongestUsualSnappyBlock))
+    return Compression::kHadoopSnappy;
+  if (StartsSnappyMember(Compression::kSnappy, head, kLongestUsualSnappyBlock))
+    return Compression::kSnappy;
   return std::nullopt;
 }
 

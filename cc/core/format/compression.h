@@ -25,8 +25,14 @@ inline bool IsSnappy(Compression compression) {
   return compression == Compression::kSnappy || compression == Compression::kHadoopSnappy;
 }
 
-// Hadoop may end a file with this, and writes nothing else for a partition without records.
+// What Hadoop writes for a partition without records, so joined files hold it between groups.
 inline constexpr std::string_view kEmptyHadoopGroup("\0\0\0\0", 4);
+// More in a row make a page of zeros, which is far more likely to be lost data.
+inline constexpr size_t kMostEmptyHadoopGroups = 1023;
+
+inline bool StartsWithEmptyHadoopGroup(std::string_view bytes) {
+  return bytes.substr(0, kEmptyHadoopGroup.size()) == kEmptyHadoopGroup;
+}
 
 // "", "GZIP", "ZLIB", "ZSTD", or "SNAPPY" for both of its framings.
 const char* CompressionName(Compression compression);

@@ -73,7 +73,8 @@ bool IsText(std::string_view head) {
 
 std::optional<ForeignFormat> GuessForeignFormat(std::string_view head, uint64_t size) {
   for (const auto& [bytes, format, offset] : kSignatures) {
-    if (head.substr(std::min(offset, head.size()), bytes.size()) == bytes) return format;
+    if (head.substr(std::min(offset, head.size()), bytes.size()) == bytes)
+      return {{format.name, format.is_codec, /*has_signature=*/true}};
   }
   // Fewer bytes may be what is left of a length.
   constexpr size_t kShortestText = 3;

@@ -15,6 +15,7 @@ struct ForeignFormat {
   const char* name;  // Such as "Parquet".
   // Records that a codec left as they were would be a few of many, so none is looked for.
   bool is_codec = false;
+  bool has_signature = false;  // Otherwise its bytes merely look the part, as text does.
 };
 
 // `head` is the start of `size` bytes.

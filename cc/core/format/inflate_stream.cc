@@ -13,7 +13,17 @@ constexpr uint64_t kLeastBytesBetweenPoints = 128 << 10;
 
 // How much of a member's start tells that it is one.
 size_t SignatureBytes(Compression compression) {
+  if (compression == Compression::kHadoopSnappy) return kEmptyHadoopGroup.size() + 14;
   return IsSnappy(compression) ? 14 : compression == Compression::kZstd ? 4 : 3;
+}
+
+// A group's size begins with zeros too, which must not be taken to fill up stray ones before it.
+bool IsAtEmptyHadoopGroup(std::string_view bytes) {
+  if (!StartsWithEmptyHadoopGroup(bytes)) return false;
+  const auto has_group_at = [&](size_t offset) {
+    return StartsMember(Compression::kHadoopSnappy, bytes.substr(offset));
+  };
+  return has_group_at(4) || !(has_group_at(1) || has_group_at(2) || has_group_at(3));
 }
 
 // A decoder that has lost its way can run this far into the next member before it notices.
@@ -89,11 +99,12 @@ void InflateStream::StartMember(Piece* piece) {
   // As in TensorFlow, one stray byte after a GZIP member is let pass, unless it could start one.
   const bool stray_byte = compression_ == Compression::kGzip && position_ > 0 &&
                           position_ + 1 == size_ && input()[0] != '\x1f';
-  const bool empty_group =
-      compression_ == Compression::kHadoopSnappy && input() == kEmptyHadoopGroup;
-  if (position_ == size_ || stray_byte || empty_group) {
+  if (position_ == size_ || stray_byte) {
     if (size_ < file_size_) piece->fault = kShrank;
     piece->ends_file = true;
+  } else if (compression_ == Compression::kHadoopSnappy && IsAtEmptyHadoopGroup(input()) &&
+             ++empty_groups_ <= kMostEmptyHadoopGroups) {
+    position_ += kEmptyHadoopGroup.size();
   } else if (compression_ == Compression::kGzip && position_ > 0 && input()[0] == '\0') {
     state_ = State::kInPadding;
   } else if (input().size() > 1 && !IsSnappy(compression_) &&
@@ -102,6 +113,7 @@ void InflateStream::StartMember(Piece* piece) {
   } else {
     decoder_->StartMember();
     state_ = State::kInMember;
+    empty_groups_ = 0;
     piece->starts_member = true;
     if (finds_points_) Offer({}, piece);
   }

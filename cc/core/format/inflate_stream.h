@@ -60,6 +60,7 @@ class InflateStream {
   State state_ = State::kBetweenMembers;
   Block buffer_;
   bool follows_fault_ = false;
+  size_t empty_groups_ = 0;       // Hadoop's, since the last member.
   uint64_t since_point_ = 0;      // Uncompressed bytes.
   uint64_t window_distance_ = 0;  // That the next point inside a member will probably need.
   uint64_t rewind_budget_;        // Bytes that searches may still read again. It keeps them linear.

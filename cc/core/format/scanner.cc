@@ -239,6 +239,8 @@ void Scanner::Search(Chunk* chunk) {
   if (awaits_member_ && damage_->cause.find(fault) == std::string::npos) {
     damage_->cause += "; " + fault;
   }
+  // A decoder that has lost its way repeats the most frequent bytes, which may well be letters.
+  if (awaits_member_ && !fault.empty() && foreign_ && !foreign_->has_signature) foreign_.reset();
   position_ = buffer_.end();
   wanted_ = position_ + kHeaderBytes;
   if (!buffer_.ended()) {

@@ -103,8 +103,14 @@ TEST_P(DamageTest, ZeroedRanges) {
       const bool pads = begin + zeros == file_.size() && begin <= first_member_.size() &&
                         file_.find_first_not_of('\0', begin) == first_member_.size();
       if (pads && GetParam() == Compression::kGzip) continue;
-      ASSERT_NO_FATAL_FAILURE(
-          Check(std::string(file_).replace(begin, zeros, zeros, '\0'), begin, begin + zeros));
+      // In place of a short last group, they are empty partitions.
+      const std::string zeroed = std::string(file_).replace(begin, zeros, zeros, '\0');
+      const size_t last_group = file_.size() - first_member_.size();
+      if (GetParam() == Compression::kHadoopSnappy && last_group % 4 == 0 &&
+          zeroed == first_member_ + std::string(last_group, '\0')) {
+        continue;
+      }
+      ASSERT_NO_FATAL_FAILURE(Check(zeroed, begin, begin + zeros));
     }
   }
 }
@@ -151,6 +157,47 @@ INSTANTIATE_TEST_SUITE_P(Encodings, DamageTest,
                          testing::Values(Compression::kNone, Compression::kGzip, Compression::kZlib,
                                          Compression::kZstd, Compression::kSnappy,
                                          Compression::kHadoopSnappy));
+
+TEST(HadoopTest, EmptyPartitionsMayStandAnywhereInJoinedFiles) {
+  const std::string full = Compressed(Compression::kHadoopSnappy, Framed(kRecords));
+  std::vector<std::string> twice = kRecords;
+  twice.insert(twice.end(), kRecords.begin(), kRecords.end());
+  const auto empty = [](size_t count) { return std::string(4 * count, '\0'); };
+  for (const size_t before : {0, 1, 120}) {
+    for (const size_t between : {size_t{0}, size_t{1}, kMostEmptyHadoopGroups}) {
+      for (const size_t block_bytes : {32, 1 << 20}) {
+        const Scanned scanned = ScanAll(
+            empty(before) + full + empty(between) + full + empty(between), Reading(block_bytes));
+        EXPECT_EQ(scanned.records, twice);
+        EXPECT_TRUE(scanned.damage.empty());
+      }
+    }
+  }
+  for (const std::string& lost : {std::string(4096, '\0'), std::string(6, '\0')}) {
+    const Scanned scanned = ScanAll(full + lost + full, Reading(1 << 20));
+    EXPECT_EQ(scanned.records, twice);
+    EXPECT_EQ(scanned.damage.size(), 1u);
+  }
+}
+
+// Zeros in the first Huffman table make a decoder repeat one letter.
+TEST(RecoveryTest, WhatABrokenStreamGivesIsNotTakenForText) {
+  size_t taken_for_text = 0;
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Random random(seed);
+    std::vector<std::string> records(2, std::string(3000, '\0'));
+    for (std::string& record : records) {
+      for (char& byte : record) byte = "0123456789abcdef"[random.Below(16)];
+    }
+    const std::string member = Compressed(Compression::kGzip, Framed(records));
+    for (size_t at = 20; at < 60; ++at) {
+      const std::string broken = std::string(member).replace(at, 512, 512, '\0');
+      taken_for_text += ScanAll(broken, Reading(1 << 16)).damage.at(0).is_foreign;
+      ASSERT_EQ(ScanAll(broken + member + member, Reading(1 << 16)).records.size(), 4u);
+    }
+  }
+  EXPECT_EQ(taken_for_text, 0u);
+}
 
 // Checking each of these claims from scratch would take a terabyte of checksums.
 TEST(RecoveryTest, ManyHeadersThatClaimLongPayloadsAreSearchedInOnePass) {
