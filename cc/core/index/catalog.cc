@@ -7,6 +7,13 @@
 
 namespace dataops {
 
+Status LockUnlessCancelled(std::unique_lock<std::timed_mutex>& lock, const Cancelled& cancelled) {
+  while (!lock.try_lock_until(std::chrono::system_clock::now() + kCancellationPoll)) {
+    if (cancelled()) return CancelledError();
+  }
+  return {};
+}
+
 Catalog::Catalog(FileSystemRef files, std::shared_ptr<const Manifest> manifest,
                  IndexOptions options)
     : manifest_(std::move(manifest)),
@@ -89,9 +96,7 @@ Status Catalog::ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* 
   DATAOPS_RETURN_IF_ERROR(opening->Await(cancelled));
   Entry& entry = entries_[file];
   std::unique_lock loading(entry.loading, std::defer_lock);
-  while (!loading.try_lock_until(std::chrono::system_clock::now() + kCancellationPoll)) {
-    if (cancelled()) return CancelledError();
-  }
+  DATAOPS_RETURN_IF_ERROR(LockUnlessCancelled(loading, cancelled));
   std::unique_lock lock(mutex_);
   Adopt(file);
   if (entry.index && entry.index != *index) {
@@ -100,13 +105,46 @@ Status Catalog::ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* 
   }
   lock.unlock();
 
-  const bool was_invalid = *index != nullptr;
-  if (!was_invalid)
-    DATAOPS_RETURN_IF_ERROR(store_->Load(*opening->file, manifest_->summary(file), index));
-  if (was_invalid || !*index) DATAOPS_RETURN_IF_ERROR(BuildIndex(file, cancelled, index));
+  DATAOPS_RETURN_IF_ERROR(LoadOrBuildIndex(file, *opening->file, cancelled, index));
   lock.lock();
   entry.index = *index;
   return {};
+}
+
+Status Catalog::LoadOrBuildIndex(size_t file, const File& opened, const Cancelled& cancelled,
+                                 IndexRef* index) const {
+  const FileSummary& summary = manifest_->summary(file);
+  const IndexRef failed = *index;
+  IndexRef stored;
+  const auto is_better = [&] {
+    return stored &&
+           (!failed || (!stored->HasSameSource(*failed) && !stored->header().lacks_points()));
+  };
+  DATAOPS_RETURN_IF_ERROR(store_->Load(opened, summary, &stored));
+  if (!is_better()) {
+    // The path may lead to a new copy of the file, whose index has another name.
+    FileRef current;
+    DATAOPS_RETURN_IF_ERROR(store_->files()->Open(opened.path(), &current));
+    if (current->stamp() != opened.stamp()) {
+      DATAOPS_RETURN_IF_ERROR(store_->Check(*current, *latency_, summary.fingerprint));
+      DATAOPS_RETURN_IF_ERROR(store_->Load(*current, summary, &stored));
+    }
+  }
+  if (!is_better()) return BuildIndex(file, cancelled, index);
+  *index = stored;
+  return {};
+}
+
+// Calls `use` again with another index if it fails, unless the error is transient.
+template <typename Use>
+Status Catalog::WithIndex(size_t file, const Cancelled& cancelled, const Use& use) {
+  IndexRef index;
+  DATAOPS_RETURN_IF_ERROR(IndexOf(file, cancelled, &index));
+  for (int replaced = 0;; ++replaced) {
+    const Status status = use(*index);
+    if (status.ok() || IsTransient(status) || replaced == kMostReplacements) return status;
+    DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, &index));
+  }
 }
 
 Status Catalog::BuildIndex(size_t file, const Cancelled& cancelled, IndexRef* index) const {
@@ -150,25 +188,19 @@ Status Catalog::FindPoint(size_t file, uint64_t from, uint64_t to, const Cancell
   IndexRef index;
   DATAOPS_RETURN_IF_ERROR(IndexOf(file, cancelled, &index));
   DATAOPS_RETURN_IF_ERROR(GainPoints(file, from, to, cancelled, &index));
-  const auto read = [&] {
-    const PointTable::Entry& entry = index->points().AtOrBefore(to);
+  return WithIndex(file, cancelled, [&](const Index& current) {
+    const PointTable::Entry& entry = current.points().AtOrBefore(to);
     const auto found =
         entry.point.stream_offset > from ? std::make_shared<RestartPoint>() : nullptr;
     *point = found;
-    return found ? index->ReadPoint(entry, found.get()) : Status();
-  };
-  if (read().ok()) return {};
-  DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, &index));
-  return read();
+    return found ? current.ReadPoint(entry, found.get()) : Status();
+  });
 }
 
 Status Catalog::Locate(size_t file, const uint64_t* slots, size_t count, const Cancelled& cancelled,
                        Extent* extents) {
-  IndexRef index;
-  DATAOPS_RETURN_IF_ERROR(IndexOf(file, cancelled, &index));
-  if (index->Locate(slots, count, extents).ok()) return {};
-  DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, &index));
-  return index->Locate(slots, count, extents);
+  return WithIndex(file, cancelled,
+                   [&](const Index& index) { return index.Locate(slots, count, extents); });
 }
 
 Status Catalog::SlotAt(size_t file, uint64_t offset, const Cancelled& cancelled, uint64_t* slot) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cc/core/index/cursor_pool.h"
+#include "cc/core/index/damage_causes.h"
 #include "cc/core/index/index_store.h"
 #include "cc/core/index/manifest.h"
 
@@ -15,6 +16,9 @@ namespace dataops {
 
 class Catalog {
  public:
+  // How often one read replaces an index that fails: the stored one may be invalid too.
+  static constexpr int kMostReplacements = 2;
+
   // It fails if the file is not the one in the manifest.
   struct Opening : Operation {
     FileRef file;
@@ -28,6 +32,7 @@ class Catalog {
   uint64_t max_record_bytes() const { return store_->options().max_record_bytes; }
   const LatencyEstimatorRef& latency() const { return latency_; }
   CursorPool& cursors() { return cursors_; }
+  DamageCauses& damage_causes() { return damage_causes_; }
   uint64_t held() const { return cursors_.held(); }  // Bytes, by idle cursors.
 
   // Starts to open the file, unless that is under way or has succeeded.
@@ -43,7 +48,8 @@ class Catalog {
 
   // The rest block if the file is not open yet, or if its index must be built.
   Status IndexOf(size_t file, const Cancelled& cancelled, IndexRef* index);
-  // Replaces `index`, which is null or has proved invalid.
+  // Replaces `index`, which is null or has proved invalid. It builds one only if the store has no
+  // other, or readers that share a folder would invalidate each other's for ever.
   Status ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* index);
   // Replaces an index that lacks restart points, if they are needed to get from the uncompressed
   // offset `from` to `to`.
@@ -69,6 +75,10 @@ class Catalog {
 
   void Adopt(size_t file);
   IndexRef KnownIndex(size_t file);
+  template <typename Use>
+  Status WithIndex(size_t file, const Cancelled& cancelled, const Use& use);
+  Status LoadOrBuildIndex(size_t file, const File& opened, const Cancelled& cancelled,
+                          IndexRef* index) const;
   Status BuildIndex(size_t file, const Cancelled& cancelled, IndexRef* index) const;
 
   const std::shared_ptr<const Manifest> manifest_;
@@ -79,7 +89,11 @@ class Catalog {
   std::vector<Entry> entries_;
   std::deque<size_t> costly_;  // Open files that are costly to keep, oldest first.
   CursorPool cursors_;
+  DamageCauses damage_causes_;
 };
+
+// For a mutex that is held during a scan.
+Status LockUnlessCancelled(std::unique_lock<std::timed_mutex>& lock, const Cancelled& cancelled);
 
 }  // namespace dataops
 

@@ -19,6 +19,11 @@ bool IsIntact(const char* record, uint64_t size) {
          PayloadChecksum(record) == StoredChecksum(record);
 }
 
+bool HasOnlyABadPayload(const char* record, uint64_t size) {
+  return PayloadLength(record) == size - kFramingBytes && HeaderIsIntact(record) &&
+         PayloadChecksum(record) != StoredChecksum(record);
+}
+
 std::string WhyNotIntact(const char* record, uint64_t size) {
   if (!HeaderIsIntact(record)) return kBadHeader;
   if (PayloadLength(record) != size - kFramingBytes) return "another record has taken its place";
@@ -90,8 +95,12 @@ Status Gatherer::Step(const Cancelled& cancelled) {
   return {};
 }
 
-bool Gatherer::IsReadable(size_t i) const {
-  return !extents_[i].damaged && Size(i) - kFramingBytes <= catalog_.max_record_bytes();
+// In a compressed file, a damaged record is on the way anyhow, and its bytes tell the cause.
+bool Gatherer::IsWorthReading(const Part& part, size_t i) const {
+  if (Size(i) < kFramingBytes || Size(i) - kFramingBytes > catalog_.max_record_bytes())
+    return false;
+  return !extents_[i].damaged ||
+         (CompressionOf(part) != Compression::kNone && Size(i) <= kLongestRereadRecord);
 }
 
 Status Gatherer::PlanRuns(const Cancelled& cancelled) {
@@ -114,10 +123,11 @@ Status Gatherer::PlanRuns(const Cancelled& cancelled) {
     const uint64_t widest_gap = !plain ? 0 : slow ? kWidestSlowGap : kWidestGap;
     const size_t first_run = runs_.size();
     for (size_t i = part.begin; i < part.end; ++i) {
-      if (IsReadable(i)) {
+      if (IsWorthReading(part, i)) {
         AddToRuns(p, i, longest, widest_gap);
       } else {
-        DATAOPS_RETURN_IF_ERROR(Lose(part, i, cancelled));
+        DATAOPS_RETURN_IF_ERROR(plain ? Lose(part, i, cancelled)
+                                      : LoseCompressed(part, i, nullptr, cancelled));
       }
     }
     if (!plain && part.failure.ok()) part.failure = PlanLegs(part, first_run, cancelled);
@@ -132,11 +142,13 @@ Status Gatherer::PlanRuns(const Cancelled& cancelled) {
 
 inline void Gatherer::AddToRuns(size_t part, size_t i, uint64_t longest, uint64_t widest_gap) {
   const Extent& extent = extents_[i];
+  // A stream may break off in a damaged range, so that is a run of its own.
   const bool joins =
       !runs_.empty() && runs_.back().part == part && runs_.back().end == i &&
       (slots_[i] == slots_[i - 1] ||
        (extent.begin >= extents_[i - 1].end && extent.begin - extents_[i - 1].end <= widest_gap &&
-        extent.end - requests_.back().offset <= longest));
+        extent.end - requests_.back().offset <= longest && !extent.damaged &&
+        !extents_[i - 1].damaged));
   if (!joins) {
     runs_.push_back({part, i, i});
     requests_.push_back({extent.begin});
@@ -219,16 +231,24 @@ Status Gatherer::Inflate(Leg& leg, const Cancelled& cancelled) {
   while (leg.begin < leg.end) {
     Run& run = runs_[leg.begin];
     ReadRequest& request = requests_[leg.begin];
-    const Part& part = parts_[run.part];
+    Part& part = parts_[run.part];
     DATAOPS_RETURN_IF_ERROR(leg.inflation->Read(cancelled, &request));
     size_t i = run.begin;
     for (; i < run.end && extents_[i].end <= request.offset + request.read; ++i) {
       const char* const record = request.out + (extents_[i].begin - request.offset);
-      if (!Accept(run, i, record)) Report(part, i, WhyNotIntact(record, Size(i)));
+      if (extents_[i].damaged) {
+        DATAOPS_RETURN_IF_ERROR(LoseCompressed(part, i, record, cancelled));
+      } else if (!Accept(run, i, record)) {
+        Report(part, i, WhyNotIntact(record, Size(i)));
+      }
     }
     // A fault costs the records up to the next restart point, and counts as one damaged range.
     const StreamCursor& cursor = leg.inflation->cursor();
-    if (i == run.begin) Report(part, i++, cursor.fault(), cursor.end());
+    if (i == run.begin && extents_[i].damaged) {
+      DATAOPS_RETURN_IF_ERROR(LoseCompressed(part, i++, nullptr, cancelled));
+    } else if (i == run.begin) {
+      Report(part, i++, cursor.fault(), cursor.end());
+    }
     if ((run.begin = i) == run.end) {
       ++leg.begin;
     } else {
@@ -268,40 +288,46 @@ inline Status Gatherer::Check(size_t number, const Cancelled& cancelled) {
   return {};
 }
 
-// The scanner knows the causes. Damage is rare, so this may block.
+// For a plain file. The scanner knows the causes. Damage is rare, so this may block.
 Status Gatherer::Lose(Part& part, size_t i, const Cancelled& cancelled) {
   const FileRef& file = part.opening->file;
   const uint64_t begin = extents_[i].begin;
   const auto read = [&file](auto... arguments) { return file->Read(arguments...); };
-  const Compression compression = CompressionOf(part);
-  ScanRange range{begin, begin + 1};
-  if (compression != Compression::kNone && !extents_[i].damaged) {
-    Report(part, i, TooLong(Size(i) - kFramingBytes, catalog_.max_record_bytes()));
-    return {};
-  }
-  // A point at `begin` may lie behind the fault.
-  if (compression != Compression::kNone && begin > 0 && part.failure.ok())
-    part.failure = catalog_.FindPoint(part.file, 0, begin - 1, cancelled, &range.from);
-  if (part.failure.code() == Code::kCancelled) return part.failure;
-  Scanner scanner(file, read, compression, {catalog_.max_record_bytes()}, range);
+  Scanner scanner(file, read, Compression::kNone, {catalog_.max_record_bytes()},
+                  {begin, begin + 1});
   Chunk chunk;
   while (part.failure.ok() && chunk.slots() == 0 && !scanner.done()) {
     if (cancelled()) return CancelledError();
     part.failure = scanner.Next(&chunk);
   }
   if (!part.failure.ok()) return {};
-  if (!chunk.damage && compression != Compression::kNone) {
-    Report(part, i, "it repeats an earlier record, in a corrupt part of the stream");
-  } else if (!chunk.damage) {
+  if (!chunk.damage) {
     part.failure = Error(Code::kFailedPrecondition, file->path(),
                          ": the file has changed since it was indexed: record ", slots_[i],
                          " at byte ", begin, " is another one now");
   } else if (chunk.damage->is_foreign) {
-    part.failure = DamageError(file->path(), compression, 0, *chunk.damage);
+    part.failure = DamageError(file->path(), Compression::kNone, 0, *chunk.damage);
   } else {
     Report(part, i, chunk.damage->cause);
   }
   return {};
+}
+
+// `bytes` are those of the slot, or null if they were not read.
+Status Gatherer::LoseCompressed(Part& part, size_t i, const char* bytes,
+                                const Cancelled& cancelled) {
+  // A scan that starts behind the original does not notice a repeat.
+  std::string cause = "it repeats an earlier record, in a corrupt part of the stream";
+  if (!extents_[i].damaged) {
+    cause = TooLong(Size(i) - kFramingBytes, catalog_.max_record_bytes());
+  } else if (bytes != nullptr && HasOnlyABadPayload(bytes, Size(i))) {
+    cause = BadPayload(PayloadChecksum(bytes), StoredChecksum(bytes));
+  } else if (part.failure.ok()) {
+    part.failure = catalog_.damage_causes().Find(catalog_, part.file, part.opening->file,
+                                                 extents_[i].begin, cancelled, &cause);
+  }
+  if (part.failure.ok()) Report(part, i, cause);
+  return part.failure.code() == Code::kCancelled ? part.failure : Status();
 }
 
 void Gatherer::Report(const Part& part, size_t i, const std::string& cause,

@@ -68,12 +68,13 @@ class Gatherer {
   bool Accept(const Run& run, size_t i, const char* record);
   Status Check(size_t run, const Cancelled& cancelled);
   Status Lose(Part& part, size_t i, const Cancelled& cancelled);
+  Status LoseCompressed(Part& part, size_t i, const char* bytes, const Cancelled& cancelled);
   void Report(const Part& part, size_t i, const std::string& cause,
               std::optional<uint64_t> damage_begin = std::nullopt);
   void Conclude();
 
   uint64_t Size(size_t i) const { return extents_[i].end - extents_[i].begin; }
-  bool IsReadable(size_t i) const;
+  bool IsWorthReading(const Part& part, size_t i) const;
   Compression CompressionOf(const Part& part) const {
     return catalog_.manifest().summary(part.file).compression;
   }

@@ -88,7 +88,7 @@ Status ReadIndexHeader(const File& index, IndexHeader* header) {
   header->context = fields.Number();
   FileSummary::Row row;
   for (int64_t& field : row) field = fields.Number();
-  return FileSummary::FromRow(row.data(), &header->summary);
+  return FileSummary::FromRow(row.data(), &header->summary).ok() ? Status() : InvalidIndex();
 }
 
 IndexWriter::IndexWriter() : bytes_(kIndexHeaderBytes, '\0') {}
@@ -174,7 +174,8 @@ Status Index::Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Ind
   DATAOPS_RETURN_IF_ERROR(open(&file));
   auto index = std::make_shared<Index>();
   index->open_ = std::move(open);
-  index->stamp_ = file->stamp();
+  index->checked_stamp_ = index->stamp_ = file->stamp();
+  index->stored_bytes_ = file->size();
   DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*file, &index->header_));
   const FileSummary& summary = index->header_.summary;
   const uint64_t pages = PageCount(summary.slots), table_bytes = pages * sizeof(uint64_t);
@@ -230,12 +231,21 @@ Status Index::CheckPage(uint64_t page, const char* bytes) const {
   return valid ? Status() : InvalidIndex();
 }
 
+// Another builder may have stored the same index again, which is as good.
+Status Index::Reopen(FileRef* file) const {
+  DATAOPS_RETURN_IF_ERROR(open_(file));
+  if ((*file)->stamp() == checked_stamp_) return {};
+  IndexHeader found;
+  DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(**file, &found));
+  if ((*file)->size() != stored_bytes_ || found.summary.ToRow() != header_.summary.ToRow())
+    return InvalidIndex();
+  checked_stamp_ = (*file)->stamp();
+  return {};
+}
+
 Status Index::Locate(const uint64_t* slots, size_t count, Extent* extents) const {
   FileRef file;
-  if (pages_.empty()) {
-    DATAOPS_RETURN_IF_ERROR(open_(&file));
-    if (file->stamp() != stamp_) return InvalidIndex();
-  }
+  if (pages_.empty()) DATAOPS_RETURN_IF_ERROR(Reopen(&file));
   char buffer[kLongestPage];
   for (size_t i = 0; i < count; ++i) {
     const uint64_t page = slots[i] / kPageSlots, offset = page_offsets_[page];

@@ -3,6 +3,7 @@
 #define CC_CORE_INDEX_INDEX_FORMAT_H_
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -88,6 +89,8 @@ class Index {
   ~Index();
 
   const IndexHeader& header() const { return header_; }
+  // Whether both were loaded from one stored file, which was not written again in between.
+  bool HasSameSource(const Index& other) const { return stamp_ == other.stamp_; }
 
   // Every slot must be below the summary's count. Ascending slots share page reads.
   Status Locate(const uint64_t* slots, size_t count, Extent* extents) const;
@@ -100,11 +103,14 @@ class Index {
   Status CheckWindows() const;
 
  private:
+  Status Reopen(FileRef* file) const;
   size_t SlotsIn(uint64_t page) const;
   Status CheckPage(uint64_t page, const char* bytes) const;
 
   Opener open_;
-  uint64_t stamp_ = 0;
+  uint64_t stamp_ = 0;  // Of the stored file, when it was loaded.
+  uint64_t stored_bytes_ = 0;
+  mutable std::atomic<uint64_t> checked_stamp_ = 0;  // The latest under which the header was equal.
   uint64_t charged_bytes_ = 0;
   IndexHeader header_;
   PointTable points_;

@@ -20,7 +20,12 @@ namespace {
 struct Unwritten {
   std::mutex mutex;
   std::map<std::string, FileRef> indexes;
-  std::set<std::string> folders;
+};
+
+// The warnings that have been given, each as its topic and folder.
+struct Warned {
+  std::mutex mutex;
+  std::set<std::pair<std::string, std::string>> about;
 };
 
 std::string CacheFolder() {
@@ -44,42 +49,44 @@ IndexStore::IndexStore(FileSystemRef files, IndexOptions options)
 
 Status IndexStore::Find(const File& file, const LatencyEstimator& latency, bool whole,
                         std::optional<FileSummary>* summary) const {
-  *summary = SummaryAt(PathByStamp(file), file, whole);
+  DATAOPS_RETURN_IF_ERROR(FindAmong(PathsByStamp(file), file, whole, summary));
   // Where samples cost next to nothing, they make up for a file system whose times say little.
   if (*summary ? latency.slow() : options_.may_build) return {};
   Fingerprint fingerprint;
   DATAOPS_RETURN_IF_ERROR(TakeFingerprint(file, file.size(), &fingerprint));
   const auto fits = [&] { return *summary && (*summary)->fingerprint == fingerprint; };
-  if (!fits() && !options_.may_build) *summary = SummaryAt(PathBySamples(fingerprint), file, whole);
+  if (!fits() && !options_.may_build)
+    DATAOPS_RETURN_IF_ERROR(FindAmong({PathBySamples(fingerprint)}, file, whole, summary));
   if (!fits()) summary->reset();
   return {};
 }
 
 Status IndexStore::Check(const File& file, const LatencyEstimator& latency,
                          const Fingerprint& indexed) const {
-  if (latency.slow()) {
-    const std::optional<FileSummary> own = SummaryAt(PathByStamp(file), file, /*whole=*/false);
-    if (own && own->fingerprint == indexed) return {};
+  // The index only saves reading the samples.
+  std::optional<FileSummary> own;
+  if (latency.slow() && FindAmong(PathsByStamp(file), file, /*whole=*/false, &own).ok() && own &&
+      own->fingerprint == indexed) {
+    return {};
   }
   return CheckAsIndexed(file, indexed);
 }
 
 Status IndexStore::Load(const File& file, const FileSummary& summary, IndexRef* index) const {
-  const auto load = [&](const std::string& path) {
-    IndexRef loaded;
-    const Status status = Index::Load(OpenerOf(path), LimitOf(Memory::kIndexes), &loaded);
-    return status.ok() && loaded->header().summary.fingerprint == summary.fingerprint ? loaded
-                                                                                      : nullptr;
-  };
   const auto agrees = [&](const IndexRef& one) {
     return one && one->header().summary.ToRow() == summary.ToRow();
   };
 
-  IndexRef own = load(PathByStamp(file));
-  if (own && !agrees(own) && !Suits(own->header(), file)) own = nullptr;
+  IndexRef own;
+  for (const std::string& path : PathsByStamp(file)) {
+    DATAOPS_RETURN_IF_ERROR(LoadAt(path, summary.fingerprint, &own));
+    if (agrees(own) || (own && Suits(own->header(), file))) break;
+    own = nullptr;
+  }
   // Damage that came later must not renumber the records, and reading checks each one anyway.
   if (own ? own->header().summary.damaged > summary.damaged : !options_.may_build) {
-    if (agrees(*index = load(PathBySamples(summary.fingerprint)))) return {};
+    DATAOPS_RETURN_IF_ERROR(LoadAt(PathBySamples(summary.fingerprint), summary.fingerprint, index));
+    if (agrees(*index)) return {};
   }
   *index = own;
   if (!own || own->header().summary.slots == summary.slots) return {};
@@ -90,7 +97,8 @@ Status IndexStore::Load(const File& file, const FileSummary& summary, IndexRef* 
 
 Status IndexStore::Keep(const File& file, const Fingerprint& fingerprint, Compression compression,
                         IndexWriter writer, FileSummary* summary) const {
-  return Publish(file, std::move(writer).Finish(fingerprint, compression, Context(file)), summary);
+  const uint64_t context = Context(file.info().damage_stamp, compression);
+  return Publish(file, std::move(writer).Finish(fingerprint, compression, context), summary);
 }
 
 Status IndexStore::KeepForWritten(const std::string& path, std::string index) const {
@@ -103,15 +111,19 @@ Status IndexStore::KeepForWritten(const std::string& path, std::string index) co
 
 Status IndexStore::Publish(const File& file, std::string finished, FileSummary* summary) const {
   const auto bytes = std::make_shared<const std::string>(std::move(finished));
-  const auto index = std::make_shared<MemoryFile>(PathByStamp(file), bytes, file.stamp());
+  std::vector<std::string> paths = PathsByStamp(file);
+  const auto index = std::make_shared<MemoryFile>(paths[0], bytes, file.stamp());
   IndexHeader header;
   DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*index, &header));
   *summary = header.summary;
   const Fingerprint& fingerprint = summary->fingerprint;
-  std::vector<std::string> paths = {index->path(), PathBySamples(fingerprint)};
+  paths.push_back(PathBySamples(fingerprint));
   if (summary->damaged > 0) {  // Intact copies still need their index.
-    const std::optional<FileSummary> other = SummaryAt(paths.back(), file, /*whole=*/false);
-    if (other && other->damaged == 0 && other->fingerprint == fingerprint) paths.pop_back();
+    std::optional<FileSummary> other;
+    if (!FindAmong({paths.back()}, file, /*whole=*/false, &other).ok() ||
+        (other && other->damaged == 0 && other->fingerprint == fingerprint)) {
+      paths.pop_back();
+    }
   }
 
   const Status published = files_->Publish(paths, *bytes);
@@ -120,15 +132,28 @@ Status IndexStore::Publish(const File& file, std::string finished, FileSummary* 
   for (const std::string& path : paths) {
     published.ok() ? void(unwritten.indexes.erase(path)) : void(unwritten.indexes[path] = index);
   }
-  if (published.ok() || !unwritten.folders.insert(options_.folder).second) return {};
   lock.unlock();
-  options_.warn(Concat("Cannot write an index (", published.message(),
-                       "), so indexes stay in memory. Set index_dir to keep them."));
+  if (!published.ok()) {
+    WarnOnce("write", Concat("Cannot write an index (", published.message(),
+                             "), so indexes stay in memory. Set index_dir to keep them."));
+  }
   return {};
 }
 
-std::string IndexStore::PathByStamp(const File& file) const {
-  return options_.folder + "by-stamp/" + IndexName(file.size(), file.stamp());
+void IndexStore::WarnOnce(const char* topic, const std::string& message) const {
+  Warned& warned = Inherited<Warned>();
+  std::unique_lock lock(warned.mutex);
+  const bool is_first = warned.about.emplace(topic, options_.folder).second;
+  lock.unlock();
+  if (is_first) options_.warn(message);
+}
+
+std::vector<std::string> IndexStore::PathsByStamp(const File& file) const {
+  const std::string folder = options_.folder + "by-stamp/";
+  std::vector<std::string> paths = {folder + IndexName(file.size(), file.stamp())};
+  if (const std::optional<FileStamps>& by_inode = file.info().by_inode)
+    paths.push_back(folder + IndexName(file.size(), by_inode->stamp));
+  return paths;
 }
 
 std::string IndexStore::PathBySamples(const Fingerprint& fingerprint) const {
@@ -157,32 +182,71 @@ Index::Opener IndexStore::OpenerOf(std::string path) const {
   };
 }
 
-std::optional<FileSummary> IndexStore::SummaryAt(const std::string& path, const File& file,
-                                                 bool whole) const {
-  FileRef stored;
-  IndexHeader header;
-  IndexRef index;
-  const auto reopen = [&stored](FileRef* again) { return *again = stored, Status(); };
-  if (!OpenerOf(path)(&stored).ok() || !ReadIndexHeader(*stored, &header).ok() ||
-      !Suits(header, file)) {
-    return std::nullopt;
+// Runs `read`, and passes on only the errors that must not lead to indexing the file again.
+Status IndexStore::ReadUnlessMissing(const std::function<Status()>& read) const {
+  Status status = read();
+  // Another builder may have replaced the index in the middle of the read.
+  if (status.code() == Code::kFailedPrecondition) status = read();
+  if (status.ok() || status.code() == Code::kNotFound || status.code() == Code::kDataLoss)
+    return {};
+  if (IsTransient(status) || status.code() == Code::kCancelled)
+    return Error(status.code(), "cannot read an index: ", status.message());
+  // A home folder may be closed to a job, and S3 denies access to a missing key unless one may
+  // list.
+  WarnOnce("read",
+           Concat("Cannot read an index (", status.message(), "), so it counts as missing."));
+  return {};
+}
+
+// The summary in the first of `paths` that holds a usable index.
+Status IndexStore::FindAmong(const std::vector<std::string>& paths, const File& file, bool whole,
+                             std::optional<FileSummary>* summary) const {
+  summary->reset();
+  for (size_t i = 0; i < paths.size() && !*summary; ++i) {
+    DATAOPS_RETURN_IF_ERROR(ReadUnlessMissing([&]() -> Status {
+      FileRef stored;
+      IndexHeader header;
+      DATAOPS_RETURN_IF_ERROR(OpenerOf(paths[i])(&stored));
+      DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*stored, &header));
+      if (!Suits(header, file) || (whole && header.lacks_points() && options_.may_build)) return {};
+      if (whole) {
+        IndexRef index;
+        const auto reopen = [&stored](FileRef* again) { return *again = stored, Status(); };
+        DATAOPS_RETURN_IF_ERROR(Index::Load(reopen, std::numeric_limits<uint64_t>::max(), &index));
+        DATAOPS_RETURN_IF_ERROR(index->CheckWindows());
+      }
+      *summary = header.summary;
+      return {};
+    }));
   }
-  if (whole && ((header.lacks_points() && options_.may_build) ||
-                !Index::Load(reopen, std::numeric_limits<uint64_t>::max(), &index).ok() ||
-                !index->CheckWindows().ok())) {
-    return std::nullopt;
-  }
-  return header.summary;
+  return {};
+}
+
+// Gives null unless `path` holds an index for `fingerprint`.
+Status IndexStore::LoadAt(const std::string& path, const Fingerprint& fingerprint,
+                          IndexRef* index) const {
+  IndexRef loaded;
+  DATAOPS_RETURN_IF_ERROR(ReadUnlessMissing(
+      [&] { return Index::Load(OpenerOf(path), LimitOf(Memory::kIndexes), &loaded); }));
+  *index = loaded && loaded->header().summary.fingerprint == fingerprint ? loaded : nullptr;
+  return {};
 }
 
 bool IndexStore::Suits(const IndexHeader& header, const File& file) const {
+  const FileInfo& info = file.info();
+  const auto has_context = [&](uint64_t damage_stamp) {
+    return header.context == Context(damage_stamp, header.summary.compression);
+  };
   return header.summary.fingerprint.size == file.size() &&
-         (header.summary.damaged == 0 || header.context == Context(file));
+         (header.summary.damaged == 0 || has_context(info.damage_stamp) ||
+          (info.by_inode && has_context(info.by_inode->damage_stamp)));
 }
 
 // A repair can leave the fingerprint as it was, and another limit finds other damage.
-uint64_t IndexStore::Context(const File& file) const {
-  return HashPair(file.info().damage_stamp, options_.max_record_bytes);
+uint64_t IndexStore::Context(uint64_t damage_stamp, Compression compression) const {
+  // The offset retires the indexes in which Hadoop's empty groups are listed as damage.
+  return HashPair(damage_stamp, options_.max_record_bytes) +
+         (compression == Compression::kHadoopSnappy);
 }
 
 }  // namespace dataops

@@ -8,6 +8,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cc/core/format/damage.h"
 #include "cc/core/format/framing.h"
@@ -24,7 +25,8 @@ struct IndexOptions {
 
 using IndexRef = std::shared_ptr<const Index>;
 
-// Thread-safe, and cheap to copy. Its calls block.
+// Thread-safe, and cheap to copy. Its calls block. An index that is absent or invalid counts as
+// missing, but a transient error in reading one is returned.
 class IndexStore {
  public:
   IndexStore(FileSystemRef files, IndexOptions options);
@@ -48,12 +50,16 @@ class IndexStore {
 
  private:
   Status Publish(const File& file, std::string finished, FileSummary* summary) const;
-  std::string PathByStamp(const File& file) const;
+  std::vector<std::string> PathsByStamp(const File& file) const;
   std::string PathBySamples(const Fingerprint& fingerprint) const;
   Index::Opener OpenerOf(std::string path) const;
-  std::optional<FileSummary> SummaryAt(const std::string& path, const File& file, bool whole) const;
+  Status ReadUnlessMissing(const std::function<Status()>& read) const;
+  Status FindAmong(const std::vector<std::string>& paths, const File& file, bool whole,
+                   std::optional<FileSummary>* summary) const;
+  Status LoadAt(const std::string& path, const Fingerprint& fingerprint, IndexRef* index) const;
+  void WarnOnce(const char* topic, const std::string& message) const;
   bool Suits(const IndexHeader& header, const File& file) const;
-  uint64_t Context(const File& file) const;
+  uint64_t Context(uint64_t damage_stamp, Compression compression) const;
 
   FileSystemRef files_;
   IndexOptions options_;

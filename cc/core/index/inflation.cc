@@ -38,7 +38,8 @@ Status Inflation::Position(const Cancelled& cancelled, ReadRequest* request) {
                        index_->header().summary.compression, catalog_.max_record_bytes());
         return {};
       }
-      if (std::exchange(has_replaced_index_, true)) return point_read_->status();
+      if (IsTransient(point_read_->status()) || ++index_replacements_ > Catalog::kMostReplacements)
+        return point_read_->status();
       DATAOPS_RETURN_IF_ERROR(catalog_.ReplaceIndex(file_, cancelled, &index_));
       point_read_ = nullptr;
       cursor_ = nullptr;

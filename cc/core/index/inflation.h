@@ -42,7 +42,7 @@ class Inflation {
   const uint64_t goal_;
   CursorPool::CursorRef cursor_;
   std::shared_ptr<PointRead> point_read_;  // Until the cursor has started.
-  bool has_replaced_index_ = false;
+  int index_replacements_ = 0;
   OperationRef awaited_;
 };
 
