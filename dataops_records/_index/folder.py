@@ -6,6 +6,7 @@ All of it only saves work, so a folder that cannot be read or written is no erro
 import hashlib
 import json
 import os
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -62,30 +63,59 @@ class SummaryPacks:
 
 
 class Claim:
-    """Tells other workers that somebody is indexing these files."""
+    """An empty file that tells other workers that somebody is indexing a group of data files.
 
-    def __init__(self, folder: bytes, stamps: Sequence[str]) -> None:
+    A claim that is held for too long probably belongs to a killed worker. The others then compete
+    for its successor (`.claim-X`, then `.claim-X-1`, ...), so that only one of them takes over.
+    """
+
+    def __init__(self, folder: bytes, stamps: Sequence[str], timeout_seconds: float) -> None:
         name = b".claim-" + _digest(" ".join(stamps).encode())
         is_shared = folder and (is_remote(folder) or not root_of(folder))
-        self._path = os.path.join(folder, name) if is_shared else None
+        self._paths = [os.path.join(folder, name)] if is_shared else []  # The last is the current.
+        self._timeout_seconds = timeout_seconds
+        self._refused_at: float | None = None
+        self._is_owned = False
 
     def take(self) -> bool:
         """False if somebody else has it."""
-        if (path := self._path) is None:
-            return True
-        try:
-            if is_remote(path):
-                interruptibly(lambda: client.write(path, b"", only_new=True))
-            else:
-                with suppress(FileExistsError):
-                    os.makedirs(os.path.dirname(path))
-                open(path, "xb").close()
-        except OSError as error:
-            code = getattr(error, "status_code", None)
-            return not isinstance(error, FileExistsError) and code != Code.ALREADY_EXISTS
+        while self._paths:
+            try:
+                _create(self._paths[-1])
+                self._is_owned = True
+                break
+            except OSError as error:
+                code = getattr(error, "status_code", None)
+                if not isinstance(error, FileExistsError) and code != Code.ALREADY_EXISTS:
+                    break  # Work goes on without a claim.
+            if self._refused_at is None:
+                self._refused_at = time.monotonic()
+            if time.monotonic() - self._refused_at < self._timeout_seconds:
+                return False
+            self._paths.append(b"%s-%d" % (self._paths[0], len(self._paths)))
+            self._refused_at = None
         return True
 
-    def release(self) -> None:
-        if path := self._path:
+    def release(self, *, is_indexed: bool) -> None:
+        """The claims that it took over go only if the work is done: their owners may be alive."""
+        if not self._is_owned:
+            return
+        for path in self._paths if is_indexed else self._paths[-1:]:
             with suppress(OSError):
-                interruptibly(lambda: client.delete(path)) if is_remote(path) else os.unlink(path)
+                _delete(path)
+
+
+def _create(path: bytes) -> None:
+    if is_remote(path):
+        interruptibly(lambda: client.write(path, b"", only_new=True))
+    else:
+        with suppress(FileExistsError):
+            os.makedirs(os.path.dirname(path))
+        open(path, "xb").close()
+
+
+def _delete(path: bytes) -> None:
+    if is_remote(path):
+        interruptibly(lambda: client.delete(path))
+    else:
+        os.unlink(path)

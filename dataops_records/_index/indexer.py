@@ -1,6 +1,7 @@
 """Indexes files and counts their records."""
 
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -17,7 +18,7 @@ from dataops_records._storage.paths import as_text
 MAX_RECORD_BYTES = 2**31
 _BYTES_BETWEEN_UPDATES = 256 * 2**20
 # How long to wait for another worker's indexing.
-_LEAST_PATIENCE_SECONDS, _SLOWEST_BYTES_A_SECOND, _POLL_SECONDS = 5, 20e6, 0.1
+_LEAST_TIMEOUT_SECONDS, _SLOWEST_BYTES_A_SECOND, _POLL_SECONDS = 5, 20e6, 0.1
 
 
 class Summary(NamedTuple):
@@ -104,31 +105,33 @@ class Indexer:
     ) -> Iterator[tuple[int, Summary]]:
         """Gives the missing summaries by number. Workers with one `index_dir` divide the groups."""
         is_shared = bool(self.folder) and self.may_build
-        groups = []
+        groups: deque[tuple[list[int], Claim]] = deque()
         for group in _groups(summaries):
             if missing := [number for number in group if summaries[number].slots < 0]:
                 stamps = stamps_of([paths[number] for number in group]) if is_shared else []
                 size = sum(summaries[number].size for number in missing)
-                patience = _LEAST_PATIENCE_SECONDS + size / _SLOWEST_BYTES_A_SECOND
-                groups.append((missing, Claim(self.folder if is_shared else b"", stamps), patience))
+                timeout = _LEAST_TIMEOUT_SECONDS + size / _SLOWEST_BYTES_A_SECOND
+                groups.append((missing, Claim(self.folder if is_shared else b"", stamps, timeout)))
 
-        refused_at: dict[Claim, float] = {}
-        for missing, claim, patience in groups:  # It grows by the groups that others are at.
-            # Whoever holds a claim for too long has probably been killed.
+        refused: set[Claim] = set()
+        while groups:
+            missing, claim = groups.popleft()
             if not claim.take():
-                if claim in refused_at:
+                if claim in refused:
                     time.sleep(_POLL_SECONDS)
-                if time.monotonic() - refused_at.setdefault(claim, time.monotonic()) < patience:
-                    groups.append((missing, claim, patience))
-                    continue
+                refused.add(claim)
+                groups.append((missing, claim))
+                continue
+            is_indexed = False
             try:
                 if is_shared:  # Somebody may have done it meanwhile.
                     found = self._survey_some(paths, missing, depth)
                     yield from ((n, summary) for n, summary in found.items() if summary.slots >= 0)
                     missing = [n for n, summary in found.items() if summary.slots < 0]
                 yield from self._survey_some(paths, missing, Depth.BUILD).items()
+                is_indexed = True
             finally:
-                claim.release()
+                claim.release(is_indexed=is_indexed)
 
 
 def _groups(summaries: Sequence[Summary]) -> Iterator[list[int]]:
