@@ -11,14 +11,16 @@
 namespace dataops {
 namespace {
 
-// The GIL guards its members.
+// The native half of a NumPy iterator: the batches first, first + stride and so on. The GIL guards
+// its members.
 class BatchStream {
  public:
   BatchStream(std::shared_ptr<LoadPlan> plan, std::shared_ptr<ArrayParser> parser, uint64_t first,
               uint64_t stride, bool build_index, const std::string& index_dir,
               int64_t max_corruptions, int64_t max_mismatches, uint64_t max_record_bytes,
               int64_t num_threads)
-      : parser_(parser), unrequested_{first, plan->schedule().batches()}, stride_(stride) {
+      : parser_(parser) {
+    const uint64_t batches = plan->schedule().batches();
     LoaderOptions options;
     options.index.folder = index_dir;
     options.index.warn = LogWarning;
@@ -26,6 +28,7 @@ class BatchStream {
     options.index.max_record_bytes = std::min(max_record_bytes, kImpossibleLength - 1);
     if (max_corruptions >= 0) options.policy = DamagePolicy(max_corruptions, LogWarning);
     options.threads = LoaderOptions::ThreadsFor(num_threads);
+    options.stride = stride;
     options.finish = [parser](const RecordBatch& batch, const auto& describe_row, std::any* product,
                               uint64_t* bytes) {
       ArrayBatch arrays = parser ? ArrayBatch() : ArrayBatch::OfRecords(batch);
@@ -41,7 +44,8 @@ class BatchStream {
       };
       options.max_mismatches = max_mismatches;
     }
-    loader_ = std::make_shared<Loader>(AnyFileSystem(), std::move(plan), std::move(options));
+    loader_ = MakeThreaded<Loader>(AnyFileSystem(), std::move(plan), std::move(options));
+    loader_->Request({std::min(first, batches), batches});
   }
   ~BatchStream() { Close(); }
 
@@ -50,11 +54,12 @@ class BatchStream {
     RaiseIfError(loader_->CheckProcess());
     if (!in_use_.expired())
       throw py::value_error("another thread is taking a batch from this iterator");
+    // Another thread may close it meanwhile.
     const auto use = std::make_shared<std::shared_ptr<Loader>>(loader_);
     in_use_ = use;
     std::any product;
     RunWithoutGil([&, &loader = **use](const Cancelled& interrupted) {
-      while (!product.has_value() && Request(loader)) {
+      while (!product.has_value() && loader.HasRequests()) {
         const Status status = loader.Next([&] { return is_closed_ || interrupted(); }, &product);
         taken_ = loader.taken();
         if (!status.ok()) return is_closed_ ? Status() : status;
@@ -70,25 +75,11 @@ class BatchStream {
 
   void Close() {
     is_closed_ = true;
-    std::shared_ptr<Loader> loader = std::move(loader_);
-    WithoutGil([&] { loader = nullptr; });
+    loader_.reset();
   }
 
  private:
-  // Whether there is a batch to come.
-  bool Request(Loader& loader) {
-    while (unrequested_.begin < unrequested_.end && loader.WantsRequests()) {
-      const uint64_t first = unrequested_.begin;
-      const Range batches = stride_ == 1 ? unrequested_ : Range{first, first + 1};
-      loader.Request(batches);
-      unrequested_.begin = std::max(batches.end, first + stride_);
-    }
-    return loader.HasRequests();
-  }
-
   const std::shared_ptr<ArrayParser> parser_;  // Batches may view its defaults.
-  Range unrequested_;
-  const uint64_t stride_;
   std::shared_ptr<Loader> loader_;
   std::weak_ptr<void> in_use_;
   std::atomic<uint64_t> taken_ = 0;

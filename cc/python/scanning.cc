@@ -22,8 +22,8 @@ ReadOptions Options(size_t threads, uint64_t max_record_bytes) {
 class Scan {
  public:
   Scan(const std::string& path, size_t threads, uint64_t max_record_bytes)
-      : reader_(AnyFileSystem(), Options(threads, max_record_bytes)),
-        stream_(reader_.Add({path})) {}
+      : reader_(MakeThreaded<ReadAhead>(AnyFileSystem(), Options(threads, max_record_bytes))),
+        stream_(reader_->Add({path})) {}
 
   Chunk Next() {
     Chunk chunk;
@@ -32,7 +32,7 @@ class Scan {
       RaiseIfError(status);
       chunk = std::move(held);
     } else {
-      RunWithoutGil([&](const Cancelled& stop) { return reader_.Next(*stream_, stop, &chunk); });
+      RunWithoutGil([&](const Cancelled& stop) { return reader_->Next(*stream_, stop, &chunk); });
     }
     Count(Stat::kRecords, chunk.records.size());
     Count(Stat::kDamagedRanges, chunk.damage.has_value());
@@ -47,7 +47,7 @@ class Scan {
       while (passed < bytes && !held_) {
         if (stop()) return CancelledError();
         Chunk chunk;
-        const Status status = reader_.Next(*stream_, stop, &chunk);
+        const Status status = reader_->Next(*stream_, stop, &chunk);
         if (chunk.records.empty() || chunk.damage) {
           held_ = {status, std::move(chunk)};
         } else {
@@ -64,7 +64,7 @@ class Scan {
   const char* compression() const { return CompressionName(stream_->compression()); }
 
  private:
-  ReadAhead reader_;
+  const std::shared_ptr<ReadAhead> reader_;
   const ReadAhead::StreamRef stream_;
   std::optional<std::pair<Status, Chunk>> held_;  // What PassIntact stopped at.
 };

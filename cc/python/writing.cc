@@ -20,7 +20,7 @@ class Writer {
       : folder_(std::move(folder)) {
     Compression compression;
     RaiseIfError(ParseCompression(compression_name, &compression));
-    writer_ = std::make_shared<FileWriter>(compression);
+    writer_ = MakeThreaded<FileWriter>(compression);
     Run([&](FileWriter& writer, const Cancelled&) { return writer.Create(path, will_be_synced); });
   }
 
@@ -46,10 +46,7 @@ class Writer {
     return index;
   }
 
-  void Abandon() {
-    std::shared_ptr<FileWriter> writer = std::move(writer_);
-    WithoutGil([&] { writer.reset(); });
-  }
+  void Abandon() { writer_.reset(); }
 
   uint64_t size() const { return Open()->stream_bytes(); }
 

@@ -87,6 +87,11 @@ uint64_t Catalog::RestartSlotBefore(size_t file, uint64_t slot) {
   return index ? index->points().ForSlot(slot).first_slot : 0;
 }
 
+uint64_t Catalog::RestartOffsetBefore(size_t file, uint64_t offset) {
+  const IndexRef index = KnownIndex(file);
+  return index ? index->points().AtOrBefore(offset).point.stream_offset : 0;
+}
+
 Status Catalog::IndexOf(size_t file, const Cancelled& cancelled, IndexRef* index) {
   return (*index = KnownIndex(file)) ? Status() : ReplaceIndex(file, cancelled, index);
 }

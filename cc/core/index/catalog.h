@@ -46,6 +46,11 @@ class Catalog {
   // from the start of `file`. It is `slot` in a plain file, and 0 until the file is open.
   uint64_t RestartSlotBefore(size_t file, uint64_t slot);
 
+  // The same by offsets in the uncompressed file, for a compressed file.
+  uint64_t RestartOffsetBefore(size_t file, uint64_t offset);
+  // Null until the file has been opened. It never blocks.
+  IndexRef KnownIndex(size_t file);
+
   // The rest block if the file is not open yet, or if its index must be built.
   Status IndexOf(size_t file, const Cancelled& cancelled, IndexRef* index);
   // Replaces `index`, which is null or has proved invalid. It builds one only if the store has no
@@ -74,7 +79,6 @@ class Catalog {
   };
 
   void Adopt(size_t file);
-  IndexRef KnownIndex(size_t file);
   template <typename Use>
   Status WithIndex(size_t file, const Cancelled& cancelled, const Use& use);
   Status LoadOrBuildIndex(size_t file, const File& opened, const Cancelled& cancelled,

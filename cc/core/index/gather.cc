@@ -32,8 +32,12 @@ std::string WhyNotIntact(const char* record, uint64_t size) {
 
 }  // namespace
 
-Gatherer::Gatherer(Catalog& catalog, const std::vector<uint64_t>& slots)
-    : catalog_(catalog), rows_(slots.size()), slots_(slots.size()), extents_(slots.size()) {
+Gatherer::Gatherer(Catalog& catalog, const std::vector<uint64_t>& slots, uint64_t read_gaps)
+    : catalog_(catalog),
+      read_gaps_(read_gaps),
+      rows_(slots.size()),
+      slots_(slots.size()),
+      extents_(slots.size()) {
   SortRows(slots);
   for (size_t i = 0; i < rows_.size(); ++i) slots_[i] = slots[rows_[i]];
   for (size_t begin = 0; begin < rows_.size(); begin = parts_.back().end)
@@ -120,7 +124,8 @@ Status Gatherer::PlanRuns(const Cancelled& cancelled) {
     const bool plain = CompressionOf(part) == Compression::kNone;
     const uint64_t longest =
         plain && slow ? part.opening->file->info().request_bytes - kPage : kRoundBytes;
-    const uint64_t widest_gap = !plain ? 0 : slow ? kWidestSlowGap : kWidestGap;
+    const uint64_t widest_gap =
+        !plain ? 0 : std::max(read_gaps_, slow ? kWidestSlowGap : kWidestGap);
     const size_t first_run = runs_.size();
     for (size_t i = part.begin; i < part.end; ++i) {
       if (IsWorthReading(part, i)) {

@@ -29,7 +29,8 @@ struct Gathered {
 // For one thread at a time.
 class Gatherer {
  public:
-  Gatherer(Catalog& catalog, const std::vector<uint64_t>& slots);
+  // Gaps of up to `read_gaps` bytes in a plain file are read too, to save requests.
+  Gatherer(Catalog& catalog, const std::vector<uint64_t>& slots, uint64_t read_gaps = 0);
 
   // Does what needs no waiting, and returns Pending() if that was not all. It fails only when
   // cancelled, and must then be dropped; all else is a Loss.
@@ -80,6 +81,7 @@ class Gatherer {
   }
 
   Catalog& catalog_;
+  const uint64_t read_gaps_;
   // It works on the slots in ascending order; `rows_` leads back to the caller's.
   std::vector<size_t> rows_;
   std::vector<uint64_t> slots_;

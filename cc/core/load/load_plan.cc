@@ -5,9 +5,9 @@
 
 #include "cc/core/base/crc32c.h"
 #include "cc/core/base/random.h"
-#include "cc/core/load/lane_order.h"
+#include "cc/core/load/interleaved_order.h"
 #include "cc/core/load/permutation.h"
-#include "cc/core/load/stretches.h"
+#include "cc/core/load/shard_ranges.h"
 
 namespace dataops {
 
@@ -23,29 +23,29 @@ Status LoadPlan::Create(std::shared_ptr<const Manifest> manifest, const Schedule
 }
 
 Status LoadPlan::SetUp(const ScheduleOptions& schedule) {
-  constexpr uint64_t kFewestUnits = 8;
+  constexpr uint64_t kMinUnits = 8;
   const Shuffle shuffle = order_.shuffle;
   DATAOPS_RETURN_IF_ERROR(
-      Mixture::Create(*manifest_, order_.selection, shuffle == Shuffle::kPieces, &mixture_));
+      Mixture::Create(*manifest_, order_.selection, shuffle == Shuffle::kStriped, &mixture_));
   DATAOPS_RETURN_IF_ERROR(Schedule::Create(mixture_.records(), schedule, &schedule_));
   if (shuffle == Shuffle::kGlobal)
     DATAOPS_RETURN_IF_ERROR(manifest_->RequirePlain("shuffle=\"global\"", "Use shuffle=True"));
   if (order_.window_bytes == 0)
     return Status(Code::kInvalidArgument, "window_bytes must be positive");
-  if (shuffle == Shuffle::kLanes && !order_.selection.empty())
+  if (shuffle == Shuffle::kInterleaved && !order_.selection.empty())
     return Status(Code::kInvalidArgument, "this order takes no selection");
-  if (shuffle == Shuffle::kLanes && schedule_.first_step().origin != 0) {
+  if (shuffle == Shuffle::kInterleaved && schedule_.first_step().origin != 0) {
     return Error(Code::kInvalidArgument, "shuffle=\"window\" resumes only at a step boundary, but ",
                  "start=", schedule.start, " lies inside a step of ", schedule_.step_size(),
                  " records. Use position_after, with the earlier batch size and shard count.");
   }
-  if (shuffle == Shuffle::kPieces) {
-    DATAOPS_RETURN_IF_ERROR(FirstStretch(schedule_, order_.history, &first_stretch_));
+  if (shuffle == Shuffle::kStriped) {
+    DATAOPS_RETURN_IF_ERROR(FirstEpochRanges(schedule_, order_.history, &first_epoch_));
     for (const Selection& source : mixture_.sources())
-      pieces_.emplace_back(source, order_.window_bytes, mixture_.sources().size());
+      striped_.emplace_back(source, order_.window_bytes, mixture_.sources().size());
   }
   digest_ = Digest();
-  if (const uint64_t units = CountUnits(); units >= kFewestUnits) units_per_epoch_ = units;
+  if (const uint64_t units = CountUnits(); units >= kMinUnits) units_per_epoch_ = units;
   return {};
 }
 
@@ -66,10 +66,10 @@ uint64_t LoadPlan::Digest() const {
 }
 
 uint64_t LoadPlan::CountUnits() const {
-  if (order_.shuffle == Shuffle::kLanes)
-    return LaneOrder(*manifest_, schedule_, order_.seed, order_.window_bytes).spans();
+  if (order_.shuffle == Shuffle::kInterleaved)
+    return InterleavedOrder(*manifest_, schedule_, order_.seed, order_.window_bytes).spans();
   uint64_t windows = 0;
-  for (const PieceOrder& pieces : pieces_) windows = std::max(windows, pieces.windows());
+  for (const StripedOrder& pieces : striped_) windows = std::max(windows, pieces.windows());
   if (windows > 0)
     return std::min(windows / schedule_.options().pipelines, schedule_.steps_per_epoch());
   return manifest_->compressed_files() > 0 ? manifest_->files() : 0;
@@ -81,39 +81,40 @@ uint64_t LoadPlan::SeedOf(size_t source) const {
 
 std::vector<Range> LoadPlan::PositionsOf(Range batches) const {
   const ScheduleOptions& options = schedule_.options();
-  const Slice first = schedule_.SliceOf(batches.begin), last = schedule_.SliceOf(batches.end - 1);
-  const Range own{first.own_place, last.own_place + last.size};
-  if (order_.shuffle == Shuffle::kLanes) return {own};
+  const BatchSlice first = schedule_.SliceOf(batches.begin),
+                   last = schedule_.SliceOf(batches.end - 1);
+  const Range own{first.shard_offset, last.shard_offset + last.size};
+  if (order_.shuffle == Shuffle::kInterleaved) return {own};
   std::vector<Range> positions;
-  const auto add = [&, start = first.step.epoch * schedule_.records()](Range places) {
-    AppendRange({start + places.begin, start + places.end}, &positions);
+  const auto add = [&, start = first.step.epoch * schedule_.records()](Range offsets) {
+    AppendRange({start + offsets.begin, start + offsets.end}, &positions);
   };
-  if (order_.shuffle == Shuffle::kPieces && first.step.epoch == schedule_.first_step().epoch) {
-    const uint64_t before = schedule_.SliceOf(0).own_place;
-    first_stretch_.Visit({own.begin - before, own.end - before}, add);
-  } else if (order_.shuffle == Shuffle::kPieces) {
-    const uint64_t begin = StretchOf(schedule_.records(), options).begin;
+  if (order_.shuffle == Shuffle::kStriped && first.step.epoch == schedule_.first_step().epoch) {
+    const uint64_t before = schedule_.SliceOf(0).shard_offset;
+    first_epoch_.Visit({own.begin - before, own.end - before}, add);
+  } else if (order_.shuffle == Shuffle::kStriped) {
+    const uint64_t begin = ShardRange(schedule_.records(), options).begin;
     add({begin + own.begin, begin + own.end});
   } else if (options.pipelines == 1) {
-    add({first.place, last.place + last.size});
+    add({first.offset, last.offset + last.size});
   } else {
     for (uint64_t batch = batches.begin; batch < batches.end; ++batch) {
-      const Slice slice = schedule_.SliceOf(batch);
-      add({slice.place, slice.place + slice.size});
+      const BatchSlice slice = schedule_.SliceOf(batch);
+      add({slice.offset, slice.offset + slice.size});
     }
   }
   return positions;
 }
 
 std::vector<uint64_t> LoadPlan::SlotsOf(uint64_t batch) const {
-  std::vector<Turns> dealt = TurnsOf(batch);
+  std::vector<SourceRows> assigned = RowsOf(batch);
   std::vector<uint64_t> slots(schedule_.SliceOf(batch).size);
-  for (size_t source = 0; source < dealt.size(); ++source) {
-    auto& [rows, numbers] = dealt[source];
+  for (size_t source = 0; source < assigned.size(); ++source) {
+    auto& [rows, numbers] = assigned[source];
     const Selection& records = mixture_.sources()[source];
     const bool shuffles = order_.shuffle == Shuffle::kGlobal;
     PermutePasses(records.size(),
-                  shuffles ? std::optional(Shuffling{SeedOf(source)}) : std::nullopt, &numbers);
+                  shuffles ? std::optional(ShuffleKey{SeedOf(source)}) : std::nullopt, &numbers);
     records.ToSlots(&numbers);
     for (size_t i = 0; i < rows.size(); ++i) slots[rows[i]] = numbers[i];
   }

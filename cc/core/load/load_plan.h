@@ -8,20 +8,20 @@
 #include <vector>
 
 #include "cc/core/load/mixture.h"
-#include "cc/core/load/piece_order.h"
 #include "cc/core/load/schedule.h"
+#include "cc/core/load/striped_order.h"
 
 namespace dataops {
 
-// Graphs store these numbers. kLanes is shuffle="window", and kPieces is shuffle=True.
-enum class Shuffle { kNone = 0, kGlobal = 1, kLanes = 2, kPieces = 3 };
+// Graphs store these numbers. kInterleaved is shuffle="window", and kStriped is shuffle=True.
+enum class Shuffle { kNone = 0, kGlobal = 1, kInterleaved = 2, kStriped = 3 };
 
 struct OrderOptions {
   Shuffle shuffle = Shuffle::kNone;
   uint64_t seed = 0;
   uint64_t window_bytes = 256 << 20;
   std::string selection = {};  // For Mixture.
-  std::string history = {};    // For FirstStretch.
+  std::string history = {};    // For FirstEpochRanges.
 };
 
 // Immutable.
@@ -34,19 +34,19 @@ class LoadPlan {
   const Schedule& schedule() const { return schedule_; }
   const OrderOptions& order() const { return order_; }
   const Mixture& mixture() const { return mixture_; }
-  const PieceOrder& pieces(size_t source) const { return pieces_[source]; }  // With kPieces.
-  bool shuffles_windows() const { return order_.shuffle >= Shuffle::kLanes; }
+  const StripedOrder& striped(size_t source) const { return striped_[source]; }  // With kStriped.
+  bool shuffles_windows() const { return order_.shuffle >= Shuffle::kInterleaved; }
 
   // Stands for the arguments, but not the files.
   uint64_t digest() const { return digest_; }
   // What a source's orders are drawn from.
   uint64_t SeedOf(size_t source) const;
 
-  // The positions of some batches of one epoch, in ascending order. With kLanes they are the
-  // pipeline's own places instead.
+  // The positions of some batches of one epoch, in ascending order. With kInterleaved they are the
+  // pipeline's own offsets instead.
   std::vector<Range> PositionsOf(Range batches) const;
-  std::vector<Turns> TurnsOf(uint64_t batch) const {
-    return mixture_.Deal(PositionsOf({batch, batch + 1}));
+  std::vector<SourceRows> RowsOf(uint64_t batch) const {
+    return mixture_.Assign(PositionsOf({batch, batch + 1}));
   }
   // The slot of each row, in the orders that need no windows.
   std::vector<uint64_t> SlotsOf(uint64_t batch) const;
@@ -66,8 +66,8 @@ class LoadPlan {
   Schedule schedule_;
   OrderOptions order_;
   Mixture mixture_;
-  std::vector<PieceOrder> pieces_;
-  Line first_stretch_;
+  std::vector<StripedOrder> striped_;
+  RangeList first_epoch_;
   uint64_t digest_ = 0;
   uint64_t units_per_epoch_ = 0;  // 0 if a unit is a step.
 };

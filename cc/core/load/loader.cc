@@ -11,9 +11,9 @@ namespace dataops {
 namespace {
 
 // Bounds the requests in a checkpoint, too.
-constexpr size_t kMostJobs = 32;
+constexpr size_t kMaxJobs = 32;
 
-// `rows` leads back to those of the whole batch.
+// `rows` maps the rows that remain to those of the whole batch.
 void DropNullRows(std::vector<std::string_view>* records, std::vector<uint64_t>* rows) {
   if (rows->empty()) AppendNumbers({0, records->size()}, rows);
   size_t kept = 0;
@@ -30,6 +30,12 @@ std::string DescribeSlot(const Manifest& manifest, uint64_t slot) {
   return Concat(manifest.path(file), ": record ", slot - manifest.first_slot(file));
 }
 
+uint64_t BytesOf(const RecordBatch& batch) {
+  uint64_t bytes = 0;
+  for (const std::string_view record : batch.records) bytes += record.size();
+  return bytes;
+}
+
 uint64_t AverageBatchBytes(const LoadPlan& plan) {
   const Manifest& manifest = *plan.manifest();
   const uint64_t rows = std::min<uint64_t>(plan.schedule().options().batch_size, manifest.slots());
@@ -44,13 +50,10 @@ Loader::Loader(FileSystemRef files, std::shared_ptr<const LoadPlan> plan, Loader
       catalog_(std::move(files), plan_->manifest(), options_.index),
       batch_bytes_(AverageBatchBytes(*plan_)),
       windows_(*plan_, catalog_, workers_, std::min(options_.threads + 1, ThreadLimit()),
-               options_.index.warn),
+               options_.stride, options_.index.warn),
       workers_(options_.threads, [this](Workers::Lock& lock, const Cancelled& cancelled) {
         bool worked = false;
-        planning_failure_ = CatchOutOfMemory([&] {
-          worked = DoTask(lock, cancelled);
-          return Status();
-        });
+        planning_failure_ = CatchOutOfMemory([&] { return DoTask(lock, cancelled, &worked); });
         return worked;
       }) {}
 
@@ -67,8 +70,8 @@ void Loader::Request(Range batches) {
 bool Loader::WantsRequests() {
   const Workers::Lock lock = workers_.Acquire();
   uint64_t batches = 0;
-  for (const Range& range : requests_) batches += range.size();
-  return batches < (catalog_.latency()->slow() ? kMostJobs : depth());
+  for (const Range& range : requests_) batches += CountOf(range);
+  return batches < (catalog_.latency()->slow() ? kMaxJobs : depth());
 }
 
 bool Loader::HasRequests() {
@@ -87,19 +90,19 @@ Status Loader::Next(const Cancelled& cancelled, std::any* product) {
         options_.policy.Judge(plan_->manifest()->path(loss.file), *loss.damage_begin, loss.error));
   }
   while (losses_reported_ - job.losses.size() < job.mismatches.size())
-    DATAOPS_RETURN_IF_ERROR(Judge(job.mismatches[losses_reported_++ - job.losses.size()]));
+    DATAOPS_RETURN_IF_ERROR(SkipMismatch(job.mismatches[losses_reported_++ - job.losses.size()]));
   const Status status = std::move(job.status);
   *product = std::move(job.product);
   if (status.ok()) Count(Stat::kRecords, job.rows);
-  losses_reported_ = tries_ = 0;
+  losses_reported_ = attempts_ = 0;
   ++taken_;
   jobs_.pop_front();
-  if (++requests_.front().begin == requests_.front().end) requests_.pop_front();
+  if ((requests_.front().begin += options_.stride) >= requests_.front().end) requests_.pop_front();
   workers_.Wake();
   return status;
 }
 
-Status Loader::Judge(const LeftOut& mismatch) {
+Status Loader::SkipMismatch(const SkippedRecord& mismatch) {
   if (mismatched_.count(mismatch.slot) > 0) return {};
   if (mismatched_.size() >= options_.max_mismatches) {
     return Error(Code::kInvalidArgument, "more than max_corruptions=", options_.max_mismatches,
@@ -110,21 +113,23 @@ Status Loader::Judge(const LeftOut& mismatch) {
   return {};
 }
 
-// A read that failed before the latest report is done again, so no error is older than the last
-// call.
+// A read that failed before the latest reported failure is done again, so that an error which is
+// reported is never older than the previous call.
 Status Loader::AwaitFirst(Workers::Lock& lock, const Cancelled& cancelled) {
   const auto done = [this] { return !jobs_.empty() && jobs_.front().state == Job::State::kDone; };
   for (;;) {
     DATAOPS_RETURN_IF_ERROR(
         workers_.Await(lock, [&] { return done() || !planning_failure_.ok(); }, cancelled));
     if (!done()) return std::exchange(planning_failure_, {});
-    const std::vector<Loss>& losses = jobs_.front().losses;
-    const auto failure = std::find_if(losses.begin(), losses.end(),
-                                      [](const Loss& loss) { return !loss.damage_begin; });
-    if (losses_reported_ > 0 || failure == losses.end()) return {};
-    if (jobs_.front().failures_seen == failures_) {
+    const Job& job = jobs_.front();
+    const auto lost = std::find_if(job.losses.begin(), job.losses.end(),
+                                   [](const Loss& loss) { return !loss.damage_begin; });
+    const Status* failure = lost != job.losses.end() ? &lost->error : nullptr;
+    if (job.status.code() == Code::kResourceExhausted) failure = &job.status;
+    if (losses_reported_ > 0 || failure == nullptr) return {};
+    if (job.failures_seen == failures_) {
       ++failures_;
-      return IsTransient(failure->error) && ++tries_ < kMaxReadAttempts ? failure->error : Status();
+      return IsTransient(*failure) && ++attempts_ < kMaxReadAttempts ? *failure : Status();
     }
     DATAOPS_RETURN_IF_ERROR(RedoFirst(lock, cancelled));
   }
@@ -144,53 +149,54 @@ Status Loader::RedoFirst(Workers::Lock& lock, const Cancelled& cancelled) {
 }
 
 size_t Loader::depth() const {
-  constexpr uint64_t kScatteredReadsAtOnce = 1024;
+  constexpr uint64_t kRandomReadsAtOnce = 1024;
   const size_t for_cores = 2 * std::min(options_.threads, ThreadLimit() - 1) + 3;
   if (plan_->order().shuffle != Shuffle::kGlobal || !catalog_.latency()->slow())
-    return std::min(for_cores, kMostJobs);
-  return std::clamp<uint64_t>(kScatteredReadsAtOnce / plan_->schedule().options().batch_size, 2,
-                              kMostJobs);
+    return std::min(for_cores, kMaxJobs);
+  return std::clamp<uint64_t>(kRandomReadsAtOnce / plan_->schedule().options().batch_size, 2,
+                              kMaxJobs);
 }
 
-bool Loader::DoTask(Workers::Lock& lock, const Cancelled& cancelled) {
-  if (is_pausing_ || requests_.empty()) return false;
-  if (!quota_) quota_.emplace(workers_.Locked([this] { GiveBack(); }));
+Status Loader::DoTask(Workers::Lock& lock, const Cancelled& cancelled, bool* worked) {
+  if (is_pausing_ || requests_.empty()) return {};
+  if (!quota_) quota_.emplace(workers_.Locked([this] { ReleaseExcess(); }));
   PlanJobs();
   uint64_t first_unstarted = 0;
   for (const Job& job : jobs_) {
     if (job.state == Job::State::kNew || windows_.IsRequired()) break;
     first_unstarted = job.batch + 1;
   }
-  windows_.Plan(requests_, first_unstarted);
-  Account();
+  windows_.Update(requests_, first_unstarted);
+  UpdateQuota();
   for (Job& job : jobs_) {
     if (job.state == Job::State::kRunning || job.state == Job::State::kDone) continue;
     bool is_read = false;
-    const StageRef stage = job.gatherer ? nullptr : windows_.Covering(job.batch, &is_read);
-    if (!MayRun(job, stage.get(), is_read)) continue;
-    Run(job, stage, lock, cancelled);
-    return true;
+    const BatchGroupRef group = job.gatherer ? nullptr : windows_.GroupOf(job.batch, &is_read);
+    if (!MayRun(job, group.get(), is_read)) continue;
+    Run(job, group, lock, cancelled);
+    *worked = true;
+    return {};
   }
-  return windows_.Work(lock, *quota_, cancelled);
+  return windows_.Work(lock, *quota_, cancelled, worked);
 }
 
 void Loader::PlanJobs() {
   const size_t depth = this->depth();
   uint64_t passed = 0;
   for (const Range& range : requests_) {
-    while (jobs_.size() < depth && jobs_.size() - passed < range.size()) {
-      const uint64_t batch = range.begin + jobs_.size() - passed;
+    while (jobs_.size() < depth && jobs_.size() - passed < CountOf(range)) {
+      const uint64_t batch = range.begin + (jobs_.size() - passed) * options_.stride;
       jobs_.emplace_back().batch = batch;
     }
-    passed += range.size();
+    passed += CountOf(range);
     if (jobs_.size() < passed) return;
   }
 }
 
-bool Loader::MayRun(const Job& job, const Stage* stage, bool is_read) {
+bool Loader::MayRun(const Job& job, const BatchGroup* group, bool is_read) {
   if (job.gatherer) return !IsInFlight(job.gatherer->awaited());
   const bool is_first = &job == &jobs_.front();
-  if (stage == nullptr) {
+  if (group == nullptr) {
     if (windows_.IsWanted()) return false;
   } else if (!is_read) {
     // The first batch does not wait for parts that it has no record of.
@@ -199,41 +205,66 @@ bool Loader::MayRun(const Job& job, const Stage* stage, bool is_read) {
   return is_first || quota_->Admits(batch_bytes_);
 }
 
-void Loader::Run(Job& job, const StageRef& stage, Workers::Lock& lock, const Cancelled& cancelled) {
+void Loader::Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock,
+                 const Cancelled& cancelled) {
   if (!job.gatherer) {
-    job.failures_seen = stage ? failures_at_retry_ : failures_;
+    job.failures_seen = group ? failures_at_retry_ : failures_;
     job.bytes = batch_bytes_;
   }
   job.state = Job::State::kRunning;
   job.missing = nullptr;
-  uint64_t bytes = 0;
+  // A job that runs ahead was admitted on an estimate. If it turns out far larger, as where a
+  // file's long records begin, it must be admitted again.
+  const uint64_t max_bytes = &job == &jobs_.front() ? UINT64_MAX : 2 * job.bytes + (1 << 20);
+  uint64_t bytes = 0, excess = 0;
   const Window::Part* missing = nullptr;
   job.status = workers_.Unlocked(lock, [&] {
     Gathered gathered;
-    DATAOPS_RETURN_IF_ERROR(stage ? stage->Draw(*plan_, job.batch, &gathered, &missing)
-                                  : Gather(job, cancelled, &gathered));
-    return Finish(job, stage.get(), std::move(gathered), &bytes);
+    DATAOPS_RETURN_IF_ERROR(group ? group->Collect(*plan_, job.batch, &gathered, &missing)
+                                  : Gather(job, max_bytes, cancelled, &gathered, &excess));
+    if (const uint64_t size = group ? BytesOf(gathered.batch) : 0; size > max_bytes) {
+      excess = size;
+      return Pending();
+    }
+    return Finish(job, group.get(), std::move(gathered), &bytes);
   });
-  if (job.status.pending() && !stage) {
+  batch_bytes_ = std::max(batch_bytes_, excess);
+  if (job.status.pending() && !group && excess == 0) {
     job.state = Job::State::kWaiting;
     workers_.WakeAfter(*job.gatherer->awaited());
   } else if (job.status.pending() || job.status.code() == Code::kCancelled) {
     job = {job.batch};
-    if (missing != nullptr) job.missing = {stage, missing};
+    if (missing != nullptr) job.missing = {group, missing};
   } else {
     job.state = Job::State::kDone;
+    job.gatherer = nullptr;  // In case it ran out of memory.
     job.bytes = bytes;
     batch_bytes_ = std::max(bytes, batch_bytes_ - batch_bytes_ / 8);
   }
 }
 
-Status Loader::Gather(Job& job, const Cancelled& cancelled, Gathered* gathered) {
+// If the batch is larger than `max_bytes`, it reads nothing, sets `excess` to that size and returns
+// Pending().
+Status Loader::Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, Gathered* gathered,
+                      uint64_t* excess) {
   const Manifest& manifest = *plan_->manifest();
   if (!job.gatherer) {
-    const std::vector<uint64_t> slots = plan_->SlotsOf(job.batch);
+    std::vector<uint64_t> slots = plan_->SlotsOf(job.batch);
     job.gatherer = std::make_unique<Gatherer>(catalog_, slots);
-    if (plan_->order().shuffle == Shuffle::kNone && !slots.empty()) {  // Ahead of its turn.
+    // The batches of a global shuffle are all alike, and have all files open soon.
+    if (plan_->order().shuffle == Shuffle::kNone && !slots.empty()) {
       catalog_.Open(std::min(manifest.FileOf(slots.back() + 1) + 1, manifest.files() - 1));
+      job.unmeasured = std::move(slots);
+    }
+  }
+  if (!job.unmeasured.empty() && max_bytes != UINT64_MAX) {
+    RecordSizes sizes(catalog_);
+    sizes.Begin(cancelled);
+    const uint64_t size = sizes.BytesOf(job.unmeasured);
+    if (sizes.is_final()) job.unmeasured.clear();
+    if (sizes.is_final() && size > max_bytes) {
+      *excess = size;
+      return Pending();
     }
   }
   DATAOPS_RETURN_IF_ERROR(job.gatherer->Step(cancelled));
@@ -241,12 +272,12 @@ Status Loader::Gather(Job& job, const Cancelled& cancelled, Gathered* gathered) 
   return {};
 }
 
-Status Loader::Finish(Job& job, const Stage* stage, Gathered gathered, uint64_t* bytes) const {
+Status Loader::Finish(Job& job, const BatchGroup* group, Gathered gathered, uint64_t* bytes) const {
   RecordBatch& batch = gathered.batch;
-  std::vector<uint64_t> slots, rows;  // Only trouble needs them.
+  std::vector<uint64_t> slots, rows;  // Filled only for an error.
   const auto slot_of = [&](size_t row) {
     if (slots.empty())
-      slots = stage ? stage->SlotsOf(*plan_, job.batch) : plan_->SlotsOf(job.batch);
+      slots = group ? group->SlotsOf(*plan_, job.batch) : plan_->SlotsOf(job.batch);
     return slots[rows.empty() ? row : rows[row]];
   };
   const auto describe = [&](size_t row) {
@@ -258,11 +289,12 @@ Status Loader::Finish(Job& job, const Stage* stage, Gathered gathered, uint64_t*
     if (!may_shorten) return {};
     DropNullRows(&batch.records, &rows);
   }
-  // A view would keep a whole window alive. Without the copy, parsing hides the wait for memory.
+  // A product that views a record would keep its whole window alive, so such records are copied.
+  // Otherwise it is faster to parse them where they are.
   const auto is_kept = [&](std::string_view record) {
     return record.size() >= options_.copies_below;
   };
-  if (stage != nullptr && std::any_of(batch.records.begin(), batch.records.end(), is_kept))
+  if (group != nullptr && std::any_of(batch.records.begin(), batch.records.end(), is_kept))
     batch.Compact();
   Status status = options_.finish(batch, describe, &job.product, bytes);
   if (status.code() == Code::kInvalidArgument && options_.find_mismatches && may_shorten) {
@@ -279,16 +311,16 @@ Status Loader::Finish(Job& job, const Stage* stage, Gathered gathered, uint64_t*
   return status;
 }
 
-void Loader::Account() {
+void Loader::UpdateQuota() {
   uint64_t bytes = windows_.held();
   for (const Job& job : jobs_) bytes += job.bytes;
   quota_->Hold(bytes);
 }
 
-// What is needed last goes first.
-void Loader::GiveBack() {
+// Drops read-ahead until it is within its share, starting with what is needed last.
+void Loader::ReleaseExcess() {
   const auto holds_too_much = [this] {
-    Account();
+    UpdateQuota();
     return quota_->held() > MemoryQuota::share();
   };
   while (holds_too_much() && windows_.DropLast()) {
@@ -296,7 +328,7 @@ void Loader::GiveBack() {
   for (size_t i = jobs_.size(); i-- > 1 && holds_too_much();) {
     if (jobs_[i].state != Job::State::kRunning) jobs_[i] = {jobs_[i].batch};
   }
-  Account();
+  UpdateQuota();
 }
 
 void Loader::Save(FieldWriter* fields) {
@@ -314,7 +346,7 @@ void Loader::Save(FieldWriter* fields) {
 Status Loader::Restore(FieldReader* fields, const Cancelled& cancelled) {
   const uint64_t files = fields->Number(), arguments = fields->Number();
   const uint64_t losses_reported = fields->Number(), count = fields->Number();
-  if (!fields->Expect(count <= kMostJobs)) return {};
+  if (!fields->Expect(count <= kMaxJobs)) return {};
   if (files != plan_->manifest()->digest()) {
     return Status(Code::kFailedPrecondition,
                   "the checkpoint was saved with other files, or the files have changed since");

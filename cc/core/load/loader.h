@@ -1,4 +1,9 @@
-// Makes the batches of `load` on several threads, and delivers them in order.
+// Makes the batches of `load` on several threads, and delivers them in order. The TensorFlow kernel
+// and the NumPy iterator each own one: they Request ranges of batches, and take them with Next.
+//
+// Each of the next few batches is a *job*. A job collects its records from the windows of a
+// WindowQueue, or, for plain files that are fast or globally shuffled, reads them with a Gatherer
+// of its own. It then passes them to `finish`, which parses them.
 #ifndef CC_CORE_LOAD_LOADER_H_
 #define CC_CORE_LOAD_LOADER_H_
 
@@ -29,14 +34,17 @@ struct LoaderOptions {
   IndexOptions index;
   DamagePolicy policy;
   size_t threads = 1;  // Besides the consumer's.
-  // Turns records into what the consumer wants, on any thread. `bytes` is what that holds beside
-  // them.
+  // Converts records to what the consumer wants, on any thread. It adds to `bytes` the memory that
+  // the product takes beside the records.
   std::function<Status(const RecordBatch&, const DescribeRow&, std::any* product, uint64_t* bytes)>
       finish;
   size_t copies_below = 0;  // `finish` neither changes nor keeps a view of a shorter record.
   // If set, the rows that it names after `finish` has failed are left out, up to `max_mismatches`.
   std::function<std::vector<Mismatch>(const RecordBatch&)> find_mismatches = nullptr;
   uint64_t max_mismatches = 0;
+  // Of each requested range, only the batches begin, begin + stride and so on are made. Above 1, it
+  // allows just one call of Request, and no Save.
+  uint64_t stride = 1;
 };
 
 // For one consumer at a time.
@@ -51,19 +59,20 @@ class Loader {
   bool WantsRequests();
   bool HasRequests();
 
-  // The first requested batch. Each loss or mismatch in it that is an error is first reported by a
-  // call of its own. `product` stays empty if the batch has become too short to be yielded. After a
-  // read error that may pass, the next call tries the same batch again.
+  // Gives the first requested batch. Each loss or mismatch in it that is an error is first reported
+  // by a call of its own. `product` stays empty if the batch has become too short to be yielded.
+  // After a transient error, which a lack of memory is too, the next call tries the same batch
+  // again.
   Status Next(const Cancelled& cancelled, std::any* product);
 
-  uint64_t taken() const { return taken_; }  // Batches, with those that an error has cost.
+  uint64_t taken() const { return taken_; }  // Batches, with those lost to errors.
 
   void Save(FieldWriter* fields);
   // For a new loader. If `fields` turns out malformed, its ok() is false.
   Status Restore(FieldReader* fields, const Cancelled& cancelled);
 
  private:
-  struct LeftOut {
+  struct SkippedRecord {
     uint64_t slot;
     std::string message;
   };
@@ -74,38 +83,41 @@ class Loader {
     uint64_t batch = 0;
     State state = State::kNew;
     uint64_t bytes = 0;          // What it holds, or is expected to.
-    uint64_t failures_seen = 0;  // How many had been reported when its records were read.
+    uint64_t failures_seen = 0;  // The value of `failures_` when its records were read.
     std::unique_ptr<Gatherer> gatherer = nullptr;  // If it reads for itself.
-    std::shared_ptr<const Window::Part> missing =
-        nullptr;  // If it draws from windows: a part that it needs.
+    std::vector<uint64_t> unmeasured = {};  // The gatherer's slots, until their size is checked.
+    // If it collects from windows: a part that it waits for.
+    std::shared_ptr<const Window::Part> missing = nullptr;
 
     Status status = {};
     std::vector<Loss> losses = {};
-    std::vector<LeftOut> mismatches = {};
+    std::vector<SkippedRecord> mismatches = {};
     std::any product = {};
     uint64_t rows = 0;
   };
 
   Status AwaitFirst(Workers::Lock& lock, const Cancelled& cancelled);
   Status RedoFirst(Workers::Lock& lock, const Cancelled& cancelled);
-  size_t depth() const;
-  bool DoTask(Workers::Lock& lock, const Cancelled& cancelled);
+  uint64_t CountOf(Range batches) const { return DivideUp(batches.size(), options_.stride); }
+  size_t depth() const;  // How many jobs it keeps.
+  Status DoTask(Workers::Lock& lock, const Cancelled& cancelled, bool* worked);
   void PlanJobs();
-  bool MayRun(const Job& job, const Stage* stage, bool is_read);
-  void Run(Job& job, const StageRef& stage, Workers::Lock& lock, const Cancelled& cancelled);
-  Status Gather(Job& job, const Cancelled& cancelled, Gathered* gathered);
-  Status Finish(Job& job, const Stage* stage, Gathered gathered, uint64_t* bytes) const;
-  Status Judge(const LeftOut& mismatch);
-  void Account();
-  void GiveBack();
+  bool MayRun(const Job& job, const BatchGroup* group, bool is_read);
+  void Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock, const Cancelled& cancelled);
+  Status Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, Gathered* gathered,
+                uint64_t* excess);
+  Status Finish(Job& job, const BatchGroup* group, Gathered gathered, uint64_t* bytes) const;
+  Status SkipMismatch(const SkippedRecord& mismatch);
+  void UpdateQuota();
+  void ReleaseExcess();
 
   const std::shared_ptr<const LoadPlan> plan_;
   LoaderOptions options_;
   Catalog catalog_;
   uint64_t taken_ = 0;
-  // Of the first batch.
+  // These two are about the first batch.
   size_t losses_reported_ = 0;
-  uint64_t tries_ = 0;
+  uint64_t attempts_ = 0;
   std::set<uint64_t> mismatched_;  // Slots. Each counts once, not once an epoch.
 
   // Guarded by the workers' lock.
@@ -114,8 +126,8 @@ class Loader {
   uint64_t batch_bytes_;  // What the next job is expected to hold.
   WindowQueue windows_;
   std::optional<MemoryQuota> quota_;  // From the first task on.
-  uint64_t failures_ = 0;             // Of reads, that have been reported.
-  uint64_t failures_at_retry_ = 0;    // Of the windows.
+  uint64_t failures_ = 0;             // Failed reads that have been reported.
+  uint64_t failures_at_retry_ = 0;    // Its value when the windows were last retried.
   bool is_pausing_ = false;
   Status planning_failure_;
   Workers workers_;

@@ -1,8 +1,15 @@
-// The sources that `load` draws on, and whose turn it is at each position. Plain files are one
-// source. Seeded orders depend on every detail.
+// The sources of a `load`, and which of them supplies the record at each position: the C++ side of
+// `mix`. Without a mix there is one source. LoadPlan owns it. Seeded orders depend on every detail.
 //
-// A source counts its own *turns*, from the start of the first epoch. With n records, turn t is
-// place t % n of its *pass* t / n, so that it goes through all records before it repeats any.
+// Each source has a stream of its own, whose *source positions* count from the start of the first
+// epoch. In a source of n records, source position p is offset p % n of *pass* p / n, so a source
+// goes through all its records before it repeats any.
+//
+// Example, with the weights 3 and 1:
+//
+//   position          0  1  2  3  4  5  6  7
+//   source            A  A  B  A  A  A  B  A
+//   source position   0  1  0  2  3  4  1  5
 #ifndef CC_CORE_LOAD_MIXTURE_H_
 #define CC_CORE_LOAD_MIXTURE_H_
 
@@ -14,10 +21,10 @@
 
 namespace dataops {
 
-// The rows of a batch that one source fills, and its turn at each. Both ascend.
-struct Turns {
+// The rows of a batch that one source fills, and its source position at each. Both ascend.
+struct SourceRows {
   std::vector<uint64_t> rows;
-  std::vector<uint64_t> turns;
+  std::vector<uint64_t> positions;
 };
 
 // Immutable. The manifest must outlive it.
@@ -29,20 +36,23 @@ class Mixture {
 
   const std::vector<Selection>& sources() const { return sources_; }
   uint64_t records() const { return records_; }  // Of all sources, which is the length of an epoch.
+  uint64_t file_bytes() const { return file_bytes_; }  // Uncompressed, with each file once.
 
-  Range TurnsAt(Range positions, size_t source) const;
-  // One for each source. The batch's rows are at `positions`.
-  std::vector<Turns> Deal(const std::vector<Range>& positions) const;
+  // The source positions that `source` has among `positions`.
+  Range SourcePositions(Range positions, size_t source) const;
+  // Divides a batch whose rows are at `positions`. The result has an entry for each source.
+  std::vector<SourceRows> Assign(const std::vector<Range>& positions) const;
 
  private:
-  // The sources are halved again and again.
+  // The sources form a binary tree, and each node divides its positions between its two halves.
   Proportion FirstHalfOf(Range sources) const;
-  void Deal(Range sources, uint64_t first_turn, std::vector<uint64_t> rows,
-            std::vector<Turns>* dealt) const;
+  void Assign(Range sources, uint64_t first_position, std::vector<uint64_t> rows,
+              std::vector<SourceRows>* assigned) const;
 
   std::vector<Selection> sources_;
   std::vector<uint64_t> weights_before_ = {0};
   uint64_t records_ = 0;
+  uint64_t file_bytes_ = 0;
 };
 
 }  // namespace dataops

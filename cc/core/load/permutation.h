@@ -26,18 +26,18 @@ class Permutation {
     for (uint64_t& round_key : keys_) round_key = random.Next();
   }
 
-  // Replaces each of `places`. Many at once, because independent values overlap in the CPU.
-  void Apply(std::vector<uint64_t>* places) const {
-    std::vector<size_t> outside(places->size());
+  // Replaces each of `offsets`. Many at once, because independent values overlap in the CPU.
+  void Apply(std::vector<uint64_t>* offsets) const {
+    std::vector<size_t> outside(offsets->size());
     size_t count = outside.size();
     for (size_t i = 0; i < count; ++i) outside[i] = i;
     while (count > 0) {
       size_t kept = 0;
       for (size_t i = 0; i < count; ++i) {
-        uint64_t& place = (*places)[outside[i]];
-        place = Encrypt(place);
+        uint64_t& offset = (*offsets)[outside[i]];
+        offset = Encrypt(offset);
         outside[kept] = outside[i];
-        kept += place >= size_;
+        kept += offset >= size_;
       }
       count = kept;
     }
@@ -60,22 +60,23 @@ class Permutation {
 };
 
 // Gives each pass over some things a permutation of its own.
-struct Shuffling {
+struct ShuffleKey {
   uint64_t seed = 0;
   uint64_t first_pass = 0;
 };
 
 // Replaces ascending turns at passes over `size` things with the things.
-inline void PermutePasses(uint64_t size, std::optional<Shuffling> shuffling,
+inline void PermutePasses(uint64_t size, std::optional<ShuffleKey> shuffle_key,
                           std::vector<uint64_t>* turns) {
-  std::vector<uint64_t> places;
+  std::vector<uint64_t> offsets;
   for (auto next = turns->begin(); next != turns->end();) {
     const uint64_t pass = *next / size;
-    places.assign(next, std::lower_bound(next, turns->end(), (pass + 1) * size));
-    for (uint64_t& place : places) place -= pass * size;
-    if (shuffling)
-      Permutation(size, HashPair(shuffling->seed, shuffling->first_pass + pass)).Apply(&places);
-    next = std::copy(places.begin(), places.end(), next);
+    offsets.assign(next, std::lower_bound(next, turns->end(), (pass + 1) * size));
+    for (uint64_t& offset : offsets) offset -= pass * size;
+    if (shuffle_key)
+      Permutation(size, HashPair(shuffle_key->seed, shuffle_key->first_pass + pass))
+          .Apply(&offsets);
+    next = std::copy(offsets.begin(), offsets.end(), next);
   }
 }
 

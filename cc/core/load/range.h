@@ -14,7 +14,7 @@ struct Range {
   uint64_t end = 0;
 
   uint64_t size() const { return end - begin; }
-  bool Holds(uint64_t number) const { return number - begin < size(); }
+  bool Contains(uint64_t number) const { return number - begin < size(); }
 };
 
 inline uint64_t DivideUp(uint64_t a, uint64_t b) { return a / b + (a % b != 0); }
@@ -54,7 +54,7 @@ inline size_t LastNotAbove(const std::vector<uint64_t>& sorted, uint64_t value) 
 }
 
 // Ranges laid end to end, so that their numbers are counted through from 0.
-class Line {
+class RangeList {
  public:
   void Append(Range range) {
     if (range.size() == 0) return;

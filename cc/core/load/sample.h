@@ -9,7 +9,7 @@
 
 namespace dataops {
 
-// Divides a line between two sides so that each has its share, within 1, of every stretch.
+// Divides a line between two sides so that each has its share, within 1, of every shard.
 struct Proportion {
   uint64_t part = 0;
   uint64_t whole = 1;

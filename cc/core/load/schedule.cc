@@ -7,7 +7,7 @@
 namespace dataops {
 namespace {
 
-constexpr int64_t kLargestBatch = int64_t{1} << 31;
+constexpr int64_t kMaxBatchSize = int64_t{1} << 31;
 
 Status CheckRange(const char* name, int64_t value, int64_t lowest, int64_t highest) {
   if (value >= lowest && value <= highest) return {};
@@ -18,16 +18,16 @@ Status CheckRange(const char* name, int64_t value, int64_t lowest, int64_t highe
 }  // namespace
 
 Status Schedule::Create(uint64_t records, const ScheduleOptions& options, Schedule* schedule) {
-  DATAOPS_RETURN_IF_ERROR(CheckRange("batch_size", options.batch_size, 1, kLargestBatch));
-  DATAOPS_RETURN_IF_ERROR(CheckRange("the shard count", options.pipelines, 1, kMostReplicas));
+  DATAOPS_RETURN_IF_ERROR(CheckRange("batch_size", options.batch_size, 1, kMaxBatchSize));
+  DATAOPS_RETURN_IF_ERROR(CheckRange("the shard count", options.pipelines, 1, kMaxReplicas));
   DATAOPS_RETURN_IF_ERROR(
       CheckRange("the shard index", options.pipeline, 0, options.pipelines - 1));
   DATAOPS_RETURN_IF_ERROR(CheckRange("the replicas of a shard", options.replicas_each, 1,
-                                     kMostReplicas / options.pipelines));
-  const int64_t most_epochs = (kEndless - 1) / (records + options.replicas_each);
-  DATAOPS_RETURN_IF_ERROR(CheckRange("epochs", options.epochs.value_or(0), 0, most_epochs));
+                                     kMaxReplicas / options.pipelines));
+  const int64_t max_epochs = (kEndless - 1) / (records + options.replicas_each);
+  DATAOPS_RETURN_IF_ERROR(CheckRange("epochs", options.epochs.value_or(0), 0, max_epochs));
   DATAOPS_RETURN_IF_ERROR(
-      CheckRange("start", options.start, 0, options.epochs.value_or(most_epochs) * records));
+      CheckRange("start", options.start, 0, options.epochs.value_or(max_epochs) * records));
 
   Schedule& made = *schedule = {};
   made.options_ = options;
@@ -39,8 +39,8 @@ Status Schedule::Create(uint64_t records, const ScheduleOptions& options, Schedu
                  " records, and a step takes ", made.step_size());
   }
   if (records == 0) return {};
-  const uint64_t place = options.start % records;
-  made.first_ = {options.start / records, place % made.step_size(), place / made.step_size()};
+  const uint64_t offset = options.start % records;
+  made.first_ = {options.start / records, offset % made.step_size(), offset / made.step_size()};
   made.first_epoch_steps_ = made.StepsFrom(made.first_.origin) - made.first_.step;
   made.batches_ = kEndless;
   if (options.epochs) made.batches_ = made.BatchAt(*options.epochs, 0);
@@ -60,15 +60,15 @@ Step Schedule::StepOf(uint64_t steps_done) const {
   return {first_.epoch + 1 + later / each, 0, later % each};
 }
 
-Slice Schedule::SliceOf(uint64_t batch) const {
+BatchSlice Schedule::SliceOf(uint64_t batch) const {
   const uint64_t each = options_.replicas_each, first_replica = options_.pipeline * each;
   const uint64_t replica = first_replica + batch % each;
   const Step step = StepOf(batch / each);
-  const uint64_t place = step.origin + step.step * step_size();
-  const uint64_t size = std::min(step_size(), records_ - place);
+  const uint64_t offset = step.origin + step.step * step_size();
+  const uint64_t size = std::min(step_size(), records_ - offset);
   const uint64_t begin = ShareBegin(size, replicas_, replica);
   return {
-      step, place + begin,
+      step, offset + begin,
       step.step * each * options_.batch_size + begin - ShareBegin(size, replicas_, first_replica),
       ShareBegin(size, replicas_, replica + 1) - begin};
 }

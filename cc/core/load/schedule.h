@@ -22,31 +22,31 @@ struct ScheduleOptions {
   bool drop_remainder = false;
 };
 
-// The steps of an epoch begin at the places `origin + step * step_size`.
+// The steps of an epoch begin at the offsets `origin + step * step_size`.
 struct Step {
   uint64_t epoch = 0;
   uint64_t origin = 0;  // Not 0 only in the first epoch, if `start` lies within a step.
   uint64_t step = 0;
 };
 
-// The places of one batch.
-struct Slice {
+// The offsets of one batch.
+struct BatchSlice {
   Step step;
-  uint64_t place = 0;
-  uint64_t own_place = 0;  // How many places of this epoch's earlier batches this pipeline has.
+  uint64_t offset = 0;
+  uint64_t shard_offset = 0;  // How many offsets of this epoch's earlier batches this pipeline has.
   uint64_t size = 0;
 };
 
-// Where the share of `replica` begins if `places` are divided evenly.
-inline uint64_t ShareBegin(uint64_t places, uint64_t replicas, uint64_t replica) {
-  return replica * (places / replicas) + std::min(replica, places % replicas);
+// Where the share of `replica` begins if `offsets` are divided evenly.
+inline uint64_t ShareBegin(uint64_t offsets, uint64_t replicas, uint64_t replica) {
+  return replica * (offsets / replicas) + std::min(replica, offsets % replicas);
 }
 
 // Batches are numbered from 0, which is at `start`, and only this pipeline's count.
 class Schedule {
  public:
   static constexpr uint64_t kEndless = uint64_t{1} << 62;
-  static constexpr int64_t kMostReplicas = 1 << 24;
+  static constexpr int64_t kMaxReplicas = 1 << 24;
 
   static Status Create(uint64_t records, const ScheduleOptions& options, Schedule* schedule);
 
@@ -57,7 +57,7 @@ class Schedule {
   uint64_t batches() const { return batches_; }  // Or kEndless.
   const Step& first_step() const { return first_; }
 
-  Slice SliceOf(uint64_t batch) const;
+  BatchSlice SliceOf(uint64_t batch) const;
   // The first batch at or after step `step` of `epoch`, or batches() if there is none.
   uint64_t BatchAt(uint64_t epoch, uint64_t step) const;
   // Where `span` begins if an epoch's steps are cut evenly into `spans`.

@@ -10,16 +10,16 @@ namespace dataops {
 namespace {
 
 // Graphs store these numbers.
-enum CutKind : uint64_t { kRuns = 0, kList = 1, kSample = 2 };
+enum FilterKind : uint64_t { kRuns = 0, kList = 1, kSample = 2 };
 
-constexpr uint64_t kMostCuts = 4096;
-constexpr uint64_t kLargestSelection = uint64_t{1} << 56;
-constexpr uint64_t kMostSorted = uint64_t{1} << 28;
-constexpr uint64_t kWidestGap = 16 << 10;
+constexpr uint64_t kMaxFilters = 4096;
+constexpr uint64_t kMaxSelection = uint64_t{1} << 56;
+constexpr uint64_t kMaxSorted = uint64_t{1} << 28;
+constexpr uint64_t kMaxInflatedGap = 1 << 20;  // About the distance between restart points.
 
-// Estimates may be of records that are selected many times.
+// It saturates, because a selection may repeat its records any number of times.
 uint64_t Estimate(uint64_t bytes, uint64_t count, uint64_t of) {
-  return std::min<__uint128_t>(__uint128_t{bytes} * count / of, kLargestSelection);
+  return std::min<__uint128_t>(__uint128_t{bytes} * count / of, kMaxSelection);
 }
 
 }  // namespace
@@ -28,12 +28,18 @@ Selection::Selection(const Manifest& manifest, Range files)
     : manifest_(&manifest),
       files_(files),
       size_(manifest.first_slot(files.end) - manifest.first_slot(files.begin)) {
-  FindPortions();
+  FindSpans();
 }
 
-void Selection::ReadCuts(FieldReader* fields) {
-  const uint64_t cuts = fields->Number();
-  for (uint64_t i = 0; i < cuts && fields->Expect(i < kMostCuts); ++i) {
+Selection::Selection(const Manifest& manifest, std::vector<uint64_t> slots)
+    : manifest_(&manifest), files_{0, manifest.files()} {
+  AddList(std::move(slots));
+  FindSpans();
+}
+
+void Selection::ReadFilters(FieldReader* fields) {
+  const uint64_t filters = fields->Number();
+  for (uint64_t i = 0; i < filters && fields->Expect(i < kMaxFilters); ++i) {
     switch (fields->Number()) {
       case kRuns:
         ReadRuns(fields);
@@ -48,7 +54,7 @@ void Selection::ReadCuts(FieldReader* fields) {
         fields->Expect(false);
     }
   }
-  if (fields->ok() && cuts > 0) FindPortions();
+  if (fields->ok() && filters > 0) FindSpans();
 }
 
 void Selection::ReadRuns(FieldReader* fields) {
@@ -62,7 +68,7 @@ void Selection::ReadRuns(FieldReader* fields) {
   for (uint64_t left = fields->Number(); left > 0; --left) {
     const uint64_t first = fields->Number(), count = fields->Number();
     const int64_t stride = fields->Number();
-    if (!fields->Expect(first < size_ && count > 0 && count <= kLargestSelection - size)) return;
+    if (!fields->Expect(first < size_ && count > 0 && count <= kMaxSelection - size)) return;
     ascends_ &= first >= last && stride >= 0;
     last = first + __int128_t{stride} * (count - 1);
     if (!fields->Expect(last >= 0 && last < size_)) return;
@@ -70,7 +76,7 @@ void Selection::ReadRuns(FieldReader* fields) {
     starts.push_back(std::exchange(size, size + count));
   }
   size_ = size;
-  cuts_.push_back([runs, starts](std::vector<uint64_t>* numbers) {
+  filters_.push_back([runs, starts](std::vector<uint64_t>* numbers) {
     for (uint64_t& number : *numbers) {
       const size_t run = LastNotAbove(starts, number);
       number = runs[run].first + (number - starts[run]) * runs[run].stride;
@@ -89,7 +95,8 @@ void Selection::ReadList(FieldReader* fields) {
 
 void Selection::AddList(std::vector<uint64_t> list) {
   size_ = list.size();
-  cuts_.push_back([list = std::move(list)](std::vector<uint64_t>* numbers) {
+  has_list_ = true;
+  filters_.push_back([list = std::move(list)](std::vector<uint64_t>* numbers) {
     for (uint64_t& number : *numbers) number = list[number];
   });
 }
@@ -98,38 +105,37 @@ void Selection::ReadSample(FieldReader* fields) {
   const uint64_t chosen = fields->Number(), key = fields->Number();
   const bool takes_others = fields->Number();
   if (!fields->Expect(chosen <= size_)) return;
-  cuts_.push_back([sample = Sample(size_, chosen, key, takes_others)](
-                      std::vector<uint64_t>* numbers) { sample.Apply(numbers); });
+  filters_.push_back([sample = Sample(size_, chosen, key, takes_others)](
+                         std::vector<uint64_t>* numbers) { sample.Apply(numbers); });
   size_ = takes_others ? size_ - chosen : chosen;
 }
 
 Status Selection::Sort() {
   if (ascends_) return {};
-  if (size_ > kMostSorted) {
-    return Error(Code::kInvalidArgument, "to be shuffled, a selection of more than ", kMostSorted,
+  if (size_ > kMaxSorted) {
+    return Error(Code::kInvalidArgument, "to be shuffled, a selection of more than ", kMaxSorted,
                  " records must name them in ascending order");
   }
   std::vector<uint64_t> list(size_);
   std::iota(list.begin(), list.end(), 0);
-  for (; !cuts_.empty(); cuts_.pop_back()) cuts_.back()(&list);
+  for (; !filters_.empty(); filters_.pop_back()) filters_.back()(&list);
   std::sort(list.begin(), list.end());
   AddList(std::move(list));
   ascends_ = true;
-  FindPortions();
+  FindSpans();
   return {};
 }
 
-void Selection::FindPortions() {
-  portions_.clear();
+void Selection::FindSpans() {
+  spans_.clear();
+  bytes_ = 0;
   if (size_ == 0) return;
   if (!ascends_) {
     const Selection all(*manifest_, files_);
-    const uint64_t bytes = Estimate(all.bytes(), size_, all.size());
-    const bool is_compressed = std::any_of(all.portions_.begin(), all.portions_.end(),
-                                           [](const Portion& each) { return each.is_compressed; });
-    return portions_.push_back({{0, size_}, bytes, bytes, is_compressed});
+    bytes_ = Estimate(all.bytes(), size_, all.size());
+    return spans_.push_back({{0, size_}, bytes_, bytes_});
   }
-  for (uint64_t begin = 0; begin < size_; begin = portions_.back().numbers.end) {
+  for (uint64_t begin = 0; begin < size_; begin = spans_.back().numbers.end) {
     const uint64_t first = SlotOf(begin);
     const size_t file = manifest_->FileOf(first);
     const FileSummary& summary = manifest_->summary(file);
@@ -137,31 +143,24 @@ void Selection::FindPortions() {
       return SlotOf(number) >= manifest_->first_slot(file + 1);
     };
     const Range numbers{
-        begin, cuts_.empty() ? begin + summary.slots : FirstWhere({begin, size_}, is_beyond)};
+        begin, filters_.empty() ? begin + summary.slots : FirstWhere({begin, size_}, is_beyond)};
     const uint64_t bytes = Estimate(summary.stream_bytes, numbers.size(), summary.slots);
     const uint64_t covered =
         Estimate(summary.stream_bytes, SlotOf(numbers.end - 1) + 1 - first, summary.slots);
-    portions_.push_back(
-        {numbers, bytes,
-         std::clamp(covered, bytes, bytes + Estimate(kWidestGap, numbers.size(), 1)),
-         summary.compression != Compression::kNone});
+    const uint64_t max_gap = IsCompressed(file) ? kMaxInflatedGap : kMaxPlainGap;
+    spans_.push_back(
+        {numbers, bytes, std::clamp(covered, bytes, bytes + Estimate(max_gap, numbers.size(), 1))});
+    bytes_ = std::min(bytes_ + bytes, kMaxSelection);
   }
 }
 
-uint64_t Selection::bytes() const {
-  uint64_t bytes = 0;
-  for (const Portion& portion : portions_)
-    bytes = std::min(bytes + portion.bytes, kLargestSelection);
-  return bytes;
-}
-
-size_t Selection::PortionOf(uint64_t number) const {
-  return FirstWhere({0, portions_.size()},
-                    [&](size_t portion) { return portions_[portion].numbers.end > number; });
+size_t Selection::SpanOf(uint64_t number) const {
+  return FirstWhere({0, spans_.size()},
+                    [&](size_t span) { return spans_[span].numbers.end > number; });
 }
 
 void Selection::ToSlots(std::vector<uint64_t>* numbers) const {
-  for (auto cut = cuts_.rbegin(); cut != cuts_.rend(); ++cut) (*cut)(numbers);
+  for (auto filter = filters_.rbegin(); filter != filters_.rend(); ++filter) (*filter)(numbers);
   const uint64_t first = manifest_->first_slot(files_.begin);
   for (uint64_t& number : *numbers) number += first;
 }

@@ -10,59 +10,93 @@ namespace dataops {
 
 namespace {
 
-// The most that a part covers. A compressed one pays for the way from a restart point.
-constexpr uint64_t kLongestPlainPart = 8 << 20, kLongestCompressedPart = 24 << 20;
-
-uint64_t LongestPart(const Selection::Portion& portion) {
-  const uint64_t bytes = portion.is_compressed ? kLongestCompressedPart : kLongestPlainPart;
-  return std::max<uint64_t>(Scale(portion.numbers.size(), std::min(bytes, portion.read_bytes + 1),
-                                  portion.read_bytes + 1),
-                            1);
-}
+// A compressed part is larger, because it must first inflate from a restart point.
+uint64_t MaxPartBytes(bool is_compressed) { return is_compressed ? 24 << 20 : 8 << 20; }
 
 }  // namespace
 
-Window::Window(const Selection& source, uint64_t rows, const std::vector<Segment>& segments)
-    : source_(source), rows_(rows) {
-  const Selection::Portion* portion = nullptr;
-  uint64_t longest = 0;
-  for (auto [row, rest] : segments) {
-    while (rest.size() > 0) {
-      if (portion == nullptr || !portion->numbers.Holds(rest.begin)) {
-        portion = &source.portions()[source.PortionOf(rest.begin)];
-        longest = LongestPart(*portion);
-      }
-      const uint64_t size = std::min(rest.end, portion->numbers.end) - rest.begin;
-      const uint64_t count = DivideUp(size, DivideUp(size, longest));
-      Add(row, {rest.begin, rest.begin + count}, *portion, longest);
-      row += count;
-      rest.begin += count;
+std::vector<Segment> Concatenate(const std::vector<Range>& ranges) {
+  std::vector<Segment> segments;
+  uint64_t row = 0;
+  for (const Range& range : ranges)
+    segments.push_back({std::exchange(row, row + range.size()), range});
+  return segments;
+}
+
+Window::Window(const Selection& source, const std::vector<Segment>& segments, RecordSizes& sizes,
+               uint64_t max_gap)
+    : source_(source), max_gap_(max_gap) {
+  std::vector<Segment> by_file;
+  for (const Segment& segment : segments) {
+    source.SplitByFile(segment.numbers, [&](Range numbers, const auto&) {
+      by_file.push_back({segment.row + numbers.begin - segment.numbers.begin, numbers});
+    });
+  }
+  AddSegments(by_file, sizes);
+}
+
+Window::Window(std::shared_ptr<const Selection> source, RecordSizes& sizes)
+    : Window(*source, {{0, {0, source->size()}}}, sizes) {
+  shared_source_ = std::move(source);
+}
+
+// A segment that is too large for a part is divided evenly by records. That is repeated for any
+// piece which is still too large, because its records are longer than the others'.
+void Window::AddSegments(const std::vector<Segment>& segments, RecordSizes& sizes) {
+  std::vector<Range> numbers;
+  for (const Segment& segment : segments) numbers.push_back(segment.numbers);
+  const std::vector<Placement> placements = sizes.Place(source_, numbers);
+  for (size_t i = 0; i < segments.size(); ++i) {
+    const Placement& placement = placements[i];
+    const bool is_compressed = source_.IsCompressed(placement.file);
+    const uint64_t records = numbers[i].size(), max_bytes = MaxPartBytes(is_compressed);
+    const uint64_t gaps =
+        placement.offsets.size() - std::min(placement.bytes, placement.offsets.size());
+    const uint64_t read_bytes =
+        placement.bytes +
+        (is_compressed || gaps / records <= kMaxPlainGap ? gaps : records * kMaxPlainGap);
+    if (records == 1 || read_bytes <= max_bytes + max_bytes / 8) {
+      AddToPart(segments[i], placement, read_bytes, is_compressed);
+      continue;
     }
+    const uint64_t count = std::min(DivideUp(read_bytes, max_bytes), records);
+    std::vector<Segment> smaller;
+    for (uint64_t k = 0; k < count; ++k) {
+      const uint64_t begin = Scale(records, k, count), end = Scale(records, k + 1, count);
+      smaller.push_back(
+          {segments[i].row + begin, {numbers[i].begin + begin, numbers[i].begin + end}});
+    }
+    AddSegments(smaller, sizes);
   }
 }
 
-void Window::Add(uint64_t row, Range numbers, const Selection::Portion& portion, uint64_t longest) {
-  // A plain file's wide gaps are not read, and larger parts get more of their memory in huge pages.
-  const uint64_t gap = parts_.empty() ? 0 : numbers.begin - parts_.back().numbers.end;
-  const uint64_t covered =
-      numbers.size() + (portion.is_compressed || gap <= longest / 512 ? gap : 0);
-  const bool joins = !parts_.empty() && portion.numbers.Holds(parts_.back().numbers.begin) &&
-                     numbers.begin >= parts_.back().numbers.end &&
-                     parts_.back().covered + covered <= longest;
+// Segments join a part while it has room: larger parts get more of their memory in huge pages.
+void Window::AddToPart(const Segment& segment, const Placement& placement, uint64_t read_bytes,
+                       bool is_compressed) {
+  bool joins = !parts_.empty() && parts_.back().file == placement.file &&
+               parts_.back().offsets.end <= placement.offsets.begin;
+  if (joins) {
+    const uint64_t gap = placement.offsets.begin - parts_.back().offsets.end;
+    const uint64_t read_gap = is_compressed || gap <= std::max(kMaxPlainGap, max_gap_) ? gap : 0;
+    joins = parts_.back().read_bytes + read_gap + read_bytes <= MaxPartBytes(is_compressed);
+    if (joins) read_bytes += read_gap;
+  }
   Part& part = joins ? parts_.back() : parts_.emplace_back();
-  part.covered += joins ? covered : numbers.size();
   if (!joins) {
     part.segments.begin = starts_.size();
-    part.numbers.begin = numbers.begin;
-    part.is_compressed = portion.is_compressed;
+    part.file = placement.file;
+    part.offsets.begin = placement.offsets.begin;
+    part.is_compressed = is_compressed;
   }
-  first_rows_.push_back(row);
-  numbers_.push_back(numbers);
+  first_rows_.push_back(segment.row);
+  numbers_.push_back(segment.numbers);
   starts_.push_back({&part, part.records});
   part.segments.end = starts_.size();
-  part.numbers.end = numbers.end;
-  part.records += numbers.size();
-  part.bytes += portion.BytesOf(numbers.size()) + numbers.size() * sizeof(std::string_view);
+  part.offsets.end = placement.offsets.end;
+  part.records += segment.numbers.size();
+  part.read_bytes += read_bytes;
+  part.bytes += placement.bytes + segment.numbers.size() * sizeof(std::string_view);
+  record_bytes_ += placement.bytes;
 }
 
 uint64_t Window::SlotOf(uint64_t row) const {
@@ -77,7 +111,7 @@ Status Window::Read(Part& part, Catalog& catalog, const Cancelled& cancelled) co
     for (size_t segment = part.segments.begin; segment < part.segments.end; ++segment)
       AppendNumbers(numbers_[segment], &slots);
     source_.ToSlots(&slots);
-    part.gatherer = std::make_unique<Gatherer>(catalog, slots);
+    part.gatherer = std::make_unique<Gatherer>(catalog, slots, max_gap_);
   }
   const Status status = part.gatherer->Step(cancelled);
   if (status.pending()) return status;

@@ -10,11 +10,11 @@ namespace {
 using State = Window::Part::State;
 
 // A little less than the largest reads, which leaves room for the batch that crosses the line.
-constexpr uint64_t kSlowStageBytes = 7 << 20;
+constexpr uint64_t kSlowGroupBytes = 7 << 20;
 // The first are small, so that the first batch comes soon.
-constexpr uint64_t kFirstInflatedBytes = 256 << 10, kInflatedStageBytes = 16 << 20;
-constexpr size_t kMostStages = 128;
-constexpr size_t kFewestStartedParts = 8, kMostStartedParts = 256;
+constexpr uint64_t kFirstInflatedBytes = 256 << 10, kInflatedGroupBytes = 16 << 20;
+constexpr size_t kMaxGroups = 128;
+constexpr size_t kMinStartedParts = 8, kMaxStartedParts = 256;
 
 bool HasFailed(const Window::Part& part) {
   const std::vector<Loss>& losses = part.gathered.losses;
@@ -25,13 +25,14 @@ bool HasFailed(const Window::Part& part) {
 }  // namespace
 
 WindowQueue::WindowQueue(const LoadPlan& plan, Catalog& catalog, Workers& workers, size_t cores,
-                         Warn warn)
+                         uint64_t stride, Warn warn)
     : plan_(plan),
       catalog_(catalog),
       workers_(workers),
       cores_(cores),
+      stride_(stride),
       warn_(std::move(warn)),
-      planner_(plan) {}
+      planner_(plan, catalog) {}
 
 bool WindowQueue::IsRequired() const {
   return plan_.shuffles_windows() || plan_.manifest()->compressed_files() > 0;
@@ -41,155 +42,181 @@ bool WindowQueue::IsWanted() const {
   return IsRequired() || (plan_.order().shuffle == Shuffle::kNone && catalog_.latency()->slow());
 }
 
-void WindowQueue::Plan(const std::deque<Range>& requests, uint64_t first_unstarted) {
+void WindowQueue::Update(const std::deque<Range>& requests, uint64_t first_unstarted) {
   const uint64_t first = requests.front().begin;
-  const bool first_draws = IsWanted() && first_unstarted <= first;
+  const bool first_collects = IsWanted() && first_unstarted <= first;
   const auto is_stale = [&] {
-    const Range batches = stages_.front()->batches;
-    return first_draws ? !batches.Holds(first) : batches.end <= first;  // Requests may go back.
+    const Range batches = groups_.front()->batches;
+    return first_collects ? !batches.Contains(first)
+                          : batches.end <= first;  // Requests may go back.
   };
-  while (!stages_.empty() && is_stale()) {
-    if (stages_.size() == 1 && first_draws)
-      AddStage(requests.front());  // It may take windows over.
+  unplanned_ = {};
+  while (!groups_.empty() && is_stale()) {
+    if (groups_.size() == 1 && first_collects) {  // Its successor may take over its windows.
+      unplanned_ = requests.front();
+      return;
+    }
     DropFirst();
   }
-  if (!IsWanted()) return;
-  for (auto range = requests.begin(); range != requests.end() && WantsAnother();) {
-    const uint64_t next = std::max(
-        {range->begin, first_unstarted, stages_.empty() ? 0 : stages_.back()->batches.end});
-    if (next >= range->end) {
-      ++range;
-    } else {
-      AddStage({next, range->end});
-    }
+  if (!IsWanted() || !WantsAnother()) return;
+  const uint64_t planned =
+      std::max(first_unstarted, groups_.empty() ? 0 : groups_.back()->batches.end);
+  for (const Range& range : requests) {
+    const uint64_t next =
+        range.begin + DivideUp(planned - std::min(planned, range.begin), stride_) * stride_;
+    if (next >= range.end) continue;
+    unplanned_ = {next, range.end};
+    return;
   }
 }
 
 bool WindowQueue::WantsAnother() const {
-  if (stages_.size() >= kMostStages) return false;
+  if (groups_.size() >= kMaxGroups) return false;
   uint64_t ahead = 0;
-  for (const EntryRef& entry : entries_) ahead += IsNeeded(*entry) ? 0 : entry->bytes;
-  if (ahead == 0) {  // The same windows may serve for ever.
-    return stages_.size() < 2 ||
-           stages_.back()->batches.end - stages_[1]->batches.begin < kMostStages;
+  size_t needed = 0;
+  for (const EntryRef& entry : entries_) {
+    needed += IsNeeded(*entry);
+    ahead += IsNeeded(*entry) ? 0 : entry->bytes;
   }
-  if (entries_.size() < 2 * plan_.mixture().sources().size()) return true;
+  if (ahead == 0) {  // The same windows may serve for ever.
+    return groups_.size() < 2 ||
+           groups_.back()->batches.end - groups_[1]->batches.begin < kMaxGroups;
+  }
+  if (entries_.size() < 2 * std::min(needed, plan_.mixture().sources().size())) return true;
   uint64_t wanted = catalog_.latency()->slow() ? catalog_.latency()->bytes_ahead() : 0;
   if (!plan_.shuffles_windows() && IsRequired())
-    wanted = std::max(wanted, cores_ * kInflatedStageBytes + 1);
+    wanted = std::max(wanted, cores_ * kInflatedGroupBytes + 1);
   return ahead < wanted;
 }
 
-void WindowQueue::AddStage(Range requested) {
-  const uint64_t serial = first_serial_ + stages_.size();
+Status WindowQueue::PlanGroup(Workers::Lock& lock, const Cancelled& cancelled) {
+  const uint64_t serial = first_serial_ + groups_.size(), max_bytes = MemoryQuota::share() / 2 + 1;
   const uint64_t bytes =
       IsRequired()
-          ? std::min(kFirstInflatedBytes << std::min<uint64_t>(serial, 16), kInflatedStageBytes)
-          : std::min(kSlowStageBytes, catalog_.latency()->bytes_ahead() / 4 + 1);
-  auto stage = std::make_shared<const Stage>(
-      planner_.Plan(requested, stages_.empty() ? nullptr : stages_.back().get(),
-                    std::min(bytes, MemoryQuota::share() / 2 + 1)));
-  for (const std::vector<Supply>& supplies : stage->supplies) {
-    for (size_t i = 0; i < supplies.size(); ++i) {
-      if (i == 0 || supplies[i].window != supplies[i - 1].window)
-        AddWindow(supplies[i].window, serial);
-    }
-  }
-  stages_.push_back(std::move(stage));
+          ? std::min(kFirstInflatedBytes << std::min<uint64_t>(serial, 16), kInflatedGroupBytes)
+          : std::min(kSlowGroupBytes, catalog_.latency()->bytes_ahead() / 4 + 1);
+  const auto last_group = [this] { return groups_.empty() ? nullptr : groups_.back(); };
+  const GroupRequest request{unplanned_, stride_, last_group(), std::min(bytes, max_bytes),
+                             max_bytes};
+  const auto group = std::make_shared<BatchGroup>();
+  is_planning_ = true;
+  const Status status =
+      workers_.Unlocked(lock, [&] { return planner_.Plan(request, cancelled, group.get()); });
+  is_planning_ = false;
+  if (status.pending()) workers_.WakeAfter(*(planner_awaits_ = planner_.awaited()));
+  if (status.pending() || status.code() == Code::kCancelled) return {};
+  // Had its predecessor been dropped meanwhile, the windows that they share would have no entries.
+  if (status.ok() && request.previous == last_group()) AddGroup(group);
+  return status;
 }
 
-void WindowQueue::AddWindow(const WindowRef& window, uint64_t stage) {
+void WindowQueue::AddGroup(BatchGroupRef group) {
+  const uint64_t serial = first_serial_ + groups_.size();
+  for (const std::vector<WindowView>& views : group->views) {
+    for (size_t i = 0; i < views.size(); ++i) {
+      if (i == 0 || views[i].window != views[i - 1].window) AddWindow(views[i].window, serial);
+    }
+  }
+  groups_.push_back(std::move(group));
+}
+
+void WindowQueue::AddWindow(const WindowRef& window, uint64_t group) {
   for (const EntryRef& known : entries_) {
     if (known->window != window) continue;
-    known->stages.end = stage + 1;
+    known->groups.end = group + 1;
     return;
   }
-  const Manifest& manifest = *plan_.manifest();
-  const auto entry = std::make_shared<Entry>(Entry{window, {stage, stage + 1}});
+  const auto entry = std::make_shared<Entry>(Entry{window, {group, group + 1}});
   for (Window::Part& part : window->parts()) {
-    Unstarted& next = entry->unstarted.emplace_back(Unstarted{{entry, &part}, {}});
+    Unstarted& next = entry->unstarted.emplace_back(Unstarted{{entry, &part, part.offsets}, {}});
     entry->bytes += part.bytes;
-    if (!part.is_compressed) continue;
-    const uint64_t first = window->source().SlotOf(part.numbers.begin);
-    next.task.file = manifest.FileOf(first);
-    const uint64_t before = manifest.first_slot(next.task.file);
-    next.task.slots = {first - before, window->source().SlotOf(part.numbers.end - 1) + 1 - before};
-    next.leader = std::exchange(last_in_file_[next.task.file], next.task);
+    if (part.is_compressed) next.predecessor = std::exchange(last_in_file_[part.file], next.task);
   }
   entries_.push_back(entry);
 }
 
 void WindowQueue::DropFirst() {
-  stages_.pop_front();
+  groups_.pop_front();
   ++first_serial_;
   DropUnusedWindows();
 }
 
 bool WindowQueue::DropLast() {
-  if (stages_.size() < 2) return false;
-  stages_.pop_back();
+  if (groups_.size() < 2) return false;
+  groups_.pop_back();
   DropUnusedWindows();
   return true;
 }
 
 void WindowQueue::DropUnusedWindows() {
   const auto is_unused = [this](const EntryRef& entry) {
-    Range& stages = entry->stages;
-    stages = {std::max(stages.begin, first_serial_),
-              std::min(stages.end, first_serial_ + stages_.size())};
-    return stages.begin >= stages.end;
+    Range& groups = entry->groups;
+    groups = {std::max(groups.begin, first_serial_),
+              std::min(groups.end, first_serial_ + groups_.size())};
+    return groups.begin >= groups.end;
   };
   entries_.erase(std::remove_if(entries_.begin(), entries_.end(), is_unused), entries_.end());
 }
 
-StageRef WindowQueue::Covering(uint64_t batch, bool* is_read) const {
-  for (size_t i = 0; i < stages_.size(); ++i) {
-    if (!stages_[i]->batches.Holds(batch)) continue;
+BatchGroupRef WindowQueue::GroupOf(uint64_t batch, bool* is_read) const {
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    if (!groups_[i]->batches.Contains(batch)) continue;
     *is_read = std::all_of(entries_.begin(), entries_.end(), [&](const EntryRef& entry) {
-      return !entry->stages.Holds(first_serial_ + i) ||
+      return !entry->groups.Contains(first_serial_ + i) ||
              (entry->unstarted.empty() && entry->started.empty());
     });
-    return stages_[i];
+    return groups_[i];
   }
   return nullptr;
 }
 
 uint64_t WindowQueue::held() const {
-  uint64_t bytes = catalog_.held();
-  for (const EntryRef& entry : entries_)
-    bytes += plan_.shuffles_windows() && IsNeeded(*entry) ? 0 : entry->started_bytes;
-  return bytes;
+  uint64_t bytes = catalog_.held(), needed = 0;
+  for (const EntryRef& entry : entries_) {
+    bytes += entry->started_bytes;
+    if (plan_.shuffles_windows() && IsNeeded(*entry)) needed += entry->started_bytes;
+  }
+  // A batch may need two windows, and MergedPlanner's may be larger than the user has chosen.
+  return bytes - std::min<__uint128_t>(needed, __uint128_t{3} * plan_.order().window_bytes);
 }
 
-bool WindowQueue::Work(Workers::Lock& lock, MemoryQuota& quota, const Cancelled& cancelled) {
-  uint64_t bytes_under_way = 0, parts_under_way = 0;
+Status WindowQueue::Work(Workers::Lock& lock, MemoryQuota& quota, const Cancelled& cancelled,
+                         bool* worked) {
+  uint64_t bytes_in_flight = 0, parts_in_flight = 0;
   std::optional<Task> ready;
   for (const EntryRef& entry : entries_) {
     for (const Task& task : entry->started) {
       const Window::Part& part = *task.part;
       if (part.state != State::kWaiting) continue;
       if (!ready && !(part.gatherer && IsInFlight(part.gatherer->awaited()))) ready = task;
-      bytes_under_way += part.bytes;
-      ++parts_under_way;
+      bytes_in_flight += part.is_compressed ? part.bytes : std::max(part.bytes, part.read_bytes);
+      ++parts_in_flight;
     }
   }
   // A compressed file is fetched only a little ahead of its inflating, so its size says little.
   const bool has_room =
-      parts_under_way < kMostStartedParts && (bytes_under_way < catalog_.latency()->bytes_ahead() ||
-                                              parts_under_way < kFewestStartedParts);
+      parts_in_flight < kMaxStartedParts &&
+      (bytes_in_flight < catalog_.latency()->bytes_ahead() || parts_in_flight < kMinStartedParts);
   // While storage is slow, it gets new work before the cores do.
-  if (has_room && (!ready || catalog_.latency()->slow())) {
-    if (std::optional<Task> started = StartPart(quota)) ready = std::move(started);
+  if (!ready || catalog_.latency()->slow()) {
+    if (std::optional<Task> started = has_room ? StartPart(quota) : std::nullopt) {
+      ready = std::move(started);
+    } else if (unplanned_.size() > 0 && !is_planning_ && !IsInFlight(planner_awaits_)) {
+      DATAOPS_RETURN_IF_ERROR(PlanGroup(lock, cancelled));
+      *worked = true;
+      return {};
+    }
   }
   if (ready) Step(*ready, lock, cancelled);
-  return ready.has_value();
+  *worked = ready.has_value();
+  return {};
 }
 
 std::optional<WindowQueue::Task> WindowQueue::StartPart(MemoryQuota& quota) {
   for (const EntryRef& entry : entries_) {
     const auto next =
         std::find_if_not(entry->unstarted.begin(), entry->unstarted.end(),
-                         [this](const Unstarted& each) { return AwaitsLeader(each); });
+                         [this](const Unstarted& each) { return AwaitsPredecessor(each); });
     if (next == entry->unstarted.end()) continue;
     if (!IsNeeded(*entry) && !quota.Admits(next->task.part->bytes)) break;
     const Task task = entry->started.emplace_back(next->task);
@@ -200,20 +227,14 @@ std::optional<WindowQueue::Task> WindowQueue::StartPart(MemoryQuota& quota) {
   return std::nullopt;
 }
 
-// To go on where the leader stops may spare it a long way from the last restart point.
-bool WindowQueue::AwaitsLeader(const Unstarted& next) const {
-  const auto& [task, leader] = next;
-  if (leader.entry.expired() || leader.part->state == State::kRead ||
-      leader.slots.end > task.slots.begin)
+// To go on where its predecessor stops may save inflating a long way from the last restart point.
+bool WindowQueue::AwaitsPredecessor(const Unstarted& next) const {
+  const auto& [task, predecessor] = next;
+  if (predecessor.entry.expired() || predecessor.part->state == State::kRead ||
+      predecessor.offsets.end > task.offsets.begin)
     return false;
-  const uint64_t restart = catalog_.RestartSlotBefore(task.file, task.slots.begin);
-  return leader.slots.end > restart &&
-         BytesOf(task.file, leader.slots.end - restart) > task.part->bytes / 2;
-}
-
-uint64_t WindowQueue::BytesOf(size_t file, uint64_t slots) const {
-  const FileSummary& summary = plan_.manifest()->summary(file);
-  return Scale(summary.stream_bytes, slots, summary.slots);
+  const uint64_t restart = catalog_.RestartOffsetBefore(task.part->file, task.offsets.begin);
+  return predecessor.offsets.end > restart + task.part->bytes / 2;
 }
 
 void WindowQueue::Step(const Task& task, Workers::Lock& lock, const Cancelled& cancelled) {
@@ -237,13 +258,12 @@ void WindowQueue::Step(const Task& task, Workers::Lock& lock, const Cancelled& c
 }
 
 void WindowQueue::WarnIfUnseekable(const Task& task) {
-  constexpr uint64_t kLongWay = 128 << 20;
-  if (!warn_ || plan_.order().shuffle != Shuffle::kPieces || !task.part->is_compressed) return;
-  const uint64_t restart = catalog_.RestartSlotBefore(task.file, task.slots.begin);
-  const uint64_t way = BytesOf(task.file, task.slots.begin - restart);
-  if (way < std::max(kLongWay, plan_.order().window_bytes)) return;
+  constexpr uint64_t kFar = 128 << 20;
+  if (!warn_ || plan_.order().shuffle != Shuffle::kStriped || !task.part->is_compressed) return;
+  const uint64_t restart = catalog_.RestartOffsetBefore(task.part->file, task.offsets.begin);
+  if (task.offsets.begin - restart < std::max(kFar, plan_.order().window_bytes)) return;
   std::exchange(warn_,
-                nullptr)(Concat(plan_.manifest()->path(task.file),
+                nullptr)(Concat(plan_.manifest()->path(task.part->file),
                                 " has too few restart points, so shuffle=True inflates it again "
                                 "for every window. `dataops index` adds them to GZIP and ZLIB "
                                 "files, and `dataops convert` rewrites the others."));

@@ -24,7 +24,7 @@ absl::Status ReadOrder(tf::OpKernelContext* ctx, OrderOptions* order) {
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "shuffle", &shuffle));
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "seed", &seed));
   TF_RETURN_IF_ERROR(ReadScalar(ctx, "window_bytes", &window_bytes));
-  if (shuffle < 0 || shuffle > static_cast<int64_t>(Shuffle::kPieces)) {
+  if (shuffle < 0 || shuffle > static_cast<int64_t>(Shuffle::kStriped)) {
     return InvalidArgument("unknown shuffle ", shuffle);
   }
   *order = {static_cast<Shuffle>(shuffle), static_cast<uint64_t>(seed),

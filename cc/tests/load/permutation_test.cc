@@ -10,15 +10,15 @@ namespace dataops {
 namespace {
 
 std::vector<uint64_t> Places(uint64_t size) {
-  std::vector<uint64_t> places(size);
-  std::iota(places.begin(), places.end(), 0);
-  return places;
+  std::vector<uint64_t> offsets(size);
+  std::iota(offsets.begin(), offsets.end(), 0);
+  return offsets;
 }
 
 std::vector<uint64_t> Permuted(uint64_t size, uint64_t key) {
-  std::vector<uint64_t> places = Places(size);
-  Permutation(size, key).Apply(&places);
-  return places;
+  std::vector<uint64_t> offsets = Places(size);
+  Permutation(size, key).Apply(&offsets);
+  return offsets;
 }
 
 TEST(PermutationTest, IsABijectionAroundEveryPowerOfTwo) {

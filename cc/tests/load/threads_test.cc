@@ -16,6 +16,43 @@ namespace {
 
 using Records = std::vector<std::string>;
 
+// Its files throw std::bad_alloc from one read, as Gatherer does if it gets no block.
+class ShortOfMemory final : public FileSystem {
+ public:
+  explicit ShortOfMemory(FileSystemRef inner) : inner_(std::move(inner)) {}
+
+  Status Open(const std::string& path, FileRef* file) const override {
+    DATAOPS_RETURN_IF_ERROR(inner_->Open(path, file));
+    if (path == "data3") *file = std::make_shared<Throwing>(*file, throws_);
+    return {};
+  }
+  Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
+    return inner_->Publish(paths, bytes);
+  }
+
+ private:
+  using Flag = std::shared_ptr<std::atomic<bool>>;
+
+  struct Throwing final : File {
+    Throwing(FileRef inner, Flag throws)
+        : File(inner->path(), inner->info()), inner(std::move(inner)), throws(std::move(throws)) {}
+
+    void ReadCached(ReadRequest* requests, size_t count, LatencyEstimator& latency) const override {
+      if (throws->exchange(false)) throw std::bad_alloc();
+      inner->ReadCached(requests, count, latency);
+    }
+    Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
+      return inner->Read(offset, size, out, read);
+    }
+
+    const FileRef inner;
+    const Flag throws;
+  };
+
+  const FileSystemRef inner_;
+  const Flag throws_ = std::make_shared<std::atomic<bool>>(true);
+};
+
 class ThreadsTest : public testing::TestWithParam<Compression> {
  protected:
   void TearDown() override { SetLimits(usual_); }
@@ -101,8 +138,8 @@ class ThreadsTest : public testing::TestWithParam<Compression> {
 
   std::vector<Shuffle> Shuffles() const {
     if (GetParam() != Compression::kNone)
-      return {Shuffle::kNone, Shuffle::kLanes, Shuffle::kPieces};
-    return {Shuffle::kNone, Shuffle::kLanes, Shuffle::kPieces, Shuffle::kGlobal};
+      return {Shuffle::kNone, Shuffle::kInterleaved, Shuffle::kStriped};
+    return {Shuffle::kNone, Shuffle::kInterleaved, Shuffle::kStriped, Shuffle::kGlobal};
   }
 
   const std::shared_ptr<FakeFiles> fakes_ = std::make_shared<FakeFiles>();
@@ -194,6 +231,18 @@ TEST_P(ThreadsTest, APassingFailureCostsNoRecord) {
     reported += errors.size();
   }
   EXPECT_GT(reported, 0u);
+}
+
+TEST_P(ThreadsTest, ALackOfMemoryCostsNoRecord) {
+  for (const Shuffle shuffle : Shuffles()) {
+    files_ = fakes_;
+    const Records expected = LoadAll(shuffle, 0, NeverCancelled);
+    files_ = std::make_shared<ShortOfMemory>(fakes_);
+    std::vector<Status> errors;
+    EXPECT_EQ(LoadAll(shuffle, 2, NeverCancelled, &errors), expected);
+    ASSERT_EQ(errors.size(), 1u);
+    EXPECT_EQ(errors[0].code(), Code::kResourceExhausted);
+  }
 }
 
 TEST_P(ThreadsTest, ALastingFailureEndsAndIsNeverSilent) {

@@ -1,11 +1,11 @@
 // The order of shuffle="window". It uses the manifest alone, and seeded orders depend on every
 // detail.
 //
-// An epoch lays *runs* of consecutive records end to end, shuffled. Each pipeline owns one stretch
+// An epoch lays *runs* of consecutive records end to end, shuffled. Each pipeline owns one shard
 // of that line. A *window* holds the records of some whole steps, and takes them from several
-// *lanes* of the stretch at once, so that even large compressed files get mixed.
-#ifndef CC_CORE_LOAD_LANE_ORDER_H_
-#define CC_CORE_LOAD_LANE_ORDER_H_
+// *streams* of the shard at once, so that even large compressed files get mixed.
+#ifndef CC_CORE_LOAD_INTERLEAVED_ORDER_H_
+#define CC_CORE_LOAD_INTERLEAVED_ORDER_H_
 
 #include <cstdint>
 #include <optional>
@@ -18,50 +18,50 @@
 
 namespace dataops {
 
-struct LaneWindow {
+struct InterleavedWindow {
   Range batches;
-  uint64_t first_place = 0;  // Among the pipeline's own.
+  uint64_t first_offset = 0;  // Among the pipeline's own.
   std::vector<Range> slots;
-  Shuffling shuffling;
+  ShuffleKey shuffle_key;
 };
 
 // The manifest and the schedule must outlive it.
-class LaneOrder {
+class InterleavedOrder {
  public:
-  LaneOrder(const Manifest& manifest, const Schedule& schedule, uint64_t seed,
-            uint64_t window_bytes);
+  InterleavedOrder(const Manifest& manifest, const Schedule& schedule, uint64_t seed,
+                   uint64_t window_bytes);
 
   // An epoch's steps are cut evenly into *spans*. A span is one window, or several if its records
   // are much larger than the average.
   uint64_t spans() const { return spans_; }
 
-  LaneWindow WindowAround(uint64_t batch);
+  InterleavedWindow WindowAround(uint64_t batch);
 
  private:
   struct Run {
     size_t file = 0;
     uint64_t first = 0;  // From the file's start.
     uint64_t count = 0;
-    uint64_t place = 0;  // Of its first record, in this epoch's line.
+    uint64_t offset = 0;  // Of its first record, in this epoch's line.
     uint64_t bytes_before = 0;
   };
 
   void LayOut(uint64_t epoch);
-  const Run& RunAt(uint64_t place) const;
+  const Run& RunAt(uint64_t offset) const;
   uint64_t BytesOf(size_t file, uint64_t records) const;
-  uint64_t BytesIn(const std::vector<Range>& lanes) const;
-  std::vector<Range> LanesOf(uint64_t first_step, uint64_t end_step) const;
+  uint64_t BytesIn(const std::vector<Range>& streams) const;
+  std::vector<Range> StreamsOf(uint64_t first_step, uint64_t end_step) const;
 
   const Manifest& manifest_;
   const Schedule& schedule_;
   const uint64_t seed_;
   const uint64_t window_bytes_;
   uint64_t spans_;
-  uint64_t lanes_ = 1;
+  uint64_t streams_ = 1;
   std::optional<uint64_t> epoch_;  // The one that runs_ is laid out for.
   std::vector<Run> runs_;
 };
 
 }  // namespace dataops
 
-#endif  // CC_CORE_LOAD_LANE_ORDER_H_
+#endif  // CC_CORE_LOAD_INTERLEAVED_ORDER_H_

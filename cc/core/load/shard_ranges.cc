@@ -1,4 +1,4 @@
-#include "cc/core/load/stretches.h"
+#include "cc/core/load/shard_ranges.h"
 
 #include "cc/core/base/bytes.h"
 
@@ -6,50 +6,49 @@ namespace dataops {
 
 namespace {
 
-constexpr uint64_t kMostEarlierRuns = 256;
-constexpr uint64_t kMostEarlierPipelines = 1 << 20;  // Of all earlier runs together.
+constexpr uint64_t kMaxEarlierRuns = 256;
+constexpr uint64_t kMaxEarlierPipelines = 1 << 20;  // Of all earlier runs together.
 
-// What remains of `places` after each replica has taken `taken`.
-Line Remaining(const Line& places, ScheduleOptions run, uint64_t taken) {
-  Line remaining;
+// What remains of `offsets` after each replica has taken `taken`.
+RangeList Remaining(const RangeList& offsets, ScheduleOptions run, uint64_t taken) {
+  RangeList remaining;
   for (run.pipeline = 0; run.pipeline < run.pipelines; ++run.pipeline) {
-    const Range stretch = StretchOf(places.size(), run);
-    places.Visit({stretch.begin + taken * run.replicas_each, stretch.end},
-                 [&](Range range) { remaining.Append(range); });
+    const Range shard = ShardRange(offsets.size(), run);
+    offsets.Visit({shard.begin + taken * run.replicas_each, shard.end},
+                  [&](Range range) { remaining.Append(range); });
   }
   return remaining;
 }
 
 }  // namespace
 
-Range StretchOf(uint64_t places, const ScheduleOptions& options) {
+Range ShardRange(uint64_t offsets, const ScheduleOptions& options) {
   const uint64_t each = options.replicas_each, replicas = options.pipelines * each;
-  return {ShareBegin(places, replicas, options.pipeline * each),
-          ShareBegin(places, replicas, (options.pipeline + 1) * each)};
+  return {ShareBegin(offsets, replicas, options.pipeline * each),
+          ShareBegin(offsets, replicas, (options.pipeline + 1) * each)};
 }
 
-Status FirstStretch(const Schedule& schedule, std::string_view history, Line* stretch) {
-  Line places;
-  places.Append({0, schedule.records()});
+Status FirstEpochRanges(const Schedule& schedule, std::string_view history, RangeList* shard) {
+  RangeList offsets;
+  offsets.Append({0, schedule.records()});
   const ScheduleOptions& options = schedule.options();
   uint64_t unexplained = schedule.records() == 0 ? 0 : options.start % schedule.records();
   uint64_t work = 0;
   FieldReader fields(history);
   for (size_t run = 0; run < DivideUp(history.size(), 3 * sizeof(uint64_t)); ++run) {
     const uint64_t pipelines = fields.Number(), each = fields.Number(), taken = fields.Number();
-    const bool fits = pipelines - 1 < Schedule::kMostReplicas &&
-                      each - 1 < Schedule::kMostReplicas &&
+    const bool fits = pipelines - 1 < Schedule::kMaxReplicas && each - 1 < Schedule::kMaxReplicas &&
                       taken <= unexplained / (pipelines * each);
     if (!fields.Expect(fits))
       return Status(Code::kInvalidArgument, "the earlier runs in `start` do not fit its position");
-    if ((work += pipelines) > kMostEarlierPipelines || run >= kMostEarlierRuns) {
+    if ((work += pipelines) > kMaxEarlierPipelines || run >= kMaxEarlierRuns) {
       return Error(Code::kInvalidArgument, "within one epoch, the shard count may change at most ",
-                   kMostEarlierRuns, " times, among ", kMostEarlierPipelines, " shards in all");
+                   kMaxEarlierRuns, " times, among ", kMaxEarlierPipelines, " shards in all");
     }
     ScheduleOptions earlier;
     earlier.pipelines = pipelines;
     earlier.replicas_each = each;
-    places = Remaining(places, earlier, taken);
+    offsets = Remaining(offsets, earlier, taken);
     unexplained -= taken * pipelines * each;
   }
   const uint64_t replicas = options.pipelines * options.replicas_each;
@@ -57,10 +56,10 @@ Status FirstStretch(const Schedule& schedule, std::string_view history, Line* st
     return Error(Code::kInvalidArgument, "start=", options.start, " does not divide among ",
                  replicas, " shards. With shuffle=True, pass the string that state_after gives.");
   }
-  Range own = StretchOf(places.size(), options);
+  Range own = ShardRange(offsets.size(), options);
   own.begin += unexplained / options.pipelines;
-  *stretch = {};
-  places.Visit(own, [&](Range range) { stretch->Append(range); });
+  *shard = {};
+  offsets.Visit(own, [&](Range range) { shard->Append(range); });
   return {};
 }
 

@@ -1,4 +1,4 @@
-#include "cc/core/load/piece_order.h"
+#include "cc/core/load/striped_order.h"
 
 #include <algorithm>
 
@@ -9,9 +9,9 @@ namespace dataops {
 
 namespace {
 
-constexpr uint64_t kSmallestWindow = 4096;
-constexpr uint64_t kLargestPiece = 4 << 20;
-constexpr uint64_t kZones = 64, kMostZones = 4096;
+constexpr uint64_t kMinWindowBytes = 4096;
+constexpr uint64_t kMaxRangeBytes = 4 << 20;
+constexpr uint64_t kStripes = 64, kMaxStripes = 4096;
 
 // 2, 4 or 8 shards then begin where windows do, and no window is read twice.
 uint64_t RoundedUp(uint64_t windows) {
@@ -19,45 +19,48 @@ uint64_t RoundedUp(uint64_t windows) {
 }
 
 // 0 within a factor of two of the mean, and one more or less for each further factor of four.
-int KindOf(uint64_t record_bytes, uint64_t mean) {
-  int kind = 0;
-  for (; record_bytes > 2 * mean; record_bytes /= 4) ++kind;
-  for (; kind <= 0 && record_bytes > 0 && 2 * record_bytes < mean; record_bytes *= 4) --kind;
-  return kind;
+int SizeClassOf(uint64_t record_bytes, uint64_t mean) {
+  int size_class = 0;
+  for (; record_bytes > 2 * mean; record_bytes /= 4) ++size_class;
+  for (; size_class <= 0 && record_bytes > 0 && 2 * record_bytes < mean; record_bytes *= 4)
+    --size_class;
+  return size_class;
 }
 
 }  // namespace
 
-PieceOrder::PieceOrder(const Selection& records, uint64_t window_bytes, size_t sources)
+StripedOrder::StripedOrder(const Selection& records, uint64_t window_bytes, size_t sources)
     : size_(records.size()) {
   const uint64_t bytes = std::max<uint64_t>(records.bytes(), 1);
-  windows_ = RoundedUp(DivideUp(bytes, std::max(window_bytes / sources, kSmallestWindow)));
+  windows_ = RoundedUp(DivideUp(bytes, std::max(window_bytes / sources, kMinWindowBytes)));
   windows_ = std::max<uint64_t>(std::min(windows_, size_), 1);
-  for (const Selection::Portion& portion : records.portions()) {
-    Kind& kind = kinds_[KindOf(portion.bytes / portion.numbers.size(), bytes / size_)];
-    kind.numbers.Append(portion.numbers);
-    kind.bytes = std::min(kind.bytes + portion.bytes, bytes);
+  for (const Selection::FileSpan& span : records.spans()) {
+    SizeClass& size_class =
+        size_classes_[SizeClassOf(span.bytes / span.numbers.size(), bytes / size_)];
+    size_class.numbers.Append(span.numbers);
+    size_class.bytes = std::min(size_class.bytes + span.bytes, bytes);
   }
-  const uint64_t fewest_zones = std::clamp<uint64_t>(4 * kZones / sources, 8, kZones);
-  const uint64_t zones = std::clamp(bytes / windows_ / kLargestPiece, fewest_zones, kMostZones);
-  for (auto& [_, kind] : kinds_) {
+  const uint64_t min_stripes = std::clamp<uint64_t>(4 * kStripes / sources, 8, kStripes);
+  const uint64_t stripes = std::clamp(bytes / windows_ / kMaxRangeBytes, min_stripes, kMaxStripes);
+  for (auto& [_, size_class] : size_classes_) {
     // Small records may be most of the records, and deserve their pieces too.
-    const uint64_t deserved =
-        std::max(Scale(zones, kind.bytes, bytes), Scale(zones, kind.numbers.size(), size_));
-    kind.zones = std::min(std::max<uint64_t>(deserved, 1), kind.numbers.size() / windows_);
-    leftovers_ += kind.numbers.size() % windows_;
+    const uint64_t share = std::max(Scale(stripes, size_class.bytes, bytes),
+                                    Scale(stripes, size_class.numbers.size(), size_));
+    size_class.stripes =
+        std::min(std::max<uint64_t>(share, 1), size_class.numbers.size() / windows_);
+    leftovers_ += size_class.numbers.size() % windows_;
   }
 }
 
-uint64_t PieceOrder::WindowAt(uint64_t place) const {
-  return (__uint128_t{place + 1} * windows_ - 1) / size_;
+uint64_t StripedOrder::WindowAt(uint64_t offset) const {
+  return (__uint128_t{offset + 1} * windows_ - 1) / size_;
 }
 
-Range PieceOrder::PlacesOf(uint64_t window) const {
+Range StripedOrder::OffsetsOf(uint64_t window) const {
   return {Scale(size_, window, windows_), Scale(size_, window + 1, windows_)};
 }
 
-std::vector<Range> PieceOrder::PiecesOf(uint64_t window, uint64_t key) const {
+std::vector<Range> StripedOrder::RangesOf(uint64_t window, uint64_t key) const {
   if (windows_ == 1) return {{0, size_}};
   Random random(key);
   std::vector<uint64_t> leftovers;
@@ -68,8 +71,8 @@ std::vector<Range> PieceOrder::PiecesOf(uint64_t window, uint64_t key) const {
 
   std::vector<Range> pieces;
   uint64_t leftovers_before = 0;
-  for (const auto& [_, kind] : kinds_) {
-    const Line& line = kind.numbers;
+  for (const auto& [_, size_class] : size_classes_) {
+    const RangeList& line = size_class.numbers;
     const uint64_t size = line.size(), each = size / windows_, rotation = random.Below(size);
     const auto take = [&](uint64_t begin, uint64_t count) {
       const auto add = [&](Range piece) { pieces.push_back(piece); };
@@ -78,9 +81,9 @@ std::vector<Range> PieceOrder::PiecesOf(uint64_t window, uint64_t key) const {
       line.Visit({begin, end}, add);
       line.Visit({0, begin + count - end}, add);
     };
-    for (uint64_t zone = 0; zone < kind.zones; ++zone) {
-      const uint64_t before = Scale(each, zone, kind.zones);
-      const uint64_t count = Scale(each, zone + 1, kind.zones) - before;
+    for (uint64_t stripe = 0; stripe < size_class.stripes; ++stripe) {
+      const uint64_t before = Scale(each, stripe, size_class.stripes);
+      const uint64_t count = Scale(each, stripe + 1, size_class.stripes) - before;
       std::vector<uint64_t> piece = {window};
       Permutation(windows_, random.Next()).Apply(&piece);
       take(before * windows_ + piece[0] * count, count);

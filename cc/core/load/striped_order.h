@@ -1,11 +1,11 @@
 // The order of shuffle=True for one source. Seeded orders depend on every detail.
 //
 // A pass over the records is a row of *windows*, each shuffled within itself. The records are cut
-// into *zones*, and each zone into one *piece* for every window; so a window holds pieces from all
-// over the data. Which window gets which piece, and where the cuts lie, is drawn anew for each
+// into *stripes*, and each stripe into one *piece* for every window; so a window holds pieces from
+// all over the data. Which window gets which piece, and where the cuts lie, is drawn anew for each
 // pass.
-#ifndef CC_CORE_LOAD_PIECE_ORDER_H_
-#define CC_CORE_LOAD_PIECE_ORDER_H_
+#ifndef CC_CORE_LOAD_STRIPED_ORDER_H_
+#define CC_CORE_LOAD_STRIPED_ORDER_H_
 
 #include <map>
 #include <vector>
@@ -15,32 +15,32 @@
 namespace dataops {
 
 // Immutable.
-class PieceOrder {
+class StripedOrder {
  public:
   // `records` are sorted. The `sources` of a mix share `window_bytes`.
-  PieceOrder(const Selection& records, uint64_t window_bytes, size_t sources);
+  StripedOrder(const Selection& records, uint64_t window_bytes, size_t sources);
 
   uint64_t windows() const { return windows_; }
-  uint64_t WindowAt(uint64_t place) const;
-  Range PlacesOf(uint64_t window) const;
+  uint64_t WindowAt(uint64_t offset) const;
+  Range OffsetsOf(uint64_t window) const;
   // The window's records, in ascending order. `key` stands for the seed and the pass.
-  std::vector<Range> PiecesOf(uint64_t window, uint64_t key) const;
+  std::vector<Range> RangesOf(uint64_t window, uint64_t key) const;
 
  private:
   // Files whose records are about equally large. Every window takes equally many records of a
-  // kind, and so equally many bytes.
-  struct Kind {
-    Line numbers;
+  // size_class, and so equally many bytes.
+  struct SizeClass {
+    RangeList numbers;
     uint64_t bytes = 0;
-    uint64_t zones = 0;
+    uint64_t stripes = 0;
   };
 
   uint64_t size_;
   uint64_t windows_;
-  std::map<int, Kind> kinds_;
+  std::map<int, SizeClass> size_classes_;
   uint64_t leftovers_ = 0;  // Of the kinds, after each window has had its equal share.
 };
 
 }  // namespace dataops
 
-#endif  // CC_CORE_LOAD_PIECE_ORDER_H_
+#endif  // CC_CORE_LOAD_STRIPED_ORDER_H_

@@ -1,4 +1,4 @@
-#include "cc/core/load/stage.h"
+#include "cc/core/load/batch_group.h"
 
 #include <algorithm>
 #include <set>
@@ -9,19 +9,19 @@ namespace {
 
 // Calls `visit` with each row of the batch, its window, and its row there.
 template <typename Visit>
-void ForRows(const Stage& stage, const LoadPlan& plan, uint64_t batch, Visit&& visit) {
-  const std::vector<Turns> dealt = plan.TurnsOf(batch);
+void ForRows(const BatchGroup& group, const LoadPlan& plan, uint64_t batch, Visit&& visit) {
+  const std::vector<SourceRows> assigned = plan.RowsOf(batch);
   std::vector<uint64_t> rows;
-  for (size_t source = 0; source < dealt.size(); ++source) {
-    const std::vector<Supply>& supplies = stage.supplies[source];
-    const std::vector<uint64_t>& turns = dealt[source].turns;
-    for (size_t done = 0; done < turns.size();) {
-      const Supply& supply = supplies[FirstWhere(
-          {0, supplies.size()}, [&](size_t i) { return supplies[i].turns.end > turns[done]; })];
-      const auto next = turns.begin() + done;
-      rows.assign(next, std::lower_bound(next, turns.end(), supply.turns.end));
-      supply.ToRows(supply.window->rows(), &rows);
-      for (const uint64_t row : rows) visit(dealt[source].rows[done++], *supply.window, row);
+  for (size_t source = 0; source < assigned.size(); ++source) {
+    const std::vector<WindowView>& views = group.views[source];
+    const std::vector<uint64_t>& positions = assigned[source].positions;
+    for (size_t done = 0; done < positions.size();) {
+      const WindowView& view = views[FirstWhere(
+          {0, views.size()}, [&](size_t i) { return views[i].positions.end > positions[done]; })];
+      const auto next = positions.begin() + done;
+      rows.assign(next, std::lower_bound(next, positions.end(), view.positions.end));
+      view.ToRows(&rows);
+      for (const uint64_t row : rows) visit(assigned[source].rows[done++], *view.window, row);
     }
   }
 }
@@ -39,19 +39,14 @@ const Loss& LossOf(const std::vector<Loss>& losses, uint64_t row, size_t file) {
 
 }  // namespace
 
-void Supply::ToRows(uint64_t rows, std::vector<uint64_t>* turns) const {
-  for (uint64_t& turn : *turns) turn -= origin;
-  PermutePasses(rows, shuffling, turns);
-}
-
-Status Stage::Draw(const LoadPlan& plan, uint64_t batch, Gathered* gathered,
-                   const Window::Part** missing) const {
-  std::vector<Window::Spot> spots(plan.schedule().SliceOf(batch).size);
+Status BatchGroup::Collect(const LoadPlan& plan, uint64_t batch, Gathered* gathered,
+                           const Window::Part** missing) const {
+  std::vector<Window::Location> locations(plan.schedule().SliceOf(batch).size);
   const Window::Part *unread = nullptr, *failed = nullptr;
   ForRows(*this, plan, batch, [&](size_t i, const Window& window, uint64_t row) {
-    const auto [part, index] = spots[i] = window.Find(row);
+    const auto [part, index] = locations[i] = window.Find(row);
     if (part->state != Window::Part::State::kRead) {
-      // Parts are read in order.
+      // Parts are read in order, so the last is the one to wait for.
       if (unread == nullptr || part->segments.begin > unread->segments.begin) unread = part;
     } else if (!part->failure.ok()) {
       failed = part;
@@ -64,19 +59,19 @@ Status Stage::Draw(const LoadPlan& plan, uint64_t batch, Gathered* gathered,
 
   std::set<const Loss*> reported;
   std::vector<uint64_t> slots;
-  gathered->batch.records.resize(spots.size());
-  for (size_t i = 0; i < spots.size(); ++i) {
-    const Gathered& source = spots[i].part->gathered;
-    if ((gathered->batch.records[i] = source.batch.records[spots[i].index]).data() != nullptr)
+  gathered->batch.records.resize(locations.size());
+  for (size_t i = 0; i < locations.size(); ++i) {
+    const Gathered& source = locations[i].part->gathered;
+    if ((gathered->batch.records[i] = source.batch.records[locations[i].index]).data() != nullptr)
       continue;
     if (slots.empty()) slots = SlotsOf(plan, batch);
-    const Loss& loss = LossOf(source.losses, spots[i].index, plan.manifest()->FileOf(slots[i]));
+    const Loss& loss = LossOf(source.losses, locations[i].index, plan.manifest()->FileOf(slots[i]));
     if (reported.insert(&loss).second) gathered->losses.emplace_back(loss).row = i;
   }
   return {};
 }
 
-std::vector<uint64_t> Stage::SlotsOf(const LoadPlan& plan, uint64_t batch) const {
+std::vector<uint64_t> BatchGroup::SlotsOf(const LoadPlan& plan, uint64_t batch) const {
   std::vector<uint64_t> slots(plan.schedule().SliceOf(batch).size);
   ForRows(*this, plan, batch,
           [&](size_t i, const Window& window, uint64_t row) { slots[i] = window.SlotOf(row); });

@@ -1,0 +1,136 @@
+#include "cc/core/load/record_sizes.h"
+
+#include <algorithm>
+
+namespace dataops {
+
+namespace {
+
+constexpr uint64_t kSlotsAtOnce = 1 << 14;  // Bounds the temporary vectors.
+
+}  // namespace
+
+void RecordSizes::Begin(const Cancelled& cancelled) {
+  cancelled_ = &cancelled;
+  was_cancelled_ = false;
+  awaited_ = nullptr;
+  for (const auto& [_, opening] : openings_) {
+    if (IsInFlight(opening)) awaited_ = opening;
+  }
+}
+
+// In a small file, the average cannot be wrong by much.
+bool RecordSizes::NeedsIndex(size_t file) const {
+  constexpr uint64_t kSmallFile = 256 << 10;
+  return catalog_.manifest().summary(file).stream_bytes > kSmallFile;
+}
+
+void RecordSizes::Prefetch(size_t file) {
+  if (NeedsIndex(file) && !catalog_.KnownIndex(file)) catalog_.Open(file);
+}
+
+bool RecordSizes::Locate(size_t file, const std::vector<uint64_t>& slots,
+                         std::vector<Extent>* extents) {
+  if (slots.empty() || was_cancelled_) return false;
+  if (!catalog_.KnownIndex(file)) {
+    const auto [known, is_new] = openings_.try_emplace(file);
+    if (is_new) known->second = catalog_.Open(file);
+    if (IsInFlight(known->second)) {
+      awaited_ = known->second;
+      return false;
+    }
+    if (!known->second || !known->second->status().ok()) return false;
+  }
+  extents->resize(slots.size());
+  const Status status =
+      catalog_.Locate(file, slots.data(), slots.size(), *cancelled_, extents->data());
+  was_cancelled_ = status.code() == Code::kCancelled;
+  if (!status.ok() && !was_cancelled_) openings_[file] = nullptr;
+  return status.ok();
+}
+
+// Each range lies in one file. Ranges of the same file that follow each other share one look-up.
+std::vector<Placement> RecordSizes::PlaceSlots(const std::vector<Range>& slots) {
+  const Manifest& manifest = catalog_.manifest();
+  std::vector<Placement> placements;
+  placements.reserve(slots.size());
+  std::vector<uint64_t> ends;  // The first slot of each range, and its last if that is another.
+  std::vector<Extent> extents;
+  for (size_t begin = 0, end = 0; begin < slots.size(); begin = end) {
+    const size_t file = manifest.FileOf(slots[begin].begin);
+    const Range all{manifest.first_slot(file), manifest.first_slot(file + 1)};
+    bool is_whole = true;
+    ends.clear();
+    for (; end < slots.size() && all.Contains(slots[end].begin); ++end) {
+      ends.push_back(slots[end].begin - all.begin);
+      if (slots[end].size() > 1) ends.push_back(slots[end].end - 1 - all.begin);
+      is_whole &= slots[end].size() == all.size();
+    }
+    const bool is_exact = !is_whole && NeedsIndex(file) && Locate(file, ends, &extents);
+    const auto estimate = [&](uint64_t slot) {
+      return Scale(manifest.summary(file).stream_bytes, slot - all.begin, all.size());
+    };
+    for (size_t i = begin, first = 0; i < end; ++i) {
+      const size_t last = first + (slots[i].size() > 1);
+      Range offsets = is_exact ? Range{extents[first].begin, extents[last].end}
+                               : Range{estimate(slots[i].begin), estimate(slots[i].end)};
+      offsets.end = std::max(offsets.begin, offsets.end);  // A forged index may go backwards.
+      placements.push_back({file, offsets, offsets.size()});
+      first = last + 1;
+    }
+  }
+  return placements;
+}
+
+std::vector<Placement> RecordSizes::Place(const Selection& source,
+                                          const std::vector<Range>& numbers) {
+  std::vector<uint64_t> ends;
+  for (const Range& range : numbers) ends.insert(ends.end(), {range.begin, range.end - 1});
+  source.ToSlots(&ends);
+  std::vector<Range> slots;
+  for (size_t i = 0; i < ends.size(); i += 2) slots.push_back({ends[i], ends[i + 1] + 1});
+  std::vector<Placement> placements = PlaceSlots(slots);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (numbers[i].size() == slots[i].size()) continue;
+    uint64_t& bytes = placements[i].bytes;
+    // A split or a stride ignores the records' lengths, but a list may name just the long ones.
+    if (!source.has_list()) {
+      bytes = Scale(bytes, std::min(numbers[i].size(), slots[i].size()), slots[i].size());
+      continue;
+    }
+    bytes = 0;
+    for (Range rest = numbers[i]; rest.size() > 0; rest.begin += ends.size()) {
+      ends.clear();
+      AppendNumbers({rest.begin, rest.begin + std::min(rest.size(), kSlotsAtOnce)}, &ends);
+      source.ToSlots(&ends);
+      bytes += BytesOf(ends);
+    }
+  }
+  return placements;
+}
+
+uint64_t RecordSizes::BytesOf(const Selection& source, const std::vector<Range>& numbers) {
+  std::vector<Range> by_file;
+  for (const Range& range : numbers)
+    source.SplitByFile(range, [&](Range part, const auto&) { by_file.push_back(part); });
+  uint64_t bytes = 0;
+  for (const Placement& placement : Place(source, by_file)) bytes += placement.bytes;
+  return bytes;
+}
+
+uint64_t RecordSizes::BytesOf(const std::vector<uint64_t>& slots) {
+  const Manifest& manifest = catalog_.manifest();
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < slots.size();) {
+    std::vector<Range> runs;
+    while (i < slots.size() && runs.size() < kSlotsAtOnce) {
+      const uint64_t file_end = manifest.first_slot(manifest.FileOf(slots[i]) + 1);
+      Range& run = runs.emplace_back(Range{slots[i], slots[i]});
+      for (; i < slots.size() && slots[i] == run.end && run.end < file_end; ++i) ++run.end;
+    }
+    for (const Placement& placement : PlaceSlots(runs)) bytes += placement.bytes;
+  }
+  return bytes;
+}
+
+}  // namespace dataops
