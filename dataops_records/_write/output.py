@@ -57,9 +57,12 @@ class Output:
             self.staging.remove()
 
     def begin_file(self) -> _native.Writer:
-        self._temporary, folder = self.staging.new_path(), os.fsdecode(self.staging.folder)
+        self._temporary, folder = self.staging.new_path(), os.fsdecode(self.staging.location)
         self._writer = _native.Writer(
-            self._temporary, self.compression.core_name, folder, not self._uploads
+            self._temporary,
+            self.compression.core_name,
+            folder,
+            self.staging.can_rename and not self._uploads,
         )
         return self._writer
 
@@ -67,7 +70,7 @@ class Output:
         """Give a name for every file or for none. With it, an upload need not wait for the rest."""
         index = writer.finish()
         # On disk, since all indexes together grow with the data.
-        with errors_naming(self.staging.folder):
+        with errors_naming(self.staging.location):
             _index_of(self._temporary).write_bytes(index)
         if self._uploads and name:
             self._upload(self._uploads, self._temporary, name)

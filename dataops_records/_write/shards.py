@@ -115,7 +115,7 @@ def counted(batches: Iterable[Batch], staging: Staging) -> tuple[int, Iterator[B
     splitter, paths = _Splitter(batches), []
     while splitter.has_more():
         paths.append(staging.new_path())
-        writer = _native.Writer(paths[-1], "", os.fsdecode(staging.folder), False)
+        writer = _native.Writer(paths[-1], "", os.fsdecode(staging.location), False)
         try:
             splitter.write_to(writer, size=SHARD_BYTES)
             writer.finish()

@@ -1,5 +1,6 @@
 """Keeps files in a temporary folder until they are complete."""
 
+import errno
 import itertools
 import os
 import shutil
@@ -7,8 +8,10 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from dataops_records._base.errors import already_exists
+from dataops_records._base.errors import already_exists, logger
 from dataops_records._storage.paths import as_text
+
+_NO_RENAME = (errno.ENOSYS, errno.EOPNOTSUPP, errno.EPERM)
 
 
 @contextmanager
@@ -40,15 +43,72 @@ def _rename_to_new(temporary: bytes, final: bytes) -> None:
         os.unlink(temporary)
 
 
+def _copy(temporary: bytes, final: bytes, mode: str) -> None:
+    """Writes from start to end and then syncs, as a mounted bucket demands."""
+    with open(temporary, "rb") as source:
+        target = open(final, mode)  # noqa: SIM115  If this fails, `final` is not ours to remove.
+        try:
+            with target:
+                shutil.copyfileobj(source, target, 2**20)
+                target.flush()
+                os.fsync(target.fileno())
+        except BaseException:
+            _take_back([final])
+            raise
+    with suppress(OSError):
+        os.unlink(temporary)
+
+
+def _take_back(paths: Iterable[bytes]) -> None:
+    for path in paths:
+        try:
+            os.unlink(path)
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            message = "%s is left from a failed write, and cannot be deleted: %s"
+            logger.warning(message, as_text(path), error.strerror)
+
+
+def _hidden_folder_in(folder: bytes) -> bytes | None:
+    """A new one, or None if nothing can be renamed there.
+
+    mountpoint-s3 renames nothing, and by default deletes no file, so a file would be a poor test.
+    An empty folder exists only in its memory, and can always be removed.
+    """
+    made = tempfile.mkdtemp(prefix=b".dataops-", dir=folder)
+    try:
+        os.rename(made, made + b".tmp")
+    except OSError as error:
+        if error.errno not in _NO_RENAME:
+            return made
+        with suppress(OSError):
+            os.rmdir(made)
+        return None
+    return made + b".tmp"
+
+
 class Staging:
-    """A hidden folder inside `folder`, so on the same file system, that is removed on exit."""
+    """A temporary folder for files that are meant for `folder`. It is removed on exit.
+
+    It is a hidden one inside `folder`, so that a rename publishes a file. Where nothing can be
+    renamed, it lies in the local folder for temporary files, and publishing is a copy.
+
+    Attributes:
+        location: The folder that it lies in.
+    """
 
     def __init__(self, folder: bytes) -> None:
         self.folder = folder
         self._numbers = itertools.count()
         with errors_naming(folder):
             os.makedirs(folder, exist_ok=True)
-            self._temporary = os.path.realpath(tempfile.mkdtemp(prefix=b".dataops-", dir=folder))
+            self._real_folder = os.path.realpath(folder)
+            hidden = _hidden_folder_in(self._real_folder)
+        self.can_rename = hidden is not None
+        self.location = folder if hidden else tempfile.gettempdirb()
+        with errors_naming(self.location):
+            self._temporary = hidden or tempfile.mkdtemp(prefix=b".dataops-", dir=self.location)
 
     def __enter__(self) -> "Staging":
         return self
@@ -57,7 +117,7 @@ class Staging:
         self.remove()
         # A failed write names no file.
         if isinstance(error, OSError) and error.strerror and error.filename is None:
-            raise OSError(f"cannot write to {as_text(self.folder)}: {error.strerror}") from None
+            raise OSError(f"cannot write to {as_text(self.location)}: {error.strerror}") from None
 
     def remove(self) -> None:
         shutil.rmtree(self._temporary, ignore_errors=True)
@@ -67,11 +127,14 @@ class Staging:
 
     def publish(self, finals: Mapping[bytes, bytes]) -> None:
         """Gives closed files their final names, once all of them are safely on disk."""
-        _sync(finals)
+        _sync(finals if self.can_rename else ())
         for temporary, final in finals.items():
             with errors_naming(final):
                 os.makedirs(os.path.dirname(final), exist_ok=True)
-                os.replace(temporary, final)
+                if self.can_rename:
+                    os.replace(temporary, final)
+                else:
+                    _copy(temporary, final, "wb")
 
     def publish_new(self, names: Mapping[bytes, bytes]) -> list[bytes]:
         """The same for names in `folder` that must be free. It gives all of them or none.
@@ -80,19 +143,20 @@ class Staging:
             The absolute paths.
         """
         with errors_naming(self.folder):
-            _sync(names)
-        folder = os.path.dirname(self._temporary)
+            _sync(names if self.can_rename else ())
         published: list[bytes] = []
         try:
             for temporary, name in names.items():
+                final = os.path.join(self._real_folder, name)
                 with errors_naming(os.path.join(self.folder, name)):
-                    _rename_to_new(temporary, os.path.join(folder, name))
-                published.append(os.path.join(folder, name))
+                    if self.can_rename:
+                        _rename_to_new(temporary, final)
+                    else:
+                        _copy(temporary, final, "xb")
+                published.append(final)
         except BaseException:
-            for path in published:
-                with suppress(OSError):
-                    os.unlink(path)
+            _take_back(published)
             raise
         with suppress(OSError):  # Some mounts cannot sync a folder.
-            _sync([folder])
+            _sync([self._real_folder])
         return published
