@@ -92,10 +92,13 @@ class Table:
     KINDS: tuple[int, int, int]  # Of integers, floats and strings. A kind of 0 is unknown.
 
     def __init__(self, first_row: int, rows: int, simplify: Callable[[object], object]) -> None: ...
-    def add_column(self, name: str, values: object, missing: object | None, kind: int) -> None:
+    def add_column(
+        self, name: str, values: object, missing: object | None, kind: int, is_feature_list: bool
+    ) -> None:
         """`values` is a matrix of int64, float32 or padded bytes, or has one object a row.
 
-        `missing` has a bool a row. The objects of other rows must be of `kind`.
+        `missing` has a bool a row. The objects of other rows must be of `kind`. The object of a
+        feature list is a list of steps, and such a column makes the records SequenceExamples.
         """
     def find_kind(self) -> int:
         """Of the values in the column that was added last."""

@@ -5,6 +5,20 @@
 #include <utility>
 
 namespace dataops {
+namespace {
+
+float ExactFloat(int64_t integer) {
+  const float number = static_cast<float>(integer);
+  if (number >= 0x1p63f || static_cast<int64_t>(number) != integer) {
+    Raise(PyExc_ValueError,
+          py::str("the feature holds floats, and a float32 would round the integer {}; give it "
+                  "integers alone, or convert this one to a float")
+              .format(integer));
+  }
+  return number;
+}
+
+}  // namespace
 
 void FeatureValue::Read(py::object value) {
   if (!TryRead(value) && !TryRead(simplify_(value))) {
@@ -16,7 +30,7 @@ void FeatureValue::Read(py::object value) {
 }
 
 void FeatureValue::ConvertToFloats() {
-  floats_.insert(floats_.end(), integers_.begin(), integers_.end());
+  for (const int64_t integer : integers_) floats_.push_back(ExactFloat(integer));
   integers_.clear();
 }
 
@@ -51,7 +65,7 @@ bool FeatureValue::TakeScalar(PyObject* value) {
     const int64_t integer = PyLong_AsLongLongAndOverflow(value, &overflow);
     if (overflow != 0)
       Raise(PyExc_ValueError, py::str("{} does not fit in an int64").format(py::handle(value)));
-    floats_.empty() ? integers_.push_back(integer) : floats_.push_back(integer);
+    floats_.empty() ? integers_.push_back(integer) : floats_.push_back(ExactFloat(integer));
   } else if (const std::string_view plain = PlainString(value); plain.data() != nullptr) {
     strings_.push_back(plain);
   } else if (PyFloat_Check(value)) {

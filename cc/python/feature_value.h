@@ -23,6 +23,7 @@ class FeatureValue {
 
   // Raises TypeError or ValueError. The results are valid until any other Python code runs.
   void Read(py::object value);
+  // Raises ValueError if that would change an integer.
   void ConvertToFloats();
 
   bool is_missing() const { return value_.is_none(); }

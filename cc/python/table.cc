@@ -1,5 +1,6 @@
 #include "cc/python/table.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -13,7 +14,7 @@ Table::Table(size_t first_row, size_t rows, py::object simplify)
     : first_row_(first_row), rows_(rows), value_(std::move(simplify)) {}
 
 void Table::AddColumn(const py::str& name, const py::array& values,
-                      const std::optional<py::array>& missing, int kind) {
+                      const std::optional<py::array>& missing, int kind, bool is_feature_list) {
   const auto has_rows = [&](const py::array& array, int rank) {
     return array.ndim() == rank && static_cast<size_t>(array.shape(0)) == rows_ &&
            (array.flags() & py::array::c_style);
@@ -22,10 +23,12 @@ void Table::AddColumn(const py::str& name, const py::array& values,
   const bool is_known =
       storage == 'S' || (storage == 'O' && values.size() == static_cast<py::ssize_t>(rows_)) ||
       py::isinstance<py::array_t<int64_t>>(values) || py::isinstance<py::array_t<float>>(values);
-  if (!is_known || !has_rows(values, 2) || (missing && !has_rows(*missing, 1))) {
+  if (!is_known || (is_feature_list && storage != 'O') || !has_rows(values, 2) ||
+      (missing && !has_rows(*missing, 1))) {
     Raise(PyExc_ValueError, py::str("column {!r} changed while it was being written").format(name));
   }
-  columns_.push_back({name, example::EncodedKey(std::string(name)), kind, values,
+  has_feature_lists_ |= is_feature_list;
+  columns_.push_back({name, example::EncodedKey(std::string(name)), kind, is_feature_list, values,
                       missing ? py::object(*missing) : py::object(), storage,
                       static_cast<const char*>(values.data()), static_cast<size_t>(values.shape(1)),
                       static_cast<size_t>(values.itemsize()),
@@ -35,18 +38,28 @@ void Table::AddColumn(const py::str& name, const py::array& values,
 int Table::FindKind() {
   const Column& column = columns_.at(columns_.size() - 1);
   if (column.storage != 'O') {
+    if (column.missing &&
+        std::all_of(column.missing, column.missing + rows_, [](bool b) { return b; }))
+      return 0;
     return static_cast<int>(column.storage == 'S'   ? Kind::kBytes
                             : column.storage == 'f' ? Kind::kFloat
                                                     : Kind::kInt64);
   }
   int found = 0;
-  for (size_t row = 0; row < rows_ && (found == 0 || found == static_cast<int>(Kind::kInt64));
-       ++row) {
-    if (column.missing != nullptr && column.missing[row]) continue;
-    ReadValue(column, row);
+  const auto is_final = [&] { return found != 0 && found != static_cast<int>(Kind::kInt64); };
+  const auto note = [&](size_t row, py::handle object) {
+    ReadValue(column, row, object);
     // Strings after integers are left for Encode to report.
-    if (value_.kind() && (found == 0 || value_.kind() != Kind::kBytes))
+    if (value_.kind() && !is_final() && (found == 0 || value_.kind() != Kind::kBytes))
       found = static_cast<int>(*value_.kind());
+  };
+  for (size_t row = 0; row < rows_ && !is_final(); ++row) {
+    if (column.missing != nullptr && column.missing[row]) continue;
+    if (!column.is_feature_list) {
+      note(row, *Row<PyObject*>(column, row));
+    } else if (const py::object steps = StepsOf(column, row); !steps.is_none()) {
+      for (const py::handle step : steps) note(row, step);
+    }
   }
   return found;
 }
@@ -60,11 +73,14 @@ std::string_view Table::Encode(size_t row) {
       encoder_.AddInt64s(column.key, Row<int64_t>(column, row), column.width);
     } else if (column.storage == 'S') {
       AddPaddedStrings(column, row);
+    } else if (column.is_feature_list) {
+      AddFeatureList(column, row);
     } else {
       AddObject(column, row);
     }
   }
-  const std::string_view record = encoder_.Finish();
+  std::string_view record = encoder_.Finish();
+  if (has_feature_lists_) record = sequence_encoder_.Finish(record);
   if (record.size() > example::kMaxExampleBytes) {
     Raise(PyExc_ValueError, Concat("row ", first_row_ + row, " takes ", record.size(),
                                    " bytes, and an Example must be under 2 GiB"));
@@ -94,26 +110,53 @@ void Table::AddObject(const Column& column, size_t row) {
     const std::string_view plain = PlainString(*entry);
     if (plain.data() != nullptr) return encoder_.AddString(column.key, plain);
   }
-  ReadValue(column, row);
+  ReadValue(column, row, *entry);
   if (value_.is_missing()) return;
-  if (kind == Kind::kFloat) value_.ConvertToFloats();
-  if (value_.kind().value_or(kind) != kind) {
-    Raise(PyExc_TypeError, py::str("column {!r}, row {}: the column has both strings and numbers")
-                               .format(column.name, first_row_ + row));
-  }
   if (kind == Kind::kBytes)
     return encoder_.AddStrings(column.key, value_.strings().data(), value_.strings().size());
   if (kind == Kind::kFloat)
     return encoder_.AddFloats(column.key, value_.floats().data(), value_.floats().size());
   if (kind == Kind::kInt64)
     return encoder_.AddInt64s(column.key, value_.integers().data(), value_.integers().size());
+  if (value_.kind()) {
+    Raise(PyExc_ValueError,
+          py::str("column {!r} changed while it was being written").format(column.name));
+  }
   encoder_.AddKindless(column.key);
 }
 
-void Table::ReadValue(const Column& column, size_t row) {
+void Table::AddFeatureList(const Column& column, size_t row) {
+  const py::object steps = StepsOf(column, row);
+  if (steps.is_none()) return;
+  const Kind kind = static_cast<Kind>(column.kind);
+  for (const py::handle step : steps) {
+    ReadValue(column, row, step);
+    if (value_.is_missing() || column.kind == 0) {
+      sequence_encoder_.AddKindlessStep();
+    } else if (kind == Kind::kBytes) {
+      sequence_encoder_.AddStep(value_.strings());
+    } else if (kind == Kind::kFloat) {
+      sequence_encoder_.AddStep(value_.floats());
+    } else {
+      sequence_encoder_.AddStep(value_.integers());
+    }
+  }
+  sequence_encoder_.EndList(column.key);
+}
+
+py::object Table::StepsOf(const Column& column, size_t row) {
   PyObject* const entry = *Row<PyObject*>(column, row);
+  return py::reinterpret_borrow<py::object>(entry != nullptr ? entry : Py_None);
+}
+
+void Table::ReadValue(const Column& column, size_t row, py::handle object) {
+  const Kind kind = static_cast<Kind>(column.kind);
   try {
-    value_.Read(py::reinterpret_borrow<py::object>(entry != nullptr ? entry : Py_None));
+    value_.Read(py::reinterpret_borrow<py::object>(object ? object : py::handle(Py_None)));
+    if (kind == Kind::kFloat) value_.ConvertToFloats();
+    if (column.kind != 0 && value_.kind().value_or(kind) != kind) {
+      Raise(PyExc_TypeError, "the column has both strings and numbers");
+    }
   } catch (const py::error_already_set& error) {
     PyObject* const type = error.matches(PyExc_TypeError) ? PyExc_TypeError : PyExc_ValueError;
     if (!error.matches(type)) throw;

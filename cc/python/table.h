@@ -19,7 +19,7 @@ class Table {
   Table(size_t first_row, size_t rows, py::object simplify);
 
   void AddColumn(const py::str& name, const py::array& values,
-                 const std::optional<py::array>& missing, int kind);
+                 const std::optional<py::array>& missing, int kind, bool is_feature_list);
   // What the column added last holds, as a Kind, or 0 if it has no values.
   int FindKind();
 
@@ -32,6 +32,7 @@ class Table {
     py::str name;
     example::EncodedKey key;
     int kind;
+    bool is_feature_list;
     py::object values_owner, missing_owner;
     char storage;  // NumPy's letter.
     const char* values;
@@ -46,11 +47,17 @@ class Table {
 
   void AddPaddedStrings(const Column& column, size_t row);
   void AddObject(const Column& column, size_t row);
-  void ReadValue(const Column& column, size_t row);
+  void AddFeatureList(const Column& column, size_t row);
+  // The steps of a row of a feature list, or None.
+  static py::object StepsOf(const Column& column, size_t row);
+  // Reads an entry or a step of this row into `value_`, as the column's kind if that is known.
+  void ReadValue(const Column& column, size_t row, py::handle object);
 
   const size_t first_row_, rows_;
   std::vector<Column> columns_;
+  bool has_feature_lists_ = false;
   example::Encoder encoder_;
+  example::SequenceEncoder sequence_encoder_;
   FeatureValue value_;
   std::vector<std::string_view> strings_;
 };

@@ -7,6 +7,7 @@ from typing import Any
 
 from dataops_records._storage.paths import PathLike, index_folder
 from dataops_records._write.compression import Compression
+from dataops_records._write.kinds import Kinds
 from dataops_records._write.output import Output, destination
 from dataops_records._write.shards import (
     MAX_SHARDS,
@@ -16,29 +17,35 @@ from dataops_records._write.shards import (
     even_counts,
     write_shards,
 )
-from dataops_records._write.sources import Batch, batches_of, check_items, columns_of, is_table
+from dataops_records._write.sources import Batch, as_one_chunk, batches_of, check_items
 
 
-def encode_examples(columns: Any) -> list[bytes]:
+def encode_examples(columns: Any, *, rows: bool = False) -> list[bytes]:
     """Serializes each row as a `tf.train.Example`.
 
     Args:
         columns: A dict of arrays or lists, or a pandas DataFrame, with one row for each record.
             Bools and integers become int64, floats become float32, and text becomes UTF-8. An
             array or list in a row becomes one flat list. A missing value leaves its feature out.
+            A batch of `load` will do. One with `sequence_features` gives SequenceExamples.
+        rows: Whether `columns` is instead a list of dicts, each of which is one record.
 
     Raises:
         TypeError, ValueError: If an Example cannot hold a column. The message names it.
     """
-    if not is_table(columns):
-        raise TypeError(f"columns must be a dict or a DataFrame, got {type(columns).__name__}")
-    return [record for table in columns_of(columns).tables({}) for record in table.encode()]
+    if (chunk := as_one_chunk(columns, rows=rows)) is None:
+        raise TypeError(
+            "columns must be a dict or a DataFrame, or with rows=True a list of dicts, got "
+            f"{type(columns).__name__}"
+        )
+    return [record for table in chunk.tables(Kinds()) for record in table.encode()]
 
 
 def write(
     folder: PathLike,
     data: Any,
     *,
+    rows: bool | None = None,
     shards: int | None = None,
     compression: str | None = None,
     prefix: str = "part",
@@ -48,7 +55,10 @@ def write(
 
     Args:
         folder: A local folder or one in a bucket. It is made if need be.
-        data: Columns, as for `encode_examples`, or an iterable of those or of serialized records.
+        data: Columns, as for `encode_examples`, or an iterable of those or of serialized records,
+            such as what `load` returns.
+        rows: True if each dict in `data` is one record. By default each is a chunk of columns, and
+            there is a warning if they look like records. False says so without the warning.
         shards: How many files share the records evenly. By default each takes 256 MiB of them.
         compression: None, "GZIP", "ZLIB" or "ZSTD". Stock TensorFlow cannot read the last.
         prefix: Shards are named like `part-00000-of-00008.tfrecord`.
@@ -67,9 +77,13 @@ def write(
     check_prefix("prefix", stem)
     if shards is not None and not 1 <= operator.index(shards) <= MAX_SHARDS:
         raise ValueError(f"shards must be from 1 to {MAX_SHARDS}, got {shards}")
-    records, batches = _open(data)
+    if (chunk := as_one_chunk(data, rows=bool(rows))) is None:
+        records, tables = _length_if_plain(data), None
+    else:
+        records, tables = chunk.rows, chunk.tables(Kinds())
     check_free(target, stem)
     with Output(target, codec, index_folder(index_dir)) as output:
+        batches: Iterator[Batch] = tables or batches_of(data, output.staging, rows=rows)
         if shards is None:
             counts = None
         else:
@@ -79,11 +93,9 @@ def write(
         return list(map(os.fsdecode, write_shards(output, stem, batches, counts)))
 
 
-def _open(data: Any) -> tuple[int | None, Iterator[Batch]]:
-    """The number of records if it can be told, and the records."""
-    if is_table(data):
-        columns = columns_of(data)
-        return columns.rows, columns.tables({})
+def _length_if_plain(data: Any) -> int | None:
+    """Checks an iterable, and gives its length if it is a list of records."""
     check_items("data", data, "a dict, a DataFrame, or an iterable of those or of records")
-    is_plain = isinstance(data, list | tuple) and set(map(type, data)) <= {bytes}
-    return len(data) if is_plain else None, batches_of(data)
+    if getattr(getattr(data, "plan", None), "epochs", 1) is None:
+        raise ValueError("data must end, and a `load` with epochs=None never does")
+    return len(data) if isinstance(data, list | tuple) and set(map(type, data)) <= {bytes} else None

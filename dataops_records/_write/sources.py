@@ -1,9 +1,14 @@
-"""Turns whatever can be written into batches of records."""
+"""Turns whatever can be written into batches of records.
+
+The modules for columns import NumPy, so they are imported late: the command line needs none.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from dataops_records import _native
+from dataops_records._write.kinds import Kinds
+from dataops_records._write.staging import Staging
 
 if TYPE_CHECKING:
     from dataops_records._write.columns import Columns
@@ -13,14 +18,37 @@ _BATCH_BYTES = 2**20
 _BYTES_PER_OBJECT = 48
 
 
-def is_table(data: object) -> bool:
+def _is_table(data: object) -> bool:
     return isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "iloc"))
 
 
-def columns_of(table: object) -> "Columns":
+def _is_three_dicts(data: Any) -> bool:
+    """As `load` gives for `sequence_features`. PyTorch makes a list of the tuple."""
+    is_three = isinstance(data, list | tuple) and len(data) == 3
+    return is_three and all(isinstance(each, Mapping) for each in data)
+
+
+def _is_sequence_batch(data: Any) -> bool:
+    """Tells the three dicts of `load` from three chunks, in which a column keeps its rank."""
+    if not _is_three_dicts(data):
+        return False
+    _, lists, lengths = data
+    return not all(data) or all(
+        len(getattr(lengths[name], "shape", ())) == 1 < len(getattr(lists.get(name), "shape", ()))
+        for name in lengths
+    )
+
+
+def as_one_chunk(data: Any, *, rows: bool) -> "Columns | None":
+    """All of `data` as columns, or None if it must be iterated."""
+    if rows and isinstance(data, Mapping):
+        raise TypeError("with rows=True, pass an iterable of dicts, and not one dict")
+    has_rows = rows and isinstance(data, list | tuple) and all(isinstance(r, Mapping) for r in data)
+    if not (has_rows or _is_table(data) or _is_sequence_batch(data)):
+        return None
     from dataops_records._write.columns import Columns
 
-    return Columns(table)
+    return Columns.of_rows(data) if has_rows else Columns.of(data)
 
 
 def as_record(item: Any) -> bytes:
@@ -51,25 +79,50 @@ def check_items(argument: str, data: Any, expected: str) -> None:
         raise TypeError(f"{argument} must not have NumPy's dtype S, which cuts records short")
 
 
-def batches_of(items: Iterable[Any]) -> Iterator[Batch]:
+def batches_of(items: Iterable[Any], staging: Staging, *, rows: bool | None) -> Iterator[Batch]:
     """Each batch must be used before the next is taken, since `items` may reuse its arrays."""
-    kinds: dict[str, int] = {}
-    held: list[bytes] = []
-    size = rows = 0
-    for item in items:
+    kinds, chunks, first_row = Kinds(), _chunks_of(items, rows), 0
+    for first in chunks:
+        ready: Iterable[Columns | list[bytes]] = [first]
+        if not isinstance(first, list) and any(
+            not kinds.of(column.key) and column.is_blank() for column in first.columns
+        ):
+            from dataops_records._write.blank_columns import read_ahead
+
+            ready = read_ahead(first, chunks, kinds, staging)
+        for chunk in ready:
+            if isinstance(chunk, list):
+                yield chunk
+                first_row += len(chunk)
+            else:
+                yield from chunk.tables(kinds, first_row)
+                first_row += chunk.rows
+
+
+def _chunks_of(items: Iterable[Any], rows: bool | None) -> Iterator["Columns | list[bytes]"]:
+    from dataops_records._write.columns import Columns
+    from dataops_records._write.rows import RowsDetector, rows_in_chunks
+
+    detector = RowsDetector() if rows is None else None
+    records: list[bytes] = []
+    size = 0
+    for item in rows_in_chunks(items) if rows else items:
         if type(item) is bytes:
-            held.append(item)
+            records.append(item)
             size += len(item) + _BYTES_PER_OBJECT
-        elif is_table(item):
-            yield held
-            columns, rows = columns_of(item), rows + len(held)
-            yield from columns.tables(kinds, rows)
-            held, size, rows = [], 0, rows + columns.rows
+        elif isinstance(item, Columns) or _is_table(item) or _is_three_dicts(item):
+            if records:
+                yield records
+                records, size = [], 0
+            columns = item if isinstance(item, Columns) else Columns.of(item)
+            if detector:
+                detector.add(item, columns.rows)
+            yield columns
         else:
             for record in map(as_record, _records_in(item)):
-                held.append(record)
+                records.append(record)
                 size += len(record) + _BYTES_PER_OBJECT
         if size >= _BATCH_BYTES:
-            yield held
-            held, size, rows = [], 0, rows + len(held)
-    yield held
+            yield records
+            records, size = [], 0
+    yield records

@@ -52,6 +52,11 @@ inline char* PutBytes(char* at, const void* source, size_t size) {
   return at + size;
 }
 
+void AppendHeader(std::string& out, uint8_t tag, size_t size) {
+  char header[kLongestHeader];
+  out.append(header, PutHeader(header, tag, size));
+}
+
 }  // namespace
 
 EncodedKey::EncodedKey(std::string_view key)
@@ -146,6 +151,58 @@ std::string_view Encoder::Finish() {
   char* const begin = features - 1 - VarintSize(size);
   PutHeader(begin, kDelimited1, size);
   return {begin, FieldSize(size)};
+}
+
+void SequenceEncoder::BeginStep(Kind kind, size_t size) {
+  AppendHeader(steps_, kDelimited1, FieldSize(size));
+  AppendHeader(steps_, static_cast<uint8_t>(kind), size);
+}
+
+void SequenceEncoder::AddStep(const std::vector<int64_t>& values) {
+  if (values.empty()) return BeginStep(Kind::kInt64, 0);
+  size_t size = 0;
+  for (const int64_t value : values) size += VarintSize(value);
+  BeginStep(Kind::kInt64, FieldSize(size));
+  AppendHeader(steps_, kDelimited1, size);
+  steps_.resize(steps_.size() + size);
+  char* at = steps_.data() + steps_.size() - size;
+  for (const int64_t value : values) at = PutVarint(at, value);
+}
+
+void SequenceEncoder::AddStep(const std::vector<float>& values) {
+  if (values.empty()) return BeginStep(Kind::kFloat, 0);
+  const size_t size = values.size() * sizeof(float);
+  BeginStep(Kind::kFloat, FieldSize(size));
+  AppendHeader(steps_, kDelimited1, size);
+  steps_.append(reinterpret_cast<const char*>(values.data()), size);
+}
+
+void SequenceEncoder::AddStep(const std::vector<std::string_view>& values) {
+  size_t size = 0;
+  for (const std::string_view value : values) size += FieldSize(value.size());
+  BeginStep(Kind::kBytes, size);
+  for (const std::string_view value : values) {
+    AppendHeader(steps_, kDelimited1, value.size());
+    steps_.append(value);
+  }
+}
+
+void SequenceEncoder::AddKindlessStep() { AppendHeader(steps_, kDelimited1, 0); }
+
+void SequenceEncoder::EndList(const EncodedKey& key) {
+  AppendHeader(lists_, kDelimited1, key.size_ + VarintSize(steps_.size()) + steps_.size());
+  lists_.append(key.bytes_, 0, key.size_ - 1);  // Without the tag that follows the key.
+  AppendHeader(lists_, kDelimited2, steps_.size());
+  lists_.append(steps_);
+  steps_.clear();
+}
+
+std::string_view SequenceEncoder::Finish(std::string_view context) {
+  record_.assign(context);
+  AppendHeader(record_, kDelimited2, lists_.size());
+  record_.append(lists_);
+  lists_.clear();
+  return record_;
 }
 
 }  // namespace dataops::example

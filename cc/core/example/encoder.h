@@ -21,6 +21,7 @@ class EncodedKey {
 
  private:
   friend class Encoder;
+  friend class SequenceEncoder;
   static constexpr size_t kShortBytes = 32;
 
   size_t size_;        // Of the key's field and the tag of the Feature that follows.
@@ -54,6 +55,27 @@ class Encoder {
 
   std::vector<char> buffer_;
   char* at_;
+};
+
+// Adds feature lists to an Example, which makes it the context of a SequenceExample. For each list,
+// add its steps and then call EndList. Its methods throw std::bad_alloc.
+class SequenceEncoder {
+ public:
+  void AddStep(const std::vector<int64_t>& values);
+  void AddStep(const std::vector<float>& values);
+  void AddStep(const std::vector<std::string_view>& values);
+  void AddKindlessStep();
+  void EndList(const EncodedKey& key);
+
+  // The record of `context`, which an Encoder has made, and of the lists ended since the last call.
+  // It is valid until the next call.
+  std::string_view Finish(std::string_view context);
+
+ private:
+  // Writes all that comes before a step's `size` bytes of values, with their tags and lengths.
+  void BeginStep(Kind kind, size_t size);
+
+  std::string steps_, lists_, record_;
 };
 
 }  // namespace dataops::example
