@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from records import write
+from tensorflow.python.autograph.core import ag_ctx
 
 import tensorflow_dataops as dataops
 from tensorflow_dataops._optimize.pipeline import _rewrite
@@ -118,11 +119,11 @@ def parse_id(record):
     return parse(record, ["id"])["id"]
 
 
-def until_error(dataset):
-    """The elements, and then the first error or None. An endless dataset gives 200."""
+def until_error(dataset, limit=None):
+    """The elements, and then the first error or None."""
     found = []
     try:
-        found.extend(itertools.islice(dataset, 200))
+        found.extend(itertools.islice(dataset, limit))
     except tf.errors.OpError as error:
         return found, error
     return found, None
@@ -155,9 +156,11 @@ def seeds(count):
     return range(*map(int, os.environ.get("RANDOM_SEEDS", str(count)).split(":")))
 
 
-def no_autograph(function):
+@pytest.fixture
+def without_autograph():
     """AutoGraph takes longer to convert a function than a test takes to run it."""
-    return tf.autograph.experimental.do_not_convert(function)
+    with ag_ctx.ControlStatusCtx(ag_ctx.Status.DISABLED):
+        yield
 
 
 def optimized(dataset):
@@ -167,12 +170,13 @@ def optimized(dataset):
     return result
 
 
-def assert_equivalent(result, dataset, epochs=1):
+def assert_equivalent(result, dataset, epochs=1, limit=None):
     assert result.element_spec == dataset.element_spec
     assert result.options() == dataset.options()
     assert result.cardinality() == dataset.cardinality()
     for _ in range(epochs):
-        (actual, our_error), (expected, error) = until_error(result), until_error(dataset)
+        actual, our_error = until_error(result, limit)
+        expected, error = until_error(dataset, limit)
         assert type(our_error) is type(error), (
             our_error and our_error.message,
             error and error.message,

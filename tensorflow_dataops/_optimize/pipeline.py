@@ -17,8 +17,15 @@ from tensorflow_dataops._vectorize.steps import reshuffles
 
 _SOURCES = ("range", "from_tensors", "from_tensor_slices", "TextLineDataset")
 _DIVIDING = ("take", "skip", "shard")
-# These do not look at their elements, so it is all one whether a map comes before or after.
-_BLIND = (*_DIVIDING, "shuffle", "repeat", "prefetch", "with_options", "assert_cardinality")
+# These do not look at their elements, so a map gives the same before or after them.
+_IGNORING_ELEMENTS = (
+    *_DIVIDING,
+    "shuffle",
+    "repeat",
+    "prefetch",
+    "with_options",
+    "assert_cardinality",
+)
 _CHEAP = "It costs little as it is."
 
 
@@ -84,13 +91,13 @@ class _Rewriter:
         return self._effects[step]
 
     def _start(self, step: Step, dataset: tf.data.Dataset) -> Stream:
-        inert = all(self._effect(earlier) < Effect.STATE for earlier in self._upstream(step))
+        is_stateless = all(self._effect(earlier) < Effect.STATE for earlier in self._upstream(step))
         # Our shuffle would copy its buffer for a symbolic checkpoint after each batch. In a graph,
         # runs that overlap would share its count of epochs.
-        ours = tf.executing_eagerly() and not tf_private.has_symbolic_checkpoints(
+        may_shuffle = tf.executing_eagerly() and not tf_private.has_symbolic_checkpoints(
             self.last.original
         )
-        return Stream(dataset, self.report, may_read_ahead=inert, may_shuffle=ours)
+        return Stream(dataset, self.report, may_read_ahead=is_stateless, may_shuffle=may_shuffle)
 
     def build(self, step: Step, reason: str = "") -> tf.data.Dataset:
         """What takes the place of `step`. A step that feeds several others is built once."""
@@ -124,8 +131,8 @@ class _Rewriter:
             return self._start(step, step.original)
         if reason := self._reason_to_keep(step):
             return self._keep(step, reason)
-        if step.kind in _BLIND:
-            return self._blind(step)
+        if step.kind in _IGNORING_ELEMENTS:
+            return self._defer(step)
         if step.kind in ("map", "ragged_batch"):
             return self._map(step)
         if step.kind in ("interleave", "flat_map"):
@@ -172,13 +179,13 @@ class _Rewriter:
             for step in before
         )
 
-    def _blind(self, step: Step) -> Stream:
+    def _defer(self, step: Step) -> Stream:
         stream = self._stream_into(step)
         if step.kind == "shuffle" and stream.maps and _might_grow(step):
             reason = "The large shuffle buffer behind it might need more memory for whole records."
             stream = self._start(step, stream.finish(f"{reason} Shuffle before the map."))
         self.report.left(step, _CHEAP)
-        stream.held.append(step)
+        stream.pending.append(step)
         return stream
 
     def _map(self, step: Step) -> Stream:
@@ -192,7 +199,7 @@ class _Rewriter:
         item = Map(step, step.functions[0], self._precisions[step])
         if program.effect == Effect.STATE:
             return self._start(step, stream.then_stateful_map(item, program))
-        stream.held.append(item)
+        stream.pending.append(item)
         return stream
 
     def _move_ahead(self, step: Step) -> Stream:
@@ -216,7 +223,7 @@ class _Rewriter:
                 stream = self._start(step, reading.records)
                 if reading.function:
                     needed = self._precisions[step]
-                    stream.held.append(Map(step, reading.function, needed, is_from_reader=True))
+                    stream.pending.append(Map(step, reading.function, needed, is_from_reader=True))
                 return stream
             if function := readers.with_our_readers(step):
                 self.report.changed(
@@ -232,7 +239,10 @@ class _Rewriter:
 
 
 def _might_grow(shuffle: Step) -> bool:
-    """A few tensors may be a small part of their record. Many take more memory than it does."""
+    """Whether a large buffer of records could need more memory than one of parsed elements.
+
+    A few tensors may be a small part of their record, whereas many take more memory than it does.
+    """
     size = tf.get_static_value(shuffle.argument("buffer_size"))
     is_large = size is None or not 0 < size <= 100_000
     return is_large and len(tf_private.flat_specs(shuffle.original.element_spec)) < 10
@@ -244,7 +254,7 @@ def _rewrite(dataset: tf.data.Dataset) -> tuple[tf.data.Dataset, str]:
     try:
         rewriter = _Rewriter(dataset)
         result = rewriter.build(rewriter.last)
-    except Exception as error:  # The pipeline as it is will always do.
+    except Exception as error:  # The original pipeline is always correct.
         return dataset, f"optimize changes nothing, because it failed on this pipeline: {error!r}"
     result = tf_private.of_same_version(result, dataset) if rewriter.report.changes else dataset
     return result, str(rewriter.report)

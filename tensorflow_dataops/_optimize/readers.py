@@ -80,11 +80,10 @@ def _automatic_cycle_length(parallel_calls: int | None) -> int:
             lambda number: tf.data.Dataset.from_tensors(number).repeat(2),
             num_parallel_calls=parallel_calls,
         )
-        return next(place for place, n in enumerate(twice.as_numpy_iterator()) if n < place)
+        return next(index for index, n in enumerate(twice.as_numpy_iterator()) if n < index)
 
 
-def _turns(step: Step) -> tuple[int, int]:
-    """The cycle length and the block length."""
+def _cycle_and_block_length(step: Step) -> tuple[int, int]:
     if step.kind == "flat_map":
         return 1, 1
     calls = step.argument("num_parallel_calls")
@@ -98,7 +97,7 @@ def _turns(step: Step) -> tuple[int, int]:
 
 
 def _refuse_pipes(names: tf.data.Dataset) -> None:
-    """Ours reads by offset. One look at a list is enough: nobody mixes pipes with files."""
+    """Our reader needs to seek. Only the first name is checked, as lists are of one kind."""
     for dataset in tf_private.upstream(names):
         step = Step(dataset)
         for tensor in step.argument("tensors") if step.kind == "from_tensor_slices" else ():
@@ -129,7 +128,7 @@ def read_as_one(step: Step, elements: tf.data.Dataset) -> Reading | None:
         return None
     if not all(ref.node.is_constant for map_node in maps for ref in map_node.inputs[1:]):
         return None
-    cycle, block = _turns(step)
+    cycle, block = _cycle_and_block_length(step)
     _refuse_pipes(elements)
     if [name] != program.arguments or elements.element_spec != RECORD:
         nodes = [n for n in program.needed_for([name]) if "Dataset" not in n.type]
@@ -153,7 +152,7 @@ def read_as_one(step: Step, elements: tf.data.Dataset) -> Reading | None:
 
 
 def with_our_readers(step: Step) -> Function | None:
-    """The function of `step` with our reader for each of stock's, if it has any."""
+    """The function of `step` with our reader for each of TensorFlow's, if it has any."""
     program = Program.of(*step.functions)
     found = {n: _stock_reader_in(n) for n in program.nodes if n.type == "FlatMapDataset"}
     compressions = {node: _compression(reader) for node, reader in found.items() if reader}

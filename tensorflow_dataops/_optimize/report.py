@@ -1,4 +1,4 @@
-"""What was done with each step, in plain words."""
+"""The text of `explain`: what was done with each step, and why."""
 
 import textwrap
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""A run of steps that is held back until it is known where its maps should go."""
+"""Collects steps for the rewriter in pipeline.py, until it knows where their maps should go.
+
+In `records.map(f).shuffle(9).batch(64)` the map and the shuffle are pending when the batch arrives.
+They are then built as `records.shuffle(9).batch(64).map(f on batches)`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,11 +49,11 @@ class Stream:
         self._report = report
         self._may_read_ahead = may_read_ahead
         self._may_shuffle = may_shuffle  # With our op.
-        self.held: list[Step | Map] = []
+        self.pending: list[Step | Map] = []
 
     @property
     def maps(self) -> list[Map]:
-        return [item for item in self.held if isinstance(item, Map)]
+        return [item for item in self.pending if isinstance(item, Map)]
 
     @property
     def _has_records(self) -> bool:
@@ -64,8 +68,8 @@ class Stream:
                 for item in maps:
                     self._note_left(item, " ".join(filter(None, [reason, str(error)])))
         dataset = self._source
-        for held in self.held:
-            dataset = self._replay(held, dataset) if isinstance(held, Map) else held.on(dataset)
+        for step in self.pending:
+            dataset = self._replay(step, dataset) if isinstance(step, Map) else step.on(dataset)
         return dataset
 
     def _note_left(self, item: Map, text: str) -> None:
@@ -96,7 +100,7 @@ class Stream:
         return self._replay(item, dataset)
 
     def then_filter(self, step: Step) -> "Stream":
-        """Decides on the records, so that the maps can move on. They parse the survivors again."""
+        """Decides on the records, so that the maps can move on. They parse kept records again."""
         self._check_groups()
         functions = [*(item.function for item in self.maps), *step.functions]
         predicate = BatchedProgram(Program.of(*functions, runs_discarded=False))
@@ -105,7 +109,7 @@ class Stream:
         records, _ = self._without_maps()
         filtered = self._with_options(steps.filter_in_groups(records, predicate))
         stream = Stream(filtered, self._report, may_read_ahead=True, may_shuffle=self._may_shuffle)
-        stream.held += self.maps
+        stream.pending += self.maps
         self._report.changed(step, "It decides for many records at once, ahead of the maps.")
         return stream
 
@@ -157,13 +161,13 @@ class Stream:
         results.leaf_specs(spec)
         program = Program.of(*(item.function for item in maps))
         batched = BatchedProgram(program, maps[-1].precisions)
-        if not (batched.decodes and batched.handed_over):
+        if not (batched.decodes and batched.batch_outputs):
             raise Unsupported(describe_obstacles(batched.obstacles) or "It parses nothing.")
         records, _ = self._without_maps()
         if not batched.rest:
             mapped = steps.map_in_groups(records, batched, spec)
         else:
-            rows, rest = steps.hand_over_in_groups(records, batched), batched.rest_function()
+            rows, rest = steps.rest_arguments_in_groups(records, batched), batched.rest_function()
             if stateful:
                 mapped = stateful.on(rows, function=rest)
             else:
@@ -189,7 +193,7 @@ class Stream:
     def _without_maps(self) -> tuple[tf.data.Dataset, bool]:
         """Applies the other steps. Also says whether the result gives many records in one call."""
         others = []
-        for item in self.held:
+        for item in self.pending:
             if isinstance(item, Step) and item.kind == "prefetch":
                 self._report.changed(item, "It is dropped: whole batches are read ahead instead.")
             elif isinstance(item, Step) and item.kind != "with_options":
@@ -207,7 +211,7 @@ class Stream:
         return steps.shuffle_records(dataset, fused[0], count), True
 
     def _shuffle_at_end(self, others: list[Step]) -> list[Step]:
-        """The last steps, if they are a shuffle and perhaps a repeat that ours can stand for."""
+        """The last steps, if they are a shuffle and perhaps a repeat that our op can replace."""
         repeats = bool(others) and others[-1].kind == "repeat" and bool(_known(others[-1], "count"))
         last = others[-1 - repeats :]
         if not (last and last[0].kind == "shuffle" and self._has_records and self._may_shuffle):
@@ -216,7 +220,7 @@ class Stream:
 
     def _with_options(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
         """Options hold for a whole pipeline, wherever they stand."""
-        for item in self.held:
+        for item in self.pending:
             if isinstance(item, Step) and item.kind == "with_options":
                 dataset = item.on(dataset)
         return dataset

@@ -23,7 +23,7 @@ from tensorflow_dataops._runtime.interrupts import answer_ctrl_c
 
 
 class OpDataset(tf.data.Dataset):
-    """The Python face of a dataset op's handle."""
+    """A `tf.data.Dataset` around the handle that a dataset op returns."""
 
     def __init__(
         self, handle: tf.Tensor, element_spec: Any, inputs: Sequence[tf.data.Dataset] = ()
@@ -97,15 +97,15 @@ def keep_ctrl_c_through_op_errors() -> None:
     error = eager_core._NotOkStatusException
     if (initialise := vars(error).get("__init__")) is None:
         return
-    for place, name in enumerate(inspect.getfullargspec(initialise).args[1:]):
-        field: Any = functools.cached_property(functools.partial(_argument, place))
+    for index, name in enumerate(inspect.getfullargspec(initialise).args[1:]):
+        field: Any = functools.cached_property(functools.partial(_argument, index))
         field.__set_name__(error, name)
         setattr(error, name, field)
     del error.__init__
 
 
-def _argument(place: int, error: Exception) -> Any:
-    return error.args[place]
+def _argument(index: int, error: Exception) -> Any:
+    return error.args[index]
 
 
 def keep_autograph_out_of(*packages: str) -> None:

@@ -1,4 +1,7 @@
-"""A program cut in two: what runs on whole batches, and the rest, which runs for each record."""
+"""Splits a program into what runs on whole batches, and the rest, which runs for each record.
+
+Of `resize(decode_png(parse(record)["png"]))`, the parser is batched and the other two are the rest.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -30,10 +33,10 @@ class BatchedProgram:
     """Whatever follows an op that cannot be batched stays with it, while the record is in cache.
 
     Attributes:
-        handed_over: What the batched part gives, for the rest or as results.
+        batch_outputs: What the batched part gives, for the rest or as results.
         ragged: Whether each of those is a ragged column.
         rest: The nodes that are left.
-        obstacles: Those of them that were the first to resist, each with a reason or nothing.
+        obstacles: Those of them whose inputs are all batched, each with a reason or "".
     """
 
     def __init__(
@@ -61,8 +64,8 @@ class BatchedProgram:
         self.rest = [node for node in self._nodes if not batch.has(node)]
         self._batched = [node for node in self._nodes if batch.has(node)]
         done = [ref for ref in self._results if batch.has(ref.node)]
-        self.handed_over = list(dict.fromkeys([*inputs_of(self.rest), *done]))
-        results = [batch.stacked(ref) for ref in self.handed_over]
+        self.batch_outputs = list(dict.fromkeys([*inputs_of(self.rest), *done]))
+        results = [batch.stacked(ref) for ref in self.batch_outputs]
         self.ragged = [isinstance(column, Ragged) for column in results]
         return columns.flatten(results)
 
@@ -78,8 +81,8 @@ class BatchedProgram:
     def run_batched_part(
         self, rows: tf.Tensor, arguments: Sequence[Stacked | Ragged], *, keep_errors: bool = False
     ) -> tuple[Columns, tf.Tensor]:
-        """Returns the columns that are handed over, and the rows' errors."""
-        program, outputs = self.program, self.handed_over
+        """Returns a column for each of `batch_outputs`, and the rows' errors."""
+        program, outputs = self.program, self.batch_outputs
         results, errors = map_rows(
             rows,
             arguments,
@@ -92,11 +95,11 @@ class BatchedProgram:
         return dict(zip(outputs, results, strict=True)), errors
 
     def rest_function(self) -> tf_private.Function:
-        """From one row of what is handed over to the program's outputs."""
+        """From one row of `batch_outputs` to the program's outputs."""
         program = self.program
         encoders = [ref.node for ref in program.outputs if result_parts(ref) != [ref]]
         nodes = [*self.rest, *dict.fromkeys(node for node in encoders if node not in self.rest)]
-        return program.part("rest", self.handed_over, nodes, program.outputs)
+        return program.part("rest", self.batch_outputs, nodes, program.outputs)
 
     def run(self, rows: tf.Tensor, arguments: Sequence[Stacked | Ragged]) -> Columns:
         """Returns a column for each of the `result_parts` of the outputs."""
@@ -135,11 +138,13 @@ class BatchedProgram:
             parts = tf.raw_ops.OptionalGetValue(optional=optional, **attributes)
             return self.program.run(dict(zip(between, parts, strict=True)), ordered, wanted)
 
-        carrier = [tf.TensorSpec([], tf.variant)]
+        optional_spec = [tf.TensorSpec([], tf.variant)]
         function = self._exact(tf_private.trace(first, [r.spec for r in inputs], "in_any_order"))
-        carried, _ = map_rows(rows, arguments, function, carrier, [False], effect=Effect.RANDOM)
-        function = self._exact(tf_private.trace(second, carrier, "in_order"))
-        return map_rows(rows, carried, function, specs, ragged, effect=effect)[0]
+        optionals, _ = map_rows(
+            rows, arguments, function, optional_spec, [False], effect=Effect.RANDOM
+        )
+        function = self._exact(tf_private.trace(second, optional_spec, "in_order"))
+        return map_rows(rows, optionals, function, specs, ragged, effect=effect)[0]
 
     def _exact(self, function: tf_private.Function) -> tf_private.Function:
         """MapRows runs a function as it is, whereas a map lets Grappler rewrite it first."""

@@ -1,4 +1,8 @@
-"""The forms in which one tensor of each record of a batch is held, and operations on them."""
+"""A column holds one tensor of every record (row) of a batch. The rules take and return columns.
+
+Rows [1, 2] and [3, 4] are `Stacked([[1, 2], [3, 4]])`. Rows [1, 2] and [3] are `Ragged([1, 2, 3])`
+with the splits [0, 2, 3]. A constant is `Shared`.
+"""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -52,8 +56,8 @@ class Partition:
         return tf.searchsorted(self.ends, tf.range(self.splits[-1]), "right", tf.int64)
 
     @functools.cached_property
-    def places(self) -> tf.Tensor:
-        """The place of each value within its row."""
+    def value_indices(self) -> tf.Tensor:
+        """The index of each value within its row."""
         return ranges(tf.constant(0, tf.int64), self.lengths).values
 
 
@@ -83,8 +87,8 @@ class Ragged:
 
     def between(self, starts: tf.Tensor, ends: tf.Tensor) -> "Ragged":
         """New rows, each a range of the joined values."""
-        places = ranges(starts, ends)
-        return places.with_values(tf.gather(self.values, places.values))
+        indices = ranges(starts, ends)
+        return indices.with_values(tf.gather(self.values, indices.values))
 
 
 Column = Shared | Stacked | Ragged

@@ -1,4 +1,4 @@
-"""The traced functions of a pipeline as one list of ops, which can be examined, cut and run.
+"""The traced functions of a pipeline as one list of ops, which can be examined, split and run.
 
 Users' Python functions are never called again: their closures may have changed since.
 """
@@ -87,7 +87,7 @@ class Node:
 
     @property
     def outputs(self) -> list["Ref"]:
-        return [Ref(self, place) for place in range(len(self.specs))]
+        return [Ref(self, output) for output in range(len(self.specs))]
 
     def attr(self, name: str) -> Any:
         assert self.op is not None
@@ -102,11 +102,11 @@ class Ref(NamedTuple):
     """One output of a node."""
 
     node: Node
-    place: int
+    output: int
 
     @property
     def spec(self) -> tf.TensorSpec:
-        return self.node.specs[self.place]
+        return self.node.specs[self.output]
 
     @property
     def shape(self) -> tf.TensorShape:
@@ -118,13 +118,13 @@ class Ref(NamedTuple):
         if not node.is_constant:
             return None
         return tf.get_static_value(
-            node.captured if node.op is None else node.op.outputs[self.place]
+            node.captured if node.op is None else node.op.outputs[self.output]
         )
 
     def narrowed(self, shape: tf.TensorShape) -> "Ref":
-        """Takes note of what `set_shape` has said of a tensor that is this one by another name."""
+        """Merges in the static shape of an alias of this tensor, which `set_shape` may have set."""
         if self.shape.is_compatible_with(shape):
-            self.node.specs[self.place] = tf.TensorSpec(
+            self.node.specs[self.output] = tf.TensorSpec(
                 self.shape.merge_with(shape), self.spec.dtype
             )
         return self

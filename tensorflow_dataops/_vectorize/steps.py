@@ -73,7 +73,7 @@ def _in_groups(
 ) -> tf.data.Dataset:
     """Runs the batched part on groups of records, and yields rows.
 
-    `choose` takes the records, their number and the columns that were handed over. It returns which
+    `choose` takes the records, their number and the batched part's columns. It returns which
     rows to keep, or None for all, and the columns to yield.
     """
     handle = kernels.batch_dataset_v902(
@@ -105,9 +105,9 @@ def filter_in_groups(records: tf.data.Dataset, predicate: BatchedProgram) -> tf.
     return _in_groups(records, predicate, choose, RECORD, [False])
 
 
-def hand_over_in_groups(records: tf.data.Dataset, batched: BatchedProgram) -> tf.data.Dataset:
+def rest_arguments_in_groups(records: tf.data.Dataset, batched: BatchedProgram) -> tf.data.Dataset:
     """Yields the arguments of `batched.rest_function()`."""
-    spec = tuple(ref.spec for ref in batched.handed_over)
+    spec = tuple(ref.spec for ref in batched.batch_outputs)
     return _in_groups(
         records, batched, lambda *given: (None, list(given[2].values())), spec, [False] * len(spec)
     )

@@ -1,1 +1,6 @@
-from optimize_checks import batched_forms_hold, files, sequence_files  # noqa: F401
+from optimize_checks import (  # noqa: F401
+    batched_forms_hold,
+    files,
+    sequence_files,
+    without_autograph,
+)

@@ -23,6 +23,8 @@ import tensorflow_dataops as dataops
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._vectorize.records import map_records
 
+pytestmark = pytest.mark.usefixtures("without_autograph")
+
 Dataset, Records = tf.data.Dataset, tf.data.TFRecordDataset
 ALL_FILES = "Our reader reads all the files"
 
@@ -111,7 +113,11 @@ def test_endless_names_keep_the_cardinality(files, read):
     def make():
         return read(Dataset.from_tensor_slices(files).repeat())
 
-    for dataset in (make(), make().map(parse_id).batch(8).take(3), make().map(parse_id).take(3)):
+    for dataset in (
+        make().take(60),
+        make().map(parse_id).batch(8).take(3),
+        make().map(parse_id).take(3),
+    ):
         assert ALL_FILES in check(dataset)
     assert tf.function(lambda: optimized(make()).cardinality())() == make().cardinality()
 

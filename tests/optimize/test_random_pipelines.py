@@ -7,12 +7,13 @@ import tensorflow as tf
 from optimize_checks import (
     AUTOTUNE,
     assert_equivalent,
-    no_autograph,
     parse,
     rewritten,
     seeds,
     until_error,
 )
+
+pytestmark = pytest.mark.usefixtures("without_autograph")
 
 Records = tf.data.TFRecordDataset
 
@@ -31,15 +32,15 @@ def random_source(rng, files, endless):
         )
     reader = rng.choices([Records, checked_reader], [5, 1])[0]
     calls = rng.choice([None, AUTOTUNE]) if reader is Records else None
-    return names.interleave(no_autograph(reader), rng.randint(1, 4), rng.randint(1, 3), calls)
+    return names.interleave(reader, rng.randint(1, 4), rng.randint(1, 3), calls)
 
 
 def mapping(function, calls=None):
-    return lambda rng, d: d.map(no_autograph(function), calls)
+    return lambda rng, d: d.map(function, calls)
 
 
 def keeping(predicate):
-    return lambda rng, d: d.filter(no_autograph(predicate))
+    return lambda rng, d: d.filter(predicate)
 
 
 def power_of_two(x):
@@ -75,7 +76,6 @@ ENDINGS = [
 ]
 
 
-@no_autograph
 def prepare(record):
     parsed = parse(record, ["id", "tokens"])
     power = tf.cast(tf.bitwise.left_shift(tf.ones([], tf.int64), parsed["id"]), tf.float32)
@@ -94,10 +94,11 @@ def test_random_pipelines(files, seed):
         dataset = step(rng, dataset)
     dataset = rng.choice(ENDINGS)(rng, dataset)
     result, text = rewritten(dataset)
+    limit = 30 if endless else None
     if "keeps a random result" in text:
-        (ours, our_error), (theirs, error) = until_error(result), until_error(dataset)
+        (ours, our_error), (theirs, error) = (until_error(d, limit) for d in (result, dataset))
         assert type(our_error) is type(error)
         assert error or len(ours) == len(theirs)
     else:
         assert result is not dataset, text
-        assert_equivalent(result, dataset)
+        assert_equivalent(result, dataset, limit=limit)

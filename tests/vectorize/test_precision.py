@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from optimize_checks import check, no_autograph
+from optimize_checks import check
 from records import write
 
 import tensorflow_dataops as dataops
+
+pytestmark = pytest.mark.usefixtures("without_autograph")
 
 FEATURES = {
     "x": tf.io.FixedLenFeature([], tf.float32),
@@ -50,7 +52,7 @@ def path(tmp_path_factory):
 def mapped(path, *functions):
     dataset = tf.data.TFRecordDataset(path)
     for function in (lambda record: tf.io.parse_single_example(record, FEATURES), *functions):
-        dataset = dataset.map(no_autograph(function))
+        dataset = dataset.map(function)
     return dataset
 
 
@@ -88,7 +90,7 @@ CHAINS = {
 def test_chains_are_exact(path, name):
     original = mapped(path, CHAINS[name]).batch(64)
     check(original)
-    loaded = dataops.load(path, 64, features=FEATURES, map=no_autograph(CHAINS[name]))
+    loaded = dataops.load(path, 64, features=FEATURES, map=CHAINS[name])
     assert np.array_equal(np.concatenate(list(loaded)), np.concatenate(list(original)))
 
 

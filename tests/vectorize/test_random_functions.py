@@ -4,9 +4,11 @@ import random
 
 import pytest
 import tensorflow as tf
-from optimize_checks import FEATURES, assert_equivalent, no_autograph, parse, rewritten, seeds
+from optimize_checks import FEATURES, assert_equivalent, parse, rewritten, seeds
 
 from tensorflow_dataops._vectorize.records import map_records
+
+pytestmark = pytest.mark.usefixtures("without_autograph")
 
 INTEGERS = [tf.int8, tf.uint8, tf.int16, tf.int32, tf.uint32, tf.int64]
 FLOATS = [tf.float16, tf.bfloat16, tf.float32, tf.float64]
@@ -150,7 +152,7 @@ def test_shapes(files, capfd, seed):
         parsed["vector"] = tf.cast(parsed["vector"] * 4, tf.int64)
         return grow(random.Random(seed), parsed.values(), 4, typed=False)
 
-    mapped = tf.data.TFRecordDataset(files[2]).map(no_autograph(function))
+    mapped = tf.data.TFRecordDataset(files[2]).map(function)
     assert_optimize_keeps(mapped.padded_batch(9) if seed % 3 else mapped, capfd)
 
 
@@ -166,7 +168,7 @@ def test_types_and_errors_across_maps(files, capfd, seed):
     def second(*values):
         return tuple(without_floats(rng, x) for x in grow(rng, values, 2, typed=True)[1:])
 
-    mapped = tf.data.TFRecordDataset(files[3]).map(no_autograph(first)).map(no_autograph(second))
+    mapped = tf.data.TFRecordDataset(files[3]).map(first).map(second)
     assert_optimize_keeps(mapped.padded_batch(17) if seed % 3 else mapped, capfd)
 
 
@@ -174,7 +176,6 @@ def test_types_and_errors_across_maps(files, capfd, seed):
 def test_types_and_errors_in_the_map_of_load(files, capfd, seed):
     features = {key: FEATURES[key] for key in ("word", "matrix", "id", "weights", "x", "vector")}
 
-    @no_autograph
     def function(parsed):
         rng = random.Random(seed)
         values = grow(rng, rng.sample([parsed[key] for key in features], 5), 5, typed=True)
@@ -182,6 +183,6 @@ def test_types_and_errors_in_the_map_of_load(files, capfd, seed):
         return tuple(x if x.shape.is_fully_defined() else checksum(x) for x in results)
 
     records = tf.data.TFRecordDataset(files[3])
-    batches = records.batch(17).map(no_autograph(lambda b: tf.io.parse_example(b, features)))
-    singly = records.map(no_autograph(lambda record: parse(record, features)))
+    batches = records.batch(17).map(lambda b: tf.io.parse_example(b, features))
+    singly = records.map(lambda record: parse(record, features))
     assert_same(map_records(batches, function), singly.map(function).batch(17), capfd)

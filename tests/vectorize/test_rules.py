@@ -8,13 +8,14 @@ from optimize_checks import (
     LISTS,
     assert_equivalent,
     check,
-    no_autograph,
     optimized,
     parse,
 )
 
 import tensorflow_dataops as dataops
 from tensorflow_dataops._runtime.plugin import kernels
+
+pytestmark = pytest.mark.usefixtures("without_autograph")
 
 TABLE = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([b"a", b"sat"], [4, 5]), -1)
 VOCABULARY = tf.lookup.StaticVocabularyTable(
@@ -152,7 +153,7 @@ VARYING = {
 
 
 def mapped(files, function):
-    return tf.data.TFRecordDataset(files).map(no_autograph(lambda r: function(dense(r))))
+    return tf.data.TFRecordDataset(files).map(lambda r: function(dense(r)))
 
 
 @pytest.mark.parametrize("name", FIXED)
@@ -297,7 +298,7 @@ def failing(p):
 @pytest.mark.parametrize("end", ["batch", "take"])
 def test_an_unused_result_still_raises(files, first, second, end):
     records = tf.data.TFRecordDataset(files)
-    dataset = records.map(no_autograph(lambda r: first(parse(r)))).map(no_autograph(second))
+    dataset = records.map(lambda r: first(parse(r))).map(second)
     dataset = getattr(dataset, end)(40)
     assert assert_equivalent(optimized(dataset), dataset) is tf.errors.InvalidArgumentError
 

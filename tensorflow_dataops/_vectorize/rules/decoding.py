@@ -18,7 +18,7 @@ DECODERS = (*parsers.PARSERS, "DecodeCSV", "DecodeRaw", "DecodePaddedRaw")
 
 
 @dataclass(frozen=True, eq=False)
-class _AllPlaces(Ragged):
+class _AllIndices(Ragged):
     """The indices of a sparse vector that has no gaps."""
 
 
@@ -68,7 +68,7 @@ def _of_example(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> l
         return [column, _whole_splits(partition, feature)]
     if feature.layout == "sparse":
         return [
-            lambda: _AllPlaces(partition.places[:, None], partition),
+            lambda: _AllIndices(partition.value_indices[:, None], partition),
             column,
             lambda: _Lengths(partition.lengths[:, None], partition),
         ]
@@ -88,7 +88,7 @@ def _of_list(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> list
     splits, partition = columns.own_splits(rows, tensors[2])
     if feature.layout == "ragged":
         return [Ragged(values, partition), _whole_splits(rows, feature), splits]
-    indices = tf.stack([tf.gather(rows.places, steps.row_ids), steps.places], 1)
+    indices = tf.stack([tf.gather(rows.value_indices, steps.row_ids), steps.value_indices], 1)
     longest = tf.maximum(tf.math.unsorted_segment_max(steps.lengths, rows.row_ids, call.rows), 0)
     shapes = tf.stack([rows.lengths, longest], 1)
     return [Ragged(indices, partition), Ragged(values, partition), Stacked(shapes)]
@@ -102,30 +102,30 @@ def _sparse_to_dense(call: Call) -> Column:
     partition = indices.partition
     if values.partition is not partition:
         call.require(tf.equal(values.partition.splits, partition.splits))
-    is_whole = isinstance(indices, _AllPlaces) and isinstance(shapes, _Lengths)
+    is_whole = isinstance(indices, _AllIndices) and isinstance(shapes, _Lengths)
     if is_whole and getattr(shapes, "partition", None) is partition:
         return values
-    places, default = tf.cast(indices.values, tf.int64), call.shared(3)
+    targets, default = tf.cast(indices.values, tf.int64), call.shared(3)
     validate = call.attr("validate_indices")
     if isinstance(shapes, columns.Shared):
-        places = tf.concat([partition.row_ids[:, None], places], 1)
+        targets = tf.concat([partition.row_ids[:, None], targets], 1)
         shape = tf.concat([[call.rows], tf.cast(shapes.tensor, tf.int64)], 0)
-        return Stacked(_densify(places, shape, values.values, default, validate))
+        return Stacked(_densify(targets, shape, values.values, default, validate))
     if call.shape(1) != [1]:
         raise Unsupported("takes a tensor whose shape differs between records")
     lengths = tf.cast(call.stacked(1)[:, 0], tf.int64)
     call.require(lengths >= 0)
-    call.require((places[:, 0] >= 0) & (places[:, 0] < tf.gather(lengths, partition.row_ids)))
+    call.require((targets[:, 0] >= 0) & (targets[:, 0] < tf.gather(lengths, partition.row_ids)))
     dense = Partition.of_lengths(lengths)
-    places += tf.gather(dense.starts, partition.row_ids)[:, None]
-    return Ragged(_densify(places, dense.splits[-1:], values.values, default, validate), dense)
+    targets += tf.gather(dense.starts, partition.row_ids)[:, None]
+    return Ragged(_densify(targets, dense.splits[-1:], values.values, default, validate), dense)
 
 
 def _densify(
-    places: tf.Tensor, shape: tf.Tensor, values: tf.Tensor, default: tf.Tensor, validate: bool
+    targets: tf.Tensor, shape: tf.Tensor, values: tf.Tensor, default: tf.Tensor, validate: bool
 ) -> tf.Tensor:
     return tf.raw_ops.SparseToDense(
-        sparse_indices=places,
+        sparse_indices=targets,
         output_shape=shape,
         sparse_values=values,
         default_value=default,

@@ -36,7 +36,7 @@ def _each_value(call: Call) -> Column:
     return on_input(call, 0)
 
 
-# The shape that EnsureShape asks for is the node's, which every column is held to.
+# EnsureShape needs no op here, since `Batch` checks every column against its node's shape.
 @rule(f"{BARRIER} EnsureShape Identity PreventGradient Snapshot StopGradient")
 def _unchanged(call: Call) -> Column:
     return call[0]

@@ -113,9 +113,9 @@ def _join_rows(parts: list[Ragged]) -> Ragged:
         starts.append(part.partition.starts + offset)
         ends.append(part.partition.ends + offset)
         offset += part.partition.splits[-1]
-    places = columns.ranges(*(tf.reshape(tf.stack(side, 1), [-1]) for side in (starts, ends)))
-    values = tf.gather(tf.concat([part.values for part in parts], 0), places.values)
-    return Ragged(values, Partition(places.partition.splits[:: len(parts)]))
+    indices = columns.ranges(*(tf.reshape(tf.stack(side, 1), [-1]) for side in (starts, ends)))
+    values = tf.gather(tf.concat([part.values for part in parts], 0), indices.values)
+    return Ragged(values, Partition(indices.partition.splits[:: len(parts)]))
 
 
 @rule("ConcatV2")

@@ -44,19 +44,19 @@ def _slice_first_axis(call: Call, masks: dict[str, int]) -> Stacked | Ragged:
     column = call.ragged(0)
     partition = column.partition
 
-    def place(number: int) -> tf.Tensor:
+    def row_index(number: int) -> tf.Tensor:
         """Counted from the start of each row."""
         given = call.shared(number) if isinstance(call[number], Shared) else call.stacked(number)
         index = tf.cast(given[..., 0], tf.int64)
         return tf.where(index < 0, index + partition.lengths, index)
 
     def bound(number: int) -> tf.Tensor:
-        return partition.starts + tf.minimum(tf.maximum(place(number), 0), partition.lengths)
+        return partition.starts + tf.minimum(tf.maximum(row_index(number), 0), partition.lengths)
 
     if masks["shrink_axis_mask"] & 1:
         if masks["begin_mask"] & 1:
             raise Unsupported
-        index = place(1)
+        index = row_index(1)
         call.require((index >= 0) & (index < partition.lengths))
         return Stacked(tf.gather(column.values, partition.starts + index))
     if masks["begin_mask"] & masks["end_mask"] & 1:
