@@ -21,7 +21,7 @@ Files = PathLike | Iterable[PathLike]
 Warn = Callable[[str], None]
 Result = TypeVar("Result")
 
-# What data sets keep beside their shards. This goes by name: going by content would also pass over
+# What data sets keep beside their shards. This goes by name: going by content would also skip
 # a shard that is ruined, or still a Git LFS pointer.
 _SIDE_FILE = re.compile(
     rb".*\.(crc|csv|idx|index|json|md|pbtxt|subwords|tfindex|tokens|tsv|txt|ya?ml)"
@@ -156,7 +156,7 @@ def _files_of(name: bytes, tree: Tree, warn: Warn) -> Found:
     for path, is_folder in matches.items():
         files |= dict.fromkeys(_walk(path, tree, seen, skipped) if is_folder else [path])
     if skipped := [path for path in skipped if path not in files]:
-        warn(f"passing over {_first_of(skipped)}: not named like data")
+        warn(f"skipping {_first_of(skipped)}: not named like data")
     if not files:
         raise FileNotFoundError(f"{as_text(name)}: no data files in this folder")
     return Found(list(files), seen, skipped)

@@ -44,7 +44,8 @@ def tfds_splits(found: Found) -> list[TfdsSplit]:
     others = {os.path.dirname(p) for p in found.paths if b".tfrecord" in os.path.basename(p)}
     splits = []
     for folder in sorted(whole | others):
-        with suppress(OSError, ValueError):  # It is not TFDS's.
+        # It is not TFDS's. But a dataset_info.json that is there must be readable.
+        with suppress(ValueError, FileNotFoundError if folder in whole else OSError):
             for name, split in tfds.splits_of(folder).items():
                 paths = split.paths()
                 if folder in whole or not given.isdisjoint(map(_key, paths)):

@@ -68,7 +68,7 @@ def test_a_folder_passes_over_sidecars_and_says_so():
     Path("d/dataset_info.json").write_text('{"name": "d"}')
     result = dataops("count", "d", "--json")
     assert (result.code, names(result)) == (0, ["d/train"])
-    assert "passing over d/dataset_info.json" in result.err
+    assert "skipping d/dataset_info.json" in result.err
 
 
 @every_command

@@ -83,6 +83,13 @@ def test_the_dataset_info_of_another_library_is_ignored(folder, text):
     assert dataops("verify", folder).code == 0
 
 
+def test_an_unreadable_dataset_info_is_an_error(folder):
+    (path := folder / "dataset_info.json").unlink()
+    path.symlink_to(path.name)
+    result = dataops("verify", folder)
+    assert result.code == 1 and f"{path}: Too many levels" in result.err
+
+
 def test_tfds_splits_are_merged_only_on_request(folder):
     result = dataops("convert", folder, "--out", "a")
     assert result.code == 2 and "(train, validation)" in result.err and not Path("a").exists()

@@ -90,8 +90,8 @@ def test_head_counts_over_all_files_and_steps_past_damage():
     flip(write(Path("a"), numbered(3)), 50)
     write(Path("b"), numbered(30), "gzip")
     result = dataops("head", "a", "b", "-n", 4)
-    places = [(line["path"], line["record"]) for line in result.lines]
-    assert (result.code, places) == (1, [("a", 0), ("a", 2), ("b", 0), ("b", 1)])
+    numbered_records = [(line["path"], line["record"]) for line in result.lines]
+    assert (result.code, numbered_records) == (1, [("a", 0), ("a", 2), ("b", 0), ("b", 1)])
     assert "a: record 1, bytes 36 to 72" in result.err
     assert dataops("head", "a", "-n", 1).code == 0
     assert dataops("head", "a", "-n", 0) == (0, "", "")

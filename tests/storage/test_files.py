@@ -67,14 +67,14 @@ def test_existing_names_are_not_globs():
     assert found("d[1]/*") == found(r"d\[1\]/*") == ["d[1]/a2", "d[1]/a[2]"]
 
 
-def test_side_files_of_spark_and_tfds_are_passed_over(caplog):
+def test_side_files_of_spark_and_tfds_are_skipped(caplog):
     data = ["d/day.csv/part-r-00000", "d/m-train.tfrecord-00000-of-00001"]
     make(*data, "d/_temporary/0/part-r-00001")
     side = "_SUCCESS _committed_1 .part.crc dataset_info.json label.labels.txt LICENSE"
     for name in side.split():
         Path("d", name).write_text("{}")
     assert found("d") == data
-    assert "passing over d/LICENSE and 5 other files" in caplog.text
+    assert "skipping d/LICENSE and 5 other files" in caplog.text
 
 
 def test_another_file_system_has_the_same_rules(tmp_path):

@@ -107,3 +107,11 @@ def test_a_missing_bucket_is_noticed_before_any_work(store):
 def test_a_web_address_is_refused(store):
     with pytest.raises(ValueError, match="must be a local path"):
         dataops.write(f"{store.address}/b/out", [b""])
+
+
+def test_verify_and_convert_look_at_a_whole_folder(store):
+    dataops.write("s3://b/d", numbered(3), shards=3)
+    assert command("convert", "s3://b/d/", "--out", "s3://b/d/new").code == 2
+    assert command("verify", "s3://b/d/part-0000[01]*").code == 0
+    (store.bucket / "d/part-00001-of-00003.tfrecord").unlink()
+    assert command("verify", "s3://b/d").code == 1
