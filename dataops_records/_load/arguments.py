@@ -67,7 +67,7 @@ def _shuffle_of(shuffle: Any) -> Shuffle:
 
 
 @functools.cache
-def _warn_of_a_request_a_record() -> None:
+def _warn_of_global_shuffle_in_bucket() -> None:
     logger.warning(
         'In a bucket, shuffle="global" makes a request for each record, which is slow and may cost '
         "money. shuffle=True reads large pieces."
@@ -94,7 +94,7 @@ def plan_load(
     num_threads: int | None,
     file_errors: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> tuple[Plan, Reading]:
-    """`seed` has been checked. `file_errors` translates the trouble that files cause."""
+    """`seed` has been checked. `file_errors` translates the errors of reading files."""
     if index not in ("build", "require"):
         raise ValueError(f'index must be "build" or "require", got {index!r}')
     if on_mismatch not in ("raise", "skip"):
@@ -105,7 +105,7 @@ def plan_load(
                 f'{name}="skip" shortens batches, but drop_remainder=True promises full ones'
             )
     order = _shuffle_of(shuffle)
-    cutting: dict[str, Any] = {
+    batching: dict[str, Any] = {
         "window_bytes": integer("window_bytes", window_bytes, 1),
         "batch_size": integer("batch_size", batch_size, 1),
         "epochs": epochs_of(epochs),
@@ -127,7 +127,7 @@ def plan_load(
     with file_errors():
         manifest = indexer.manifest(paths_of(files), announce=True)
     if order == Shuffle.GLOBAL and any(map(is_remote, manifest.paths)):
-        _warn_of_a_request_a_record()
-    if (selection := describe(files, manifest)) and order == Shuffle.LANES:
-        order = Shuffle.PIECES  # Lanes know only whole files.
-    return Plan(manifest, selection, order, seed, **cutting).starting_at(start), reading
+        _warn_of_global_shuffle_in_bucket()
+    if (selection := describe(files, manifest)) and order == Shuffle.INTERLEAVED:
+        order = Shuffle.STRIPED  # The interleaved order takes only whole files.
+    return Plan(manifest, selection, order, seed, **batching).starting_at(start), reading

@@ -19,6 +19,9 @@ class Shuffle(IntEnum):
 
     NONE = 0
     GLOBAL = 1
+    INTERLEAVED = 2  # shuffle="window"
+    STRIPED = 3  # shuffle=True
+    # For pickles of earlier releases: some versions of Python store a member by its name.
     LANES = 2
     PIECES = 3
 
@@ -103,12 +106,12 @@ class Plan:
 
     def state_after(self, steps: int) -> str:
         position = self.position_after(steps)
-        place = position % max(self.num_records, 1)
+        offset = position % max(self.num_records, 1)
         layout: Layout = ()
-        if place and self.shuffle == Shuffle.LANES:
+        if offset and self.shuffle == Shuffle.INTERLEAVED:
             layout = self._steps()
-        elif place and self.shuffle == Shuffle.PIECES:
-            layout = self._runs(self.history if self.position >= position - place else (), place)
+        elif offset and self.shuffle == Shuffle.STRIPED:
+            layout = self._runs(self.history if self.position >= position - offset else (), offset)
         return str(State(self._order, position, layout))
 
     def starting_at(self, start: int | str) -> "Plan":
@@ -118,12 +121,12 @@ class Plan:
         else:
             state = State.parse(start)
             state.check(self._order)
-            if self.shuffle == Shuffle.LANES and state.layout not in ((), self._steps()):
+            if self.shuffle == Shuffle.INTERLEAVED and state.layout not in ((), self._steps()):
                 raise ValueError(
                     "`start` was saved with another batch size, shard count or drop_remainder, "
                     'which shuffle="window" allows only between epochs. shuffle=True always does.'
                 )
-            history = state.layout if self.shuffle == Shuffle.PIECES else ()
+            history = state.layout if self.shuffle == Shuffle.STRIPED else ()
             plan = replace(self, position=state.position, history=history)
         return plan.checked()
 
@@ -132,8 +135,8 @@ class Plan:
         return self
 
     def settled(self) -> "Plan":
-        """The same, in a form in which the shard may be replaced."""
-        if self.shuffle != Shuffle.PIECES:
+        """The same with its progress in `history`, so that the shard may be replaced."""
+        if self.shuffle != Shuffle.STRIPED:
             return self
         return replace(
             self, history=self._runs(self.history, self.position % max(self.num_records, 1))
@@ -142,12 +145,12 @@ class Plan:
     def _steps(self) -> Layout:
         return ((self.batch_size, *self.shard[1:], int(self.drop_remainder)),)
 
-    def _runs(self, earlier: Layout, place: int) -> Layout:
-        """All runs up to `place` of an epoch, if this one did what the earlier ones did not."""
+    def _runs(self, earlier: Layout, offset: int) -> Layout:
+        """The `earlier` runs of an epoch, and this one, which took the rest up to `offset`."""
         _, pipelines, each = self.shard
-        if earlier and earlier[-1][:2] == (pipelines, each):  # Such runs are as good as one.
+        if earlier and earlier[-1][:2] == (pipelines, each):  # Equal layouts merge into one run.
             earlier = earlier[:-1]
-        taken = (place - sum(a * b * c for a, b, c in earlier)) // (pipelines * each)
+        taken = (offset - sum(a * b * c for a, b, c in earlier)) // (pipelines * each)
         return (*earlier, (pipelines, each, taken)) if taken else earlier
 
     @cached_property
@@ -158,7 +161,7 @@ class Plan:
         return Order(
             shuffle=str(SHUFFLE_ARGUMENTS[self.shuffle]),
             seed=str(self.seed) if self.shuffle else "",
-            window_bytes=str(self.window_bytes) if self.shuffle >= Shuffle.LANES else "",
+            window_bytes=str(self.window_bytes) if self.shuffle >= Shuffle.INTERLEAVED else "",
             files=_digest(b"".join(contents)),
             selection=_digest(self.selection) if self.selection else "",
         )

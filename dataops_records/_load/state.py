@@ -1,4 +1,4 @@
-"""The text that says where a run stands, and of which order.
+"""The string of `state_after`: how far a run has come, and in which order of which data.
 
 Its fields, joined by ".": the version, the order, its seed and window, digests of the files and of
 the selection, the position, the layout, and a checksum. Users store it, so none may change.
@@ -15,7 +15,8 @@ _DIGESTS = {
 }
 
 # Under shuffle=True, each earlier run of this epoch: its pipelines, their replicas, and the records
-# that each replica took. Under "window", the one way of cutting steps that fits.
+# that each replica took. Under "window", the batch size, pipelines, replicas and drop_remainder,
+# which must not change within the epoch.
 Layout = tuple[tuple[int, ...], ...]
 
 

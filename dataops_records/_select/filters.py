@@ -21,9 +21,9 @@ def words(*numbers: int) -> bytes:
     return struct.pack(f"<{len(numbers)}q", *numbers)
 
 
-class Cut(Protocol):
+class Filter(Protocol):
     def apply(self, size: int) -> tuple[list[bytes], int]:
-        """The core's cuts that narrow `size` records down in this way, and how many remain."""
+        """The core's filters that narrow `size` records down in this way, and how many remain."""
 
 
 def _runs(ranges: Sequence[range]) -> tuple[list[bytes], int]:
@@ -144,11 +144,11 @@ class Share:
     def apply(self, size: int) -> tuple[list[bytes], int]:
         inner = (min(round(size * end), size) for end in itertools.accumulate(self.fractions[:-1]))
         bounds = [0, *inner, size]
-        cuts, low, high = [], 0, len(self.fractions)
+        filters, low, high = [], 0, len(self.fractions)
         while high - low > 1:
             middle = (low + high) // 2
             key = hashlib.blake2b(words(self.seed, size, low, high), digest_size=8).digest()
             takes_others = self.index >= middle
-            cuts.append(words(_SAMPLE, bounds[middle] - bounds[low]) + key + words(takes_others))
+            filters.append(words(_SAMPLE, bounds[middle] - bounds[low]) + key + words(takes_others))
             low, high = (middle, high) if takes_others else (low, middle)
-        return cuts, bounds[high] - bounds[low]
+        return filters, bounds[high] - bounds[low]

@@ -12,7 +12,7 @@ from dataops_records._base.arguments import integer
 from dataops_records._index.indexer import Depth, Indexer, Manifest, Summary
 from dataops_records._select import tfds
 from dataops_records._select.filters import (
-    Cut,
+    Filter,
     Listed,
     Share,
     Slices,
@@ -37,7 +37,7 @@ class Selection:
     """
 
     paths: tuple[bytes, ...]  # Absolute, because a worker may have another working directory.
-    cuts: tuple[Cut, ...] = ()
+    filters: tuple[Filter, ...] = ()
     lengths: tuple[int, ...] | None = None  # Of the files, where TFDS has stated them.
     # The same files as the user named them. Pickles of earlier releases lack this field.
     given_paths: tuple[bytes, ...] = field(default=(), compare=False)
@@ -53,6 +53,11 @@ class Selection:
                 return self.given_paths
         return self.paths
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "cuts" in state:  # The field's name in pickles of earlier releases.
+            vars(self)["filters"] = vars(self).pop("cuts")
+
     def __len__(self) -> int:
         lengths = self.lengths
         if lengths is None:
@@ -61,12 +66,12 @@ class Selection:
         return self._apply(sum(lengths))[1]
 
     def __repr__(self) -> str:
-        return f"Selection({len(self.paths)} files, {self.cuts})"
+        return f"Selection({len(self.paths)} files, {self.filters})"
 
     def _apply(self, size: int) -> tuple[list[bytes], int]:
         described: list[bytes] = []
-        for cut in self.cuts:
-            more, size = cut.apply(size)
+        for each in self.filters:
+            more, size = each.apply(size)
             described += more
         return described, size
 
@@ -77,11 +82,11 @@ class Selection:
                     f"{as_text(path)} holds {summary.slots} records, but dataset_info.json says "
                     f"{length}"
                 )
-        cuts, size = self._apply(sum(summary.slots for summary in summaries))
-        return words(len(self.paths), weight, len(cuts)) + b"".join(cuts), size
+        filters, size = self._apply(sum(summary.slots for summary in summaries))
+        return words(len(self.paths), weight, len(filters)) + b"".join(filters), size
 
-    def _narrowed(self, cut: Cut) -> "Selection":
-        return replace(self, cuts=(*self.cuts, cut))
+    def _narrowed(self, added: Filter) -> "Selection":
+        return replace(self, filters=(*self.filters, added))
 
 
 @dataclass(frozen=True)
@@ -211,7 +216,7 @@ def _is_plainly_empty(selection: Selection) -> bool:
         summaries = Indexer(b"").survey(paths, Depth.LOOK_UP)
         records += sum(max(summary.slots, 0) for summary in summaries)
         if any(each.slots < 0 < each.size for each in summaries) or (
-            records and not selection.cuts
+            records and not selection.filters
         ):
             return False
     return selection._apply(records)[1] == 0
