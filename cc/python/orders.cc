@@ -1,3 +1,4 @@
+// Lets Python make a LoadPlan, ask it for lengths and positions, and count a selection.
 #include <pybind11/stl.h>
 
 #include <algorithm>

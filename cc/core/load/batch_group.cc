@@ -26,7 +26,8 @@ void ForRows(const BatchGroup& group, const LoadPlan& plan, uint64_t batch, Visi
   }
 }
 
-// A failed read covers the rows of its file on either side of a damaged one.
+// Why a row has no record. Damage has a Loss for each row, but a failed read has one for all rows
+// of its file, and damaged rows may lie among those.
 const Loss& LossOf(const std::vector<Loss>& losses, uint64_t row, size_t file) {
   const auto own = std::partition_point(losses.begin(), losses.end(),
                                         [&](const Loss& loss) { return loss.row < row; });

@@ -44,7 +44,7 @@ uint64_t FitBatches(uint64_t guess, uint64_t max_count, uint64_t bytes, const Re
   uint64_t count = std::clamp<uint64_t>(guess, 1, max_count), size = measure(count);
   while (size < bytes / 2 && count < max_count && sizes.is_final())
     size = measure(count = std::min(2 * count, max_count));
-  // The last batch may cross the line.
+  // The last batch may exceed the limit.
   while (size - size / count > bytes + bytes / 8 && sizes.is_final())
     size = measure(count = std::max(count / 2, Scale(count, bytes, size)));
   return count;

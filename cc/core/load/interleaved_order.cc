@@ -19,14 +19,14 @@ InterleavedOrder::InterleavedOrder(const Manifest& manifest, const Schedule& sch
                                    uint64_t seed, uint64_t window_bytes)
     : manifest_(manifest), schedule_(schedule), seed_(seed), window_bytes_(window_bytes) {
   const uint64_t pipelines = schedule.options().pipelines;
-  const uint64_t windows = DivideUp(manifest.stream_bytes() / pipelines, window_bytes_);
-  spans_ = std::max<uint64_t>(1, std::min(windows, schedule.steps_per_epoch()));
+  const uint64_t needed = DivideUp(manifest.stream_bytes() / pipelines, window_bytes_);
+  windows_ = std::max<uint64_t>(1, std::min(needed, schedule.steps_per_epoch()));
   // A stream that starts inside a compressed file must inflate the part before it.
-  if (spans_ > 1)
+  if (windows_ > 1)
     streams_ = std::clamp<uint64_t>(manifest.compressed_files() / pipelines, 1, kMaxStreams);
 }
 
-void InterleavedOrder::LayOut(uint64_t epoch) {
+void InterleavedOrder::ShuffleRuns(uint64_t epoch) {
   if (epoch_ == epoch) return;
   const uint64_t run_bytes = std::max(std::min(window_bytes_ / kRunsPerWindow, kMaxRunBytes),
                                       manifest_.stream_bytes() / kMaxRuns + 1);
@@ -34,10 +34,11 @@ void InterleavedOrder::LayOut(uint64_t epoch) {
   for (size_t file = 0; file < manifest_.files(); ++file) {
     const FileSummary& summary = manifest_.summary(file);
     const bool whole = summary.compression != Compression::kNone;
-    const uint64_t cuts = std::min(summary.slots, whole ? 1 : summary.stream_bytes / run_bytes + 1);
-    for (uint64_t i = 0; i < cuts; ++i) {
-      const uint64_t first = Scale(summary.slots, i, cuts);
-      runs.push_back({file, first, Scale(summary.slots, i + 1, cuts) - first});
+    const uint64_t count =
+        std::min(summary.slots, whole ? 1 : summary.stream_bytes / run_bytes + 1);
+    for (uint64_t i = 0; i < count; ++i) {
+      const uint64_t first = Scale(summary.slots, i, count);
+      runs.push_back({file, first, Scale(summary.slots, i + 1, count) - first});
     }
   }
   Random(HashPair(seed_, epoch)).Shuffle(&runs);
@@ -80,7 +81,7 @@ std::vector<Range> InterleavedOrder::StreamsOf(uint64_t first_step, uint64_t end
   const uint64_t end = end_step == schedule_.steps_per_epoch() ? size : end_step * step_size;
   std::vector<Range> streams;
   for (uint64_t stream = 0; stream < streams_; ++stream) {
-    // Own offsets are assigned to the streams in turn.
+    // The pipeline's offsets go to the streams round-robin.
     const auto assigned = [&](uint64_t offsets) {
       return (offsets + streams_ - 1 - stream) / streams_;
     };
@@ -92,11 +93,11 @@ std::vector<Range> InterleavedOrder::StreamsOf(uint64_t first_step, uint64_t end
 
 InterleavedWindow InterleavedOrder::WindowAround(uint64_t batch) {
   const auto [epoch, origin, step] = schedule_.SliceOf(batch).step;
-  LayOut(epoch);
-  const uint64_t span =
-      (static_cast<__uint128_t>(step + 1) * spans_ - 1) / schedule_.steps_per_epoch();
-  uint64_t first = schedule_.FirstStepOf(span, spans_);
-  uint64_t end = schedule_.FirstStepOf(span + 1, spans_);
+  ShuffleRuns(epoch);
+  const uint64_t number =
+      (static_cast<__uint128_t>(step + 1) * windows_ - 1) / schedule_.steps_per_epoch();
+  uint64_t first = schedule_.FirstStepOf(number, windows_);
+  uint64_t end = schedule_.FirstStepOf(number + 1, windows_);
   while (end - first > 1 && BytesIn(StreamsOf(first, end)) / 5 > window_bytes_ / 4) {
     const uint64_t middle = first + (end - first) / 2;
     (step < middle ? end : first) = middle;

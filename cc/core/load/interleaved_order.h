@@ -1,9 +1,13 @@
-// The order of shuffle="window". It uses the manifest alone, and seeded orders depend on every
-// detail.
+// The order of shuffle="window": which records each window holds. WindowPlanner asks it. It uses
+// the manifest alone, and seeded orders depend on every detail.
 //
-// An epoch lays *runs* of consecutive records end to end, shuffled. Each pipeline owns one shard
-// of that line. A *window* holds the records of some whole steps, and takes them from several
-// *streams* of the shard at once, so that even large compressed files get mixed.
+// Each epoch divides the files into *runs* of consecutive records, shuffles the runs and
+// concatenates them. A compressed file is one run. Each pipeline has one range of the result, and
+// divides that into up to 8 equal *streams*. A window takes the next records of every stream, so
+// that even large compressed files get mixed, and shuffles them.
+//
+// Example: a pipeline has the offsets 0..999, in 2 streams, and a window holds 200 records. The
+// first holds 0..99 and 500..599, and the second 100..199 and 600..699.
 #ifndef CC_CORE_LOAD_INTERLEAVED_ORDER_H_
 #define CC_CORE_LOAD_INTERLEAVED_ORDER_H_
 
@@ -20,7 +24,7 @@ namespace dataops {
 
 struct InterleavedWindow {
   Range batches;
-  uint64_t first_offset = 0;  // Among the pipeline's own.
+  uint64_t first_offset = 0;  // Counted within the pipeline's range.
   std::vector<Range> slots;
   ShuffleKey shuffle_key;
 };
@@ -31,9 +35,9 @@ class InterleavedOrder {
   InterleavedOrder(const Manifest& manifest, const Schedule& schedule, uint64_t seed,
                    uint64_t window_bytes);
 
-  // An epoch's steps are cut evenly into *spans*. A span is one window, or several if its records
-  // are much larger than the average.
-  uint64_t spans() const { return spans_; }
+  // An epoch's steps are divided evenly into this many windows. One whose records are much larger
+  // than the average is then halved until it fits.
+  uint64_t windows() const { return windows_; }
 
   InterleavedWindow WindowAround(uint64_t batch);
 
@@ -42,11 +46,11 @@ class InterleavedOrder {
     size_t file = 0;
     uint64_t first = 0;  // From the file's start.
     uint64_t count = 0;
-    uint64_t offset = 0;  // Of its first record, in this epoch's line.
+    uint64_t offset = 0;  // Of its first record, in this epoch's concatenation.
     uint64_t bytes_before = 0;
   };
 
-  void LayOut(uint64_t epoch);
+  void ShuffleRuns(uint64_t epoch);
   const Run& RunAt(uint64_t offset) const;
   uint64_t BytesOf(size_t file, uint64_t records) const;
   uint64_t BytesIn(const std::vector<Range>& streams) const;
@@ -56,9 +60,9 @@ class InterleavedOrder {
   const Schedule& schedule_;
   const uint64_t seed_;
   const uint64_t window_bytes_;
-  uint64_t spans_;
+  uint64_t windows_;
   uint64_t streams_ = 1;
-  std::optional<uint64_t> epoch_;  // The one that runs_ is laid out for.
+  std::optional<uint64_t> epoch_;  // The one that runs_ is shuffled for.
   std::vector<Run> runs_;
 };
 

@@ -67,9 +67,9 @@ uint64_t LoadPlan::Digest() const {
 
 uint64_t LoadPlan::CountUnits() const {
   if (order_.shuffle == Shuffle::kInterleaved)
-    return InterleavedOrder(*manifest_, schedule_, order_.seed, order_.window_bytes).spans();
+    return InterleavedOrder(*manifest_, schedule_, order_.seed, order_.window_bytes).windows();
   uint64_t windows = 0;
-  for (const StripedOrder& pieces : striped_) windows = std::max(windows, pieces.windows());
+  for (const StripedOrder& order : striped_) windows = std::max(windows, order.windows());
   if (windows > 0)
     return std::min(windows / schedule_.options().pipelines, schedule_.steps_per_epoch());
   return manifest_->compressed_files() > 0 ? manifest_->files() : 0;

@@ -1,4 +1,12 @@
-// Everything that fixes which records `load` yields, and how its work divides.
+// Everything that determines which records each batch of `load` holds. Python makes one to answer
+// `len` and `state_after`, and Loader follows one. It is arithmetic on the manifest and reads no
+// file, so any batch can be reached directly:
+//
+// 1. Schedule gives the batch its positions.
+// 2. Mixture gives each position a source, and a position in that source.
+// 3. A shuffle maps that to one of the source's records: StripedOrder, InterleavedOrder or just a
+//    Permutation.
+// 4. The source's Selection maps the record to a slot of the manifest.
 #ifndef CC_CORE_LOAD_LOAD_PLAN_H_
 #define CC_CORE_LOAD_LOAD_PLAN_H_
 
@@ -37,14 +45,15 @@ class LoadPlan {
   const StripedOrder& striped(size_t source) const { return striped_[source]; }  // With kStriped.
   bool shuffles_windows() const { return order_.shuffle >= Shuffle::kInterleaved; }
 
-  // Stands for the arguments, but not the files.
+  // A hash of the arguments, without the files.
   uint64_t digest() const { return digest_; }
-  // What a source's orders are drawn from.
+  // The seed of a source's shuffles.
   uint64_t SeedOf(size_t source) const;
 
   // The positions of some batches of one epoch, in ascending order. With kInterleaved they are the
-  // pipeline's own offsets instead.
+  // offsets within the pipeline's range instead.
   std::vector<Range> PositionsOf(Range batches) const;
+  // Which rows of the batch each source fills.
   std::vector<SourceRows> RowsOf(uint64_t batch) const {
     return mixture_.Assign(PositionsOf({batch, batch + 1}));
   }
@@ -53,7 +62,7 @@ class LoadPlan {
 
   // Auto-sharding and tf.data service hand out *units* of work, numbered from 0. A unit is one
   // step, or the steps of one window or compressed file if there are enough of those to share.
-  // It may be empty. From the first that begins at Schedule::batches(), all are.
+  // A unit may be empty. One that begins at Schedule::batches() marks the end.
   Range BatchesOf(uint64_t unit) const;
   bool has_long_units() const { return units_per_epoch_ > 0; }
 

@@ -103,7 +103,7 @@ MergedPlanner::MergedPlanner(const LoadPlan& plan, Catalog& catalog)
       const Selection& source = sources_[overlapping.emplace_back(next->second)];
       slots.end = std::max(slots.end, source.SlotOf(source.size() - 1) + 1);
     }
-    if (overlapping.size() > 1) MergeIfItPays(overlapping, slots);
+    if (overlapping.size() > 1) MergeIfCheaper(overlapping, slots);
   }
 }
 
@@ -116,7 +116,7 @@ bool MergedPlanner::IsSmall(size_t source) const {
 // Apart, each source reads its records and the gaps between them once an epoch. Merged, they pass
 // over `slots` once; but under a shuffle once for each window, since every source has its own
 // order.
-void MergedPlanner::MergeIfItPays(const std::vector<size_t>& overlapping, Range slots) {
+void MergedPlanner::MergeIfCheaper(const std::vector<size_t>& overlapping, Range slots) {
   const double one_pass = BytesIn(*plan_.manifest(), slots);
   for (const Mode mode : {Mode::kResident, Mode::kStreamed}) {
     const auto is_candidate = [&](size_t source) {
@@ -207,7 +207,7 @@ void MergedPlanner::PlanStreamed(const GroupRequest& request, RecordSizes& sizes
       max_bytes = std::min(max_bytes, kFirstBytes << 2 * std::min<uint64_t>(streamed_windows_, 16));
     draft = DraftStreamed(request, std::min(max_bytes, kTrialBytes), sizes);
     if (max_bytes > kTrialBytes && draft.batches.end < request.batches.end && sizes.is_final() &&
-        InflatesInVain(*draft.window))
+        WastesInflating(*draft.window))
       draft = DraftStreamed(request, max_bytes, sizes);
   }
   streamed_windows_ += sizes.is_final();
@@ -268,7 +268,7 @@ void MergedPlanner::ToSlots(size_t source, std::vector<uint64_t>* positions) con
 }
 
 // Whether reading the window inflates more than twice what it holds.
-bool MergedPlanner::InflatesInVain(Window& window) const {
+bool MergedPlanner::WastesInflating(Window& window) const {
   uint64_t inflated = 0;
   const Window::Part* previous = nullptr;
   for (const Window::Part& part : window.parts()) {

@@ -35,14 +35,14 @@ class MergedPlanner {
   };
   struct Draft;
 
-  void MergeIfItPays(const std::vector<size_t>& overlapping, Range slots);
+  void MergeIfCheaper(const std::vector<size_t>& overlapping, Range slots);
   bool IsSmall(size_t source) const;
   std::vector<size_t> SourcesIn(Mode mode) const;
   void PlanResident(const GroupRequest& request, RecordSizes& sizes, BatchGroup* group);
   void PlanStreamed(const GroupRequest& request, RecordSizes& sizes, BatchGroup* group);
   Draft DraftStreamed(const GroupRequest& request, uint64_t bytes, RecordSizes& sizes) const;
   void ToSlots(size_t source, std::vector<uint64_t>* positions) const;
-  bool InflatesInVain(Window& window) const;
+  bool WastesInflating(Window& window) const;
 
   const LoadPlan& plan_;
   Catalog& catalog_;

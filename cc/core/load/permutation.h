@@ -1,4 +1,5 @@
-// A seeded permutation of [0, size) that needs no table. Seeded orders depend on every detail.
+// A seeded permutation of [0, size) that needs no table, so that any position of a shuffle can be
+// computed directly. All shuffles of `load` use it. Seeded orders depend on every detail.
 #ifndef CC_CORE_LOAD_PERMUTATION_H_
 #define CC_CORE_LOAD_PERMUTATION_H_
 
@@ -13,7 +14,8 @@
 namespace dataops {
 
 // A Feistel network on the smallest power of two that is enough, applied again until the result is
-// in range.
+// in range (cycle walking). For a size of 100 it permutes 0..127, and if 7 gives 113, it goes on
+// with 113.
 class Permutation {
  public:
   Permutation(uint64_t size, uint64_t key) : size_(size) {
@@ -26,7 +28,7 @@ class Permutation {
     for (uint64_t& round_key : keys_) round_key = random.Next();
   }
 
-  // Replaces each of `offsets`. Many at once, because independent values overlap in the CPU.
+  // Replaces each of `offsets` with its image. It takes many, since the CPU overlaps their work.
   void Apply(std::vector<uint64_t>* offsets) const {
     std::vector<size_t> outside(offsets->size());
     size_t count = outside.size();
@@ -59,19 +61,20 @@ class Permutation {
   std::array<uint64_t, 6> keys_;
 };
 
-// Gives each pass over some things a permutation of its own.
+// Seeds a different permutation for each pass.
 struct ShuffleKey {
   uint64_t seed = 0;
   uint64_t first_pass = 0;
 };
 
-// Replaces ascending turns at passes over `size` things with the things.
+// Replaces ascending positions in repeated passes over `size` items with the items. With a size of
+// 100, position 207 is item 7 of pass 2, or its image if there is a key.
 inline void PermutePasses(uint64_t size, std::optional<ShuffleKey> shuffle_key,
-                          std::vector<uint64_t>* turns) {
+                          std::vector<uint64_t>* positions) {
   std::vector<uint64_t> offsets;
-  for (auto next = turns->begin(); next != turns->end();) {
+  for (auto next = positions->begin(); next != positions->end();) {
     const uint64_t pass = *next / size;
-    offsets.assign(next, std::lower_bound(next, turns->end(), (pass + 1) * size));
+    offsets.assign(next, std::lower_bound(next, positions->end(), (pass + 1) * size));
     for (uint64_t& offset : offsets) offset -= pass * size;
     if (shuffle_key)
       Permutation(size, HashPair(shuffle_key->seed, shuffle_key->first_pass + pass))

@@ -1,4 +1,4 @@
-// Runs of numbers: of batches, positions or records.
+// Half-open ranges of batches, positions or records, and the helpers that this folder has for them.
 #ifndef CC_CORE_LOAD_RANGE_H_
 #define CC_CORE_LOAD_RANGE_H_
 
@@ -19,7 +19,7 @@ struct Range {
 
 inline uint64_t DivideUp(uint64_t a, uint64_t b) { return a / b + (a % b != 0); }
 
-// Joins it to the last one if they touch, and leaves it out if it is empty.
+// Merges `range` with the last of `ranges` if they touch, and skips it if it is empty.
 inline void AppendRange(Range range, std::vector<Range>* ranges) {
   if (range.size() == 0) return;
   if (!ranges->empty() && ranges->back().end == range.begin) {
@@ -34,7 +34,7 @@ inline void AppendNumbers(Range range, std::vector<uint64_t>* numbers) {
   std::iota(numbers->end() - range.size(), numbers->end(), range.begin);
 }
 
-// The first number of `range` for which `holds` is true, as it is for all later ones; or its end.
+// Binary search for the first number for which `holds` is true, or else `range.end`.
 template <typename Predicate>
 uint64_t FirstWhere(Range range, Predicate&& holds) {
   while (range.size() > 0) {
@@ -44,7 +44,8 @@ uint64_t FirstWhere(Range range, Predicate&& holds) {
   return range.begin;
 }
 
-// Without branches, which shuffled values would mispredict.
+// The index of the last element that is at most `value`. It has no branches, which shuffled values
+// would mispredict.
 inline size_t LastNotAbove(const std::vector<uint64_t>& sorted, uint64_t value) {
   size_t found = 0;
   for (size_t left = sorted.size(); left > 1; left -= left / 2) {
@@ -53,7 +54,7 @@ inline size_t LastNotAbove(const std::vector<uint64_t>& sorted, uint64_t value) 
   return found;
 }
 
-// Ranges laid end to end, so that their numbers are counted through from 0.
+// A concatenation of ranges. In the list of 10..12 and 50..51, index 3 is the number 50.
 class RangeList {
  public:
   void Append(Range range) {
@@ -63,7 +64,7 @@ class RangeList {
   }
   uint64_t size() const { return ends_.empty() ? 0 : ends_.back(); }
 
-  // Calls `take` with the ranges that stand at `part` of the line.
+  // Calls `take` with the ranges of numbers at the indexes `part`.
   template <typename Take>
   void Visit(Range part, Take&& take) const {
     size_t i = std::upper_bound(ends_.begin(), ends_.end(), part.begin) - ends_.begin();

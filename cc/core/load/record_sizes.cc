@@ -50,10 +50,10 @@ bool RecordSizes::Locate(size_t file, const std::vector<uint64_t>& slots,
 }
 
 // Each range lies in one file. Ranges of the same file that follow each other share one look-up.
-std::vector<Placement> RecordSizes::PlaceSlots(const std::vector<Range>& slots) {
+std::vector<FileBytes> RecordSizes::MeasureSlots(const std::vector<Range>& slots) {
   const Manifest& manifest = catalog_.manifest();
-  std::vector<Placement> placements;
-  placements.reserve(slots.size());
+  std::vector<FileBytes> measured;
+  measured.reserve(slots.size());
   std::vector<uint64_t> ends;  // The first slot of each range, and its last if that is another.
   std::vector<Extent> extents;
   for (size_t begin = 0, end = 0; begin < slots.size(); begin = end) {
@@ -75,24 +75,24 @@ std::vector<Placement> RecordSizes::PlaceSlots(const std::vector<Range>& slots) 
       Range offsets = is_exact ? Range{extents[first].begin, extents[last].end}
                                : Range{estimate(slots[i].begin), estimate(slots[i].end)};
       offsets.end = std::max(offsets.begin, offsets.end);  // A forged index may go backwards.
-      placements.push_back({file, offsets, offsets.size()});
+      measured.push_back({file, offsets, offsets.size()});
       first = last + 1;
     }
   }
-  return placements;
+  return measured;
 }
 
-std::vector<Placement> RecordSizes::Place(const Selection& source,
-                                          const std::vector<Range>& numbers) {
+std::vector<FileBytes> RecordSizes::Measure(const Selection& source,
+                                            const std::vector<Range>& numbers) {
   std::vector<uint64_t> ends;
   for (const Range& range : numbers) ends.insert(ends.end(), {range.begin, range.end - 1});
   source.ToSlots(&ends);
   std::vector<Range> slots;
   for (size_t i = 0; i < ends.size(); i += 2) slots.push_back({ends[i], ends[i + 1] + 1});
-  std::vector<Placement> placements = PlaceSlots(slots);
+  std::vector<FileBytes> measured = MeasureSlots(slots);
   for (size_t i = 0; i < numbers.size(); ++i) {
     if (numbers[i].size() == slots[i].size()) continue;
-    uint64_t& bytes = placements[i].bytes;
+    uint64_t& bytes = measured[i].bytes;
     // A split or a stride ignores the records' lengths, but a list may name just the long ones.
     if (!source.has_list()) {
       bytes = Scale(bytes, std::min(numbers[i].size(), slots[i].size()), slots[i].size());
@@ -106,7 +106,7 @@ std::vector<Placement> RecordSizes::Place(const Selection& source,
       bytes += BytesOf(ends);
     }
   }
-  return placements;
+  return measured;
 }
 
 uint64_t RecordSizes::BytesOf(const Selection& source, const std::vector<Range>& numbers) {
@@ -114,7 +114,7 @@ uint64_t RecordSizes::BytesOf(const Selection& source, const std::vector<Range>&
   for (const Range& range : numbers)
     source.SplitByFile(range, [&](Range part, const auto&) { by_file.push_back(part); });
   uint64_t bytes = 0;
-  for (const Placement& placement : Place(source, by_file)) bytes += placement.bytes;
+  for (const FileBytes& in_file : Measure(source, by_file)) bytes += in_file.bytes;
   return bytes;
 }
 
@@ -128,7 +128,7 @@ uint64_t RecordSizes::BytesOf(const std::vector<uint64_t>& slots) {
       Range& run = runs.emplace_back(Range{slots[i], slots[i]});
       for (; i < slots.size() && slots[i] == run.end && run.end < file_end; ++i) ++run.end;
     }
-    for (const Placement& placement : PlaceSlots(runs)) bytes += placement.bytes;
+    for (const FileBytes& in_file : MeasureSlots(runs)) bytes += in_file.bytes;
   }
   return bytes;
 }

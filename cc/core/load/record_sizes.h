@@ -13,7 +13,7 @@
 namespace dataops {
 
 // Where some records of one file are.
-struct Placement {
+struct FileBytes {
   size_t file = 0;
   Range offsets;       // From the first to the end of the last, in the uncompressed file.
   uint64_t bytes = 0;  // Of the records alone, without those in between.
@@ -37,7 +37,7 @@ class RecordSizes {
   void ForgetFailures() { openings_.clear(); }
 
   // `source` must be in file order, and each range of its `numbers` must lie in one file.
-  std::vector<Placement> Place(const Selection& source, const std::vector<Range>& numbers);
+  std::vector<FileBytes> Measure(const Selection& source, const std::vector<Range>& numbers);
   // These take ranges over several files, and slots in any order.
   uint64_t BytesOf(const Selection& source, const std::vector<Range>& numbers);
   uint64_t BytesOf(const std::vector<uint64_t>& slots);
@@ -46,7 +46,7 @@ class RecordSizes {
   void Prefetch(size_t file);
 
  private:
-  std::vector<Placement> PlaceSlots(const std::vector<Range>& slots);
+  std::vector<FileBytes> MeasureSlots(const std::vector<Range>& slots);
   bool NeedsIndex(size_t file) const;
   bool Locate(size_t file, const std::vector<uint64_t>& slots, std::vector<Extent>* extents);
 

@@ -83,8 +83,8 @@ uint64_t Schedule::BatchAt(uint64_t epoch, uint64_t step) const {
   return std::min<__uint128_t>(steps * options_.replicas_each, batches_);
 }
 
-uint64_t Schedule::FirstStepOf(uint64_t span, uint64_t spans) const {
-  return Scale(steps_per_epoch(), span, spans);
+uint64_t Schedule::FirstStepOf(uint64_t part, uint64_t parts) const {
+  return Scale(steps_per_epoch(), part, parts);
 }
 
 Status Schedule::PositionAfter(int64_t steps, uint64_t* position) const {

@@ -1,4 +1,12 @@
-// Cuts the stream of positions that `load` walks into steps, and steps into batches.
+// Divides the epochs of a `load` into steps, and the steps into batches. It deals in numbers alone,
+// and LoadPlan maps those to records. An *offset* counts the records of one epoch in the order of
+// that epoch, and a *position* counts over all epochs: epoch * records + offset.
+//
+// Example, with 11 records, a batch size of 2 and two pipelines of one replica each:
+//
+//   step          0       1       2
+//   pipeline 0   0 1     4 5     8 9
+//   pipeline 1   2 3     6 7     10
 #ifndef CC_CORE_LOAD_SCHEDULE_H_
 #define CC_CORE_LOAD_SCHEDULE_H_
 
@@ -11,7 +19,7 @@
 namespace dataops {
 
 // A step gives one batch to each replica. The replicas are divided evenly among input pipelines,
-// and a pipeline yields the batches of its own replicas in turn.
+// and a pipeline yields the batches of its own replicas one after the other.
 struct ScheduleOptions {
   int64_t batch_size = 1;
   std::optional<int64_t> epochs = 1;  // Unset: endless.
@@ -33,16 +41,16 @@ struct Step {
 struct BatchSlice {
   Step step;
   uint64_t offset = 0;
-  uint64_t shard_offset = 0;  // How many offsets of this epoch's earlier batches this pipeline has.
+  uint64_t shard_offset = 0;  // How many records this pipeline has before it in the epoch.
   uint64_t size = 0;
 };
 
-// Where the share of `replica` begins if `offsets` are divided evenly.
-inline uint64_t ShareBegin(uint64_t offsets, uint64_t replicas, uint64_t replica) {
-  return replica * (offsets / replicas) + std::min(replica, offsets % replicas);
+// Where the share of `replica` begins if `count` offsets are divided evenly.
+inline uint64_t ShareBegin(uint64_t count, uint64_t replicas, uint64_t replica) {
+  return replica * (count / replicas) + std::min(replica, count % replicas);
 }
 
-// Batches are numbered from 0, which is at `start`, and only this pipeline's count.
+// It numbers only this pipeline's batches, with 0 for the one at `start`.
 class Schedule {
  public:
   static constexpr uint64_t kEndless = uint64_t{1} << 62;
@@ -60,8 +68,8 @@ class Schedule {
   BatchSlice SliceOf(uint64_t batch) const;
   // The first batch at or after step `step` of `epoch`, or batches() if there is none.
   uint64_t BatchAt(uint64_t epoch, uint64_t step) const;
-  // Where `span` begins if an epoch's steps are cut evenly into `spans`.
-  uint64_t FirstStepOf(uint64_t span, uint64_t spans) const;
+  // Where `part` begins if an epoch's steps are divided evenly into `parts`.
+  uint64_t FirstStepOf(uint64_t part, uint64_t parts) const;
 
   Status PositionAfter(int64_t steps, uint64_t* position) const;
 

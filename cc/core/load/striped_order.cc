@@ -13,7 +13,7 @@ constexpr uint64_t kMinWindowBytes = 4096;
 constexpr uint64_t kMaxRangeBytes = 4 << 20;
 constexpr uint64_t kStripes = 64, kMaxStripes = 4096;
 
-// 2, 4 or 8 shards then begin where windows do, and no window is read twice.
+// Rounds the number of windows so that 2, 4 or 8 shards begin where windows do, and share none.
 uint64_t RoundedUp(uint64_t windows) {
   return windows <= 2 ? windows : windows <= 4 ? 4 : DivideUp(windows, 8) * 8;
 }
@@ -43,7 +43,7 @@ StripedOrder::StripedOrder(const Selection& records, uint64_t window_bytes, size
   const uint64_t min_stripes = std::clamp<uint64_t>(4 * kStripes / sources, 8, kStripes);
   const uint64_t stripes = std::clamp(bytes / windows_ / kMaxRangeBytes, min_stripes, kMaxStripes);
   for (auto& [_, size_class] : size_classes_) {
-    // Small records may be most of the records, and deserve their pieces too.
+    // Small records may be most of the records, so they get stripes by their number too.
     const uint64_t share = std::max(Scale(stripes, size_class.bytes, bytes),
                                     Scale(stripes, size_class.numbers.size(), size_));
     size_class.stripes =
@@ -69,24 +69,24 @@ std::vector<Range> StripedOrder::RangesOf(uint64_t window, uint64_t key) const {
     leftovers.push_back(i);
   Permutation(leftovers_, random.Next()).Apply(&leftovers);
 
-  std::vector<Range> pieces;
+  std::vector<Range> ranges;
   uint64_t leftovers_before = 0;
   for (const auto& [_, size_class] : size_classes_) {
-    const RangeList& line = size_class.numbers;
-    const uint64_t size = line.size(), each = size / windows_, rotation = random.Below(size);
+    const RangeList& numbers = size_class.numbers;
+    const uint64_t size = numbers.size(), each = size / windows_, rotation = random.Below(size);
     const auto take = [&](uint64_t begin, uint64_t count) {
-      const auto add = [&](Range piece) { pieces.push_back(piece); };
+      const auto add = [&](Range range) { ranges.push_back(range); };
       begin = (begin + rotation) % size;
       const uint64_t end = std::min(begin + count, size);
-      line.Visit({begin, end}, add);
-      line.Visit({0, begin + count - end}, add);
+      numbers.Visit({begin, end}, add);
+      numbers.Visit({0, begin + count - end}, add);
     };
     for (uint64_t stripe = 0; stripe < size_class.stripes; ++stripe) {
       const uint64_t before = Scale(each, stripe, size_class.stripes);
       const uint64_t count = Scale(each, stripe + 1, size_class.stripes) - before;
-      std::vector<uint64_t> piece = {window};
-      Permutation(windows_, random.Next()).Apply(&piece);
-      take(before * windows_ + piece[0] * count, count);
+      std::vector<uint64_t> index = {window};
+      Permutation(windows_, random.Next()).Apply(&index);
+      take(before * windows_ + index[0] * count, count);
     }
     for (const uint64_t leftover : leftovers) {
       const uint64_t own = leftover - leftovers_before;
@@ -94,8 +94,8 @@ std::vector<Range> StripedOrder::RangesOf(uint64_t window, uint64_t key) const {
     }
     leftovers_before += size % windows_;
   }
-  std::sort(pieces.begin(), pieces.end(), [](Range a, Range b) { return a.begin < b.begin; });
-  return pieces;
+  std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.begin < b.begin; });
+  return ranges;
 }
 
 }  // namespace dataops

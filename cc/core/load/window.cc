@@ -41,22 +41,21 @@ Window::Window(std::shared_ptr<const Selection> source, RecordSizes& sizes)
 }
 
 // A segment that is too large for a part is divided evenly by records. That is repeated for any
-// piece which is still too large, because its records are longer than the others'.
+// segment which is still too large, because its records are longer than the others'.
 void Window::AddSegments(const std::vector<Segment>& segments, RecordSizes& sizes) {
   std::vector<Range> numbers;
   for (const Segment& segment : segments) numbers.push_back(segment.numbers);
-  const std::vector<Placement> placements = sizes.Place(source_, numbers);
+  const std::vector<FileBytes> measured = sizes.Measure(source_, numbers);
   for (size_t i = 0; i < segments.size(); ++i) {
-    const Placement& placement = placements[i];
-    const bool is_compressed = source_.IsCompressed(placement.file);
+    const FileBytes& in_file = measured[i];
+    const bool is_compressed = source_.IsCompressed(in_file.file);
     const uint64_t records = numbers[i].size(), max_bytes = MaxPartBytes(is_compressed);
-    const uint64_t gaps =
-        placement.offsets.size() - std::min(placement.bytes, placement.offsets.size());
+    const uint64_t gaps = in_file.offsets.size() - std::min(in_file.bytes, in_file.offsets.size());
     const uint64_t read_bytes =
-        placement.bytes +
+        in_file.bytes +
         (is_compressed || gaps / records <= kMaxPlainGap ? gaps : records * kMaxPlainGap);
     if (records == 1 || read_bytes <= max_bytes + max_bytes / 8) {
-      AddToPart(segments[i], placement, read_bytes, is_compressed);
+      AddToPart(segments[i], in_file, read_bytes, is_compressed);
       continue;
     }
     const uint64_t count = std::min(DivideUp(read_bytes, max_bytes), records);
@@ -71,12 +70,12 @@ void Window::AddSegments(const std::vector<Segment>& segments, RecordSizes& size
 }
 
 // Segments join a part while it has room: larger parts get more of their memory in huge pages.
-void Window::AddToPart(const Segment& segment, const Placement& placement, uint64_t read_bytes,
+void Window::AddToPart(const Segment& segment, const FileBytes& in_file, uint64_t read_bytes,
                        bool is_compressed) {
-  bool joins = !parts_.empty() && parts_.back().file == placement.file &&
-               parts_.back().offsets.end <= placement.offsets.begin;
+  bool joins = !parts_.empty() && parts_.back().file == in_file.file &&
+               parts_.back().offsets.end <= in_file.offsets.begin;
   if (joins) {
-    const uint64_t gap = placement.offsets.begin - parts_.back().offsets.end;
+    const uint64_t gap = in_file.offsets.begin - parts_.back().offsets.end;
     const uint64_t read_gap = is_compressed || gap <= std::max(kMaxPlainGap, max_gap_) ? gap : 0;
     joins = parts_.back().read_bytes + read_gap + read_bytes <= MaxPartBytes(is_compressed);
     if (joins) read_bytes += read_gap;
@@ -84,19 +83,19 @@ void Window::AddToPart(const Segment& segment, const Placement& placement, uint6
   Part& part = joins ? parts_.back() : parts_.emplace_back();
   if (!joins) {
     part.segments.begin = starts_.size();
-    part.file = placement.file;
-    part.offsets.begin = placement.offsets.begin;
+    part.file = in_file.file;
+    part.offsets.begin = in_file.offsets.begin;
     part.is_compressed = is_compressed;
   }
   first_rows_.push_back(segment.row);
   numbers_.push_back(segment.numbers);
   starts_.push_back({&part, part.records});
   part.segments.end = starts_.size();
-  part.offsets.end = placement.offsets.end;
+  part.offsets.end = in_file.offsets.end;
   part.records += segment.numbers.size();
   part.read_bytes += read_bytes;
-  part.bytes += placement.bytes + segment.numbers.size() * sizeof(std::string_view);
-  record_bytes_ += placement.bytes;
+  part.bytes += in_file.bytes + segment.numbers.size() * sizeof(std::string_view);
+  record_bytes_ += in_file.bytes;
 }
 
 uint64_t Window::SlotOf(uint64_t row) const {

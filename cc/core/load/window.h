@@ -74,7 +74,7 @@ class Window {
 
  private:
   void AddSegments(const std::vector<Segment>& segments, RecordSizes& sizes);
-  void AddToPart(const Segment& segment, const Placement& placement, uint64_t read_bytes,
+  void AddToPart(const Segment& segment, const FileBytes& in_file, uint64_t read_bytes,
                  bool is_compressed);
 
   const Selection& source_;

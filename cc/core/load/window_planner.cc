@@ -36,7 +36,7 @@ std::vector<Segment> Subset(const WindowLayout& layout, const std::vector<Range>
 bool HasLargeRecords(const Selection& source) { return source.bytes() / source.size() >= 4096; }
 
 // Small records cost more to pick out than to read.
-bool SubsetPays(const Selection& source, uint64_t wanted, uint64_t rows) {
+bool IsSubsetCheaper(const Selection& source, uint64_t wanted, uint64_t rows) {
   return HasLargeRecords(source) ? wanted < rows - rows / 4 : wanted <= rows / 8;
 }
 
@@ -183,7 +183,8 @@ uint64_t WindowPlanner::GuessCount(const GroupRequest& request,
   return count;
 }
 
-// Opens the files that follow record `number`, so that planning need not wait for each in turn.
+// Opens the files that follow record `number`, so that planning need not wait for one after
+// another.
 void WindowPlanner::PrefetchIndexes(const Selection& source, uint64_t number) {
   constexpr size_t kMaxFiles = 16;
   if (!catalog_.latency()->slow()) return;
@@ -264,13 +265,13 @@ WindowView WindowPlanner::ViewOf(const WindowLayout& layout, const GroupRequest&
                                     : view.positions.end == kAllPositions.end &&
                                           request.batches.end != plan_.schedule().batches();
   uint64_t rows = view.pass_size;
-  if (!is_kept && SubsetPays(records, SizeOf(own) / request.stride, rows)) {
+  if (!is_kept && IsSubsetCheaper(records, SizeOf(own) / request.stride, rows)) {
     read_subset(own.back().end);
     rows = SizeOf(own);
   } else {
     view.window = std::make_shared<Window>(records, layout.segments, sizes_);
   }
-  // The order sizes its windows by the averages of files. One that has drawn many long records is
+  // The order sizes its windows by the averages of files. One that has got many long records is
   // read in several rounds, each for some of its positions.
   const uint64_t target = std::max<uint64_t>(
       std::max(plan_.order().window_bytes, request.max_bytes / 2) / sources_.size(), 1 << 20);

@@ -9,7 +9,7 @@ namespace {
 
 using State = Window::Part::State;
 
-// A little less than the largest reads, which leaves room for the batch that crosses the line.
+// A little less than the largest reads, which leaves room for the batch that exceeds it.
 constexpr uint64_t kSlowGroupBytes = 7 << 20;
 // The first are small, so that the first batch comes soon.
 constexpr uint64_t kFirstInflatedBytes = 256 << 10, kInflatedGroupBytes = 16 << 20;
@@ -48,7 +48,7 @@ void WindowQueue::Update(const std::deque<Range>& requests, uint64_t first_unsta
   const auto is_stale = [&] {
     const Range batches = groups_.front()->batches;
     return first_collects ? !batches.Contains(first)
-                          : batches.end <= first;  // Requests may go back.
+                          : batches.end <= first;  // A later request may be for earlier batches.
   };
   unplanned_ = {};
   while (!groups_.empty() && is_stale()) {

@@ -21,7 +21,7 @@ inline constexpr Range kAllPositions = {0, UINT64_MAX};
 // One more step to the row, for a window that MergedPlanner has sorted by slot.
 struct RowTable {
   std::vector<uint64_t> rows;
-  // If set, it lists the position of each of `rows`, and takes the place of the view's arithmetic.
+  // If set, it lists the position of each of `rows`, and replaces the view's arithmetic.
   std::vector<uint64_t> positions = {};
 };
 
