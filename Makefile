@@ -20,7 +20,7 @@ build/config.mk: configure.sh pyproject.toml setup.py build_support/backend.py \
     build_support/toolchain.py build_support/write_config.py $(if $(wildcard $(BIN)/python),,missing-venv)
 	./configure.sh
 
-.PHONY: missing-venv build demo bench test test-core test-python test-s3 sanitize fuzz cross lint format \
+.PHONY: missing-venv build demo bench test test-core test-python test-s3 test-tls sanitize fuzz cross lint format \
   wheel check-install test-tensorflow bazel-test clean help
 
 build: libraries ## Build the libraries in place
@@ -45,6 +45,9 @@ $(SEAWEEDFS):
 
 test-s3: build $(SEAWEEDFS) ## Test against SeaweedFS, a real S3 server; needs micromamba
 	WEED=$(CURDIR)/$(SEAWEEDFS) build_support/on_loopback.sh $(BIN)/python -m pytest tests/storage/buckets/test_real_s3.py
+
+test-tls: build ## Run the tests of buckets through TLS, with a certificate of their own
+	STORE_TLS=1 build_support/on_loopback.sh $(BIN)/python -m pytest tests/storage/buckets $(ARGS)
 
 sanitize: run-core-tests-asan run-core-tests-tsan ## C++ tests under ASan+UBSan, and TSan
 

@@ -48,9 +48,11 @@ setup(
     install_requires=[
         *tensorflow_requirements(),
         "boto3>=1.34; python_version >= '3.11'",  # Finds AWS's credentials for obstore.
+        "google-auth>=2.30,<3; python_version >= '3.11'",  # And Google's.
         "numpy>=1.26",
         "obstore>=0.12,<0.13; python_version >= '3.11'",
         "protobuf>=4.22",
+        "requests>=2.32,<3; python_version >= '3.11'",
         "rich>=13",
         # Typer 0.29 imports pydantic, which doubles the time that the command takes to start.
         "typer>=0.16,<0.27",

@@ -8,6 +8,8 @@ import json
 import os
 import random
 import re
+import socket
+import ssl
 import sys
 import threading
 import time
@@ -20,27 +22,41 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.sax.saxutils import escape
 
-_PIECE = 2**20
+_CHUNK_BYTES = 2**20
 
 
 class ObjectStore(ThreadingHTTPServer):
     request_queue_size = 1024
     block_on_close = False
 
-    def __init__(self, folder: Path, *, delay: float = 0.03, stream_rate: float = 100e6) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        delay: float = 0.03,
+        stream_rate: float = 100e6,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder, self.delay, self.stream_rate = folder.resolve(), delay, stream_rate
-        self.address = f"http://127.0.0.1:{self.server_port}"
+        self.tls = tls
+        self.address = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.page = 1000  # Keys in one listing.
-        self.markers: list[str] = []  # Keys that end in a slash.
+        self.markers: list[str] = []  # Keys that are only listed, such as "a/" and "a//b".
         self.failing = 0.0  # The share of requests that get a 503 or break off.
         self.fault: Callable[[_Handler], bool] = lambda _: False  # Says whether it has replied.
         self.log: list[tuple[str, str, dict[str, str]]] = []  # Method, target and headers.
         self.sent: list[int] = []  # Bytes of objects.
         self.uploads: dict[str, dict[str, bytes]] = {}  # The parts of those that are unfinished.
 
+    def get_request(self) -> tuple[socket.socket, object]:
+        connection, address = super().get_request()
+        if self.tls:  # The handshake is left to the connection's own thread.
+            connection = self.tls.wrap_socket(connection, True, do_handshake_on_connect=False)
+        return connection, address
+
     def handle_error(self, *_: object) -> None:
-        if not isinstance(sys.exc_info()[1], ConnectionError):
+        if not isinstance(sys.exc_info()[1], ConnectionError | ssl.SSLError):
             raise
 
     @contextmanager
@@ -70,12 +86,12 @@ def settings_for(address: str) -> dict[str, str]:
     }
 
 
-def _etag(facts: os.stat_result) -> str:
-    return f"{facts.st_size:x}-{facts.st_mtime_ns:x}"
+def _etag(stat: os.stat_result) -> str:
+    return f"{stat.st_size:x}-{stat.st_mtime_ns:x}"
 
 
-def _iso(facts: os.stat_result) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(facts.st_mtime))
+def _iso(stat: os.stat_result) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(stat.st_mtime))
 
 
 def _tag(name: str, *inside: object) -> str:
@@ -86,15 +102,22 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: ObjectStore
-    breaks_off = False
+    breaks_off = False  # Sends half of the object and closes the connection.
+    fails_afterwards = False  # Does what is asked, but answers 503.
 
     def log_message(self, *_: object) -> None:
         pass
 
     def reply(self, code: int, body: str | bytes = "", **headers: str) -> bool:
+        if self.fails_afterwards:
+            code, body, headers = 503, _tag("Error", _tag("Code", "SlowDown")), {}
         data = body.encode() if isinstance(body, str) else body
+        if "Transfer_Encoding" in headers:
+            data = b"%x\r\n%s\r\n0\r\n\r\n" % (len(data), data)
+        else:
+            headers.setdefault("Content_Length", str(len(data)))
         self.send_response(code)
-        for name, value in {"Content_Length": str(len(data)), **headers}.items():
+        for name, value in headers.items():
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
         if self.command != "HEAD":
@@ -105,16 +128,18 @@ class _Handler(BaseHTTPRequestHandler):
         return self.reply(code, _tag("Error", _tag("Code", name)))
 
     def _serve(self) -> None:
-        store, address = self.server, urlsplit(self.path)
+        store = self.server
         upload = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if address.path == "/-/sent":
+        if self.path == "/-/sent":
             self.reply(200, str(sum(store.sent)))
             return
         store.log.append((self.command, self.path, dict(self.headers)))
         time.sleep(store.delay)
+        self.fails_afterwards = False
         self.breaks_off = random.random() < store.failing / 2
         if store.fault(self):
             return
+        address = urlsplit(self.path)
         is_json = address.path.startswith("/storage/v1/b/")
         bucket, _, key = address.path.removeprefix("/storage/v1/b")[1:].partition("/")
         root = store.folder / unquote(bucket)
@@ -137,28 +162,19 @@ class _Handler(BaseHTTPRequestHandler):
             file.unlink()
             self.reply(204)
         elif is_json:
-            facts = file.stat()
-            about = {"size": str(facts.st_size), "generation": str(facts.st_mtime_ns)}
-            self.reply(200, json.dumps({**about, "updated": _iso(facts)}))
+            stat = file.stat()
+            about = {"size": str(stat.st_size), "generation": str(stat.st_mtime_ns)}
+            self.reply(200, json.dumps({**about, "updated": _iso(stat)}))
         else:
             self._send(file)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = _serve
 
     def _delete_in_a_batch(self, root: Path, body: str) -> None:
-        """The clients of S3 and Azure delete even one object so."""
-        if azure := re.search(r"DELETE /[^/]*/(\S+)", body):
-            (root / unquote(azure[1])).unlink(missing_ok=True)
-            part = "Content-ID: 0\r\n\r\nHTTP/1.1 202 Accepted\r\n\r\n"
-            self.reply(
-                202,
-                f"--part\r\n{part}\r\n--part--\r\n",
-                Content_Type="multipart/mixed; boundary=part",
-            )
-        else:
-            name = body.partition("<Key>")[2].partition("</Key>")[0]
-            (root / name).unlink(missing_ok=True)
-            self.reply(200, _tag("DeleteResult", _tag("Deleted", _tag("Key", name))))
+        """Azure's client deletes even one object in this way."""
+        (root / unquote(re.findall(r"DELETE /[^/]*/(\S+)", body)[0])).unlink(missing_ok=True)
+        part = "--part\r\nContent-ID: 0\r\n\r\nHTTP/1.1 202 Accepted\r\n\r\n\r\n--part--\r\n"
+        self.reply(202, part, Content_Type="multipart/mixed; boundary=part")
 
     def _upload_in_parts(self, file: Path, query: dict[str, str], body: bytes) -> bool:
         """Returns whether the request was a step of one."""
@@ -174,24 +190,26 @@ class _Handler(BaseHTTPRequestHandler):
         parts = uploads.pop(upload, {})
         if self.command == "DELETE":
             return self.reply(204)
+        if not parts:
+            return self.refuse(404, "NoSuchUpload")
         order = re.findall(r"<(?:PartNumber|Uncommitted)>(.*?)<", body.decode())
         self._put(file, b"".join(parts[name] for name in order))
         return True
 
     def _put(self, file: Path, data: bytes) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
-        aside = self.server.folder / f"upload-{threading.get_ident()}"
-        aside.write_bytes(data)
+        temporary = self.server.folder / f"upload-{threading.get_ident()}"
+        temporary.write_bytes(data)
         is_new = self.headers.get("If-None-Match") or self.headers.get("x-goog-if-generation-match")
         try:
-            (os.link if is_new else os.replace)(aside, file)
-            tag = f'"{_etag(aside.stat() if is_new else file.stat())}"'
+            (os.link if is_new else os.replace)(temporary, file)
+            tag = f'"{_etag(temporary.stat() if is_new else file.stat())}"'
             result = _tag("CompleteMultipartUploadResult", _tag("ETag", tag))
             self.reply(200, result if self.command == "POST" else "", ETag=tag)
         except FileExistsError:
             self.refuse(412, "PreconditionFailed")
         finally:
-            aside.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
     def _list(self, root: Path, query: dict[str, str], is_json: bool) -> None:
         prefix, delimiter = query.get("prefix", ""), query.get("delimiter")
@@ -201,8 +219,8 @@ class _Handler(BaseHTTPRequestHandler):
         is_object = {}
         for key in keys + self.server.markers:
             if key.startswith(prefix):
-                cut = key.find(delimiter, len(prefix)) if delimiter else -1
-                is_object[key if cut < 0 else key[: cut + 1]] = cut < 0
+                end = key.find(delimiter, len(prefix)) if delimiter else -1
+                is_object[key if end < 0 else key[: end + 1]] = end < 0
         rest = sorted(name for name in is_object if name > after)
         page, size = rest[: self.server.page], self.server.page
         more = page[-1] if rest[size:] else ""
@@ -215,14 +233,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.reply(200, (_azure_page if "comp" in query else _s3_page)(objects, folders, more))
 
     def _send(self, file: Path) -> None:
-        facts = file.stat()
-        tag = f'"{_etag(facts)}"'
-        headers = {"ETag": tag, "Last_Modified": formatdate(facts.st_mtime, usegmt=True)}
-        begin, end = 0, facts.st_size
+        stat = file.stat()
+        tag = f'"{_etag(stat)}"'
+        headers = {"ETag": tag, "Last_Modified": formatdate(stat.st_mtime, usegmt=True)}
+        begin, end = 0, stat.st_size
         if asked := self.headers.get("Range"):
             first, last = asked.removeprefix("bytes=").split("-")
             begin, end = int(first), min(end, int(last or end) + 1)
-            headers["Content_Range"] = f"bytes {begin}-{end - 1}/{facts.st_size}"
+            headers["Content_Range"] = f"bytes {begin}-{end - 1}/{stat.st_size}"
         if self.headers.get("If-Match", tag) != tag or (asked and begin >= end):
             self.reply(416 if begin >= end else 412)
             return
@@ -233,43 +251,44 @@ class _Handler(BaseHTTPRequestHandler):
             end, self.close_connection = (begin + end) // 2, True
         started = time.monotonic()
         with file.open("rb") as source:
-            for offset in range(begin, end, _PIECE):
-                size = min(_PIECE, end - offset)
+            for offset in range(begin, end, _CHUNK_BYTES):
+                size = min(_CHUNK_BYTES, end - offset)
                 due = started + (offset + size - begin) / self.server.stream_rate
                 time.sleep(max(0, due - time.monotonic()))
                 self.server.sent.append(size)
                 self.connection.sendfile(source, offset, size)
 
 
-def _size(key: str, facts: os.stat_result) -> int:
-    return 0 if key.endswith("/") else facts.st_size
+def _size(key: str, stat: os.stat_result) -> int:
+    return 0 if key.endswith("/") else stat.st_size
 
 
 def _s3_page(objects: dict[str, os.stat_result], folders: list[str], more: str) -> str:
     return _tag(
         "ListBucketResult",
+        _tag("IsTruncated", "true" if more else "false"),
         _tag("NextContinuationToken", escape(more)) if more else "",
         *(
             _tag(
                 "Contents",
                 _tag("Key", escape(key)),
-                _tag("Size", _size(key, facts)),
-                _tag("LastModified", _iso(facts)),
-                _tag("ETag", f'"{_etag(facts)}"'),
+                _tag("Size", _size(key, stat)),
+                _tag("LastModified", _iso(stat)),
+                _tag("ETag", f'"{_etag(stat)}"'),
             )
-            for key, facts in objects.items()
+            for key, stat in objects.items()
         ),
         *(_tag("CommonPrefixes", _tag("Prefix", escape(name))) for name in folders),
     )
 
 
 def _azure_page(objects: dict[str, os.stat_result], folders: list[str], more: str) -> str:
-    def properties(key: str, facts: os.stat_result) -> str:
+    def properties(key: str, stat: os.stat_result) -> str:
         return _tag(
             "Properties",
-            _tag("Last-Modified", formatdate(facts.st_mtime, usegmt=True)),
-            _tag("Etag", _etag(facts)),
-            _tag("Content-Length", _size(key, facts)),
+            _tag("Last-Modified", formatdate(stat.st_mtime, usegmt=True)),
+            _tag("Etag", _etag(stat)),
+            _tag("Content-Length", _size(key, stat)),
             _tag("Content-Type", "application/octet-stream"),
         )
 

@@ -1,4 +1,4 @@
-// Lets Python answer the requests that the core has for buckets.
+// Binds the queue of bucket requests (remote_calls.h) for the threads in buckets/serving.py.
 #include "cc/core/io/remote_calls.h"
 #include "cc/python/bindings.h"
 
@@ -14,7 +14,7 @@ RemoteCallRef Take() {
 
 bool Fill(RemoteCall& call, uint64_t at, const py::buffer& bytes) {
   const py::buffer_info view = bytes.request();
-  // With the GIL: getting that back would take longer than the copy.
+  // Keeps the GIL, because taking it again would cost more than the copy.
   return FillRemoteCall(call, at,
                         {static_cast<const char*>(view.ptr), static_cast<size_t>(view.size)});
 }

@@ -4,13 +4,18 @@ import operator
 import os
 
 from dataops_records import _native
+from dataops_records._base.http_headers import HttpHeaders, checked_headers, set_headers
 
 # The lowest and the highest value of each limit.
 _RANGES = {"threads": (1, 4096), "memory_bytes": (2**20, 2**50), "open_files": (1, 2**30)}
 
 
 def configure(
-    *, threads: int | None = None, memory_bytes: int | None = None, open_files: int | None = None
+    *,
+    threads: int | None = None,
+    memory_bytes: int | None = None,
+    open_files: int | None = None,
+    http_headers: HttpHeaders | None = None,
 ) -> dict[str, int]:
     """Sets limits for all readers of this process, and returns those now in force.
 
@@ -21,11 +26,17 @@ def configure(
         threads: How many threads check, inflate and parse, the caller's included.
         memory_bytes: For reading ahead, indexes and buffers.
         open_files: How many data files are kept open.
+        http_headers: Headers for web servers, by host, such as
+            `{"example.com": {"Authorization": "Bearer ..."}}`. They replace all earlier ones, reach
+            `multiprocessing` children that start later, and are not returned.
     """
+    headers = None if http_headers is None else checked_headers(http_headers)
     given = zip(_RANGES, (threads, memory_bytes, open_files), strict=True)
     _native.set_limits(
         *(0 if value is None else _checked(name, name, value) for name, value in given)
     )
+    if headers is not None:
+        set_headers(headers)
     return dict(zip(_RANGES, _native.limits(), strict=True))
 
 
@@ -59,4 +70,8 @@ def _from_environment(limit: str) -> int | None:
     return _checked(limit, variable, int(text))
 
 
-configure(**{limit: _from_environment(limit) for limit in _RANGES})
+configure(
+    threads=_from_environment("threads"),
+    memory_bytes=_from_environment("memory_bytes"),
+    open_files=_from_environment("open_files"),
+)

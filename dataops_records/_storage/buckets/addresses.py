@@ -1,11 +1,12 @@
-"""Which paths are a bucket's, and how the secrets in web addresses are kept out of them."""
+"""Tells which paths are remote, and keeps the passwords and queries of web addresses secret."""
 
 import hashlib
 from urllib.parse import urlsplit
 
+from dataops_records._base.http_headers import process_secrets
+
 _WEB = (b"https://", b"http://")
 _SCHEMES = (b"gs://", b"s3://", b"az://", *_WEB)
-_whole_addresses: dict[bytes, bytes] = {}  # By the paths that stand for them.
 
 
 def is_remote(path: bytes) -> bool:
@@ -17,19 +18,23 @@ def is_web(path: bytes) -> bool:
 
 
 def without_secrets(path: bytes) -> bytes:
-    """A web address with a tag for its query and password. Only this process knows the tag."""
-    if not is_web(path) or path in _whole_addresses:
+    """Replaces a web address's query and password by a tag, so that it can be stored and shown.
+
+    `https://me:pw@host/a?sig=1` becomes `https://host/a#3fa2...`. Only this process and its
+    `multiprocessing` children can turn the tag back.
+    """
+    if not is_web(path) or path in (whole_addresses := process_secrets("addresses")):
         return path
     parts = urlsplit(path.decode())
-    _, password, host = parts.netloc.rpartition("@")
-    tag = "#" + hashlib.sha256(path).hexdigest()[:16] if parts.query or password else ""
+    login, _, host = parts.netloc.rpartition("@")
+    tag = "#" + hashlib.sha256(path).hexdigest()[:16] if parts.query or login else ""
     public = f"{parts.scheme}://{host}{parts.path}{tag}".encode()
     if tag:
-        _whole_addresses[public] = path
+        whole_addresses[public] = path
     return public
 
 
 def whole_address(path: bytes) -> str | None:
-    """None if `path` has the tag of another process."""
-    known = _whole_addresses.get(path, path)
+    """Undoes `without_secrets`. None if `path` has the tag of another process."""
+    known = process_secrets("addresses").get(path, path)
     return None if known is path and b"#" in path else known.decode()

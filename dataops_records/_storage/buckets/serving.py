@@ -1,4 +1,4 @@
-"""The threads that answer the core's requests for buckets."""
+"""The Python threads that take the core's bucket requests from its queue and answer them."""
 
 import atexit
 import os
@@ -18,7 +18,7 @@ _DESCRIBE, _READ, _WRITE, _MATCH = range(4)
 
 
 class _Threads:
-    """One always waits for the next call, and another starts whenever that one gets it."""
+    """A pool that grows on demand: when its last idle thread takes a call, it starts another."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -35,7 +35,7 @@ class _Threads:
             self._count, self._idle = self._count + 1, 1
         try:
             threading.Thread(target=self._serve, name="dataops-bucket", daemon=True).start()
-        except RuntimeError:  # The system has no more threads; those at hand will do.
+        except RuntimeError:  # The system has no more threads; the running ones will do.
             with self._lock:
                 self._count, self._idle = self._count - 1, self._idle - 1
 
@@ -81,7 +81,7 @@ _serving: dict[int, object] = {}  # By process.
 
 
 def serve() -> None:
-    """Lets the core reach buckets, from now on."""
+    """Lets the core reach buckets. Later calls in the same process do nothing."""
     token = object()
     if _serving.setdefault(os.getpid(), token) is token:
         _Threads()

@@ -1,4 +1,4 @@
-"""A bucket's keys as folders."""
+"""Presents a bucket's keys as folders, for expanding globs and folder names."""
 
 import os
 import threading
@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from dataops_records._storage.buckets import client
 from dataops_records._storage.buckets.addresses import is_web
+from dataops_records._storage.buckets.bucket import ObjectInfo
 from dataops_records._storage.buckets.errors import BucketError, Code
 
 _FEWEST_WORTH_A_LISTING = 8
@@ -31,7 +32,7 @@ def interruptibly(call: Callable[[], Result]) -> Result:
 
 
 class BucketTree:
-    """For one `files` argument, since it believes what it has been told once."""
+    """Caches every answer, so make a new one for each `files` argument."""
 
     def __init__(self) -> None:
         self._objects: set[bytes] = set()
@@ -53,10 +54,17 @@ class BucketTree:
                         raise
 
     def is_folder(self, path: bytes) -> bool | None:
-        names_a_folder = not is_web(path) and (path.endswith(b"/") or path.count(b"/") == 2)
-        if not names_a_folder and self._is_object(path):
-            return False
-        return True if not is_web(path) and self.entries(path) else None
+        if is_web(path):
+            return False if self._is_object(path) else None
+        names_a_folder = path.endswith(b"/") or path.count(b"/") == 2
+        try:
+            if not names_a_folder and self._is_object(path):
+                return False
+        except BucketError as error:
+            # The right to read and list "data/*" does not cover the key "data".
+            if error.status_code != Code.PERMISSION_DENIED or not self._has_entries(path):
+                raise
+        return True if self.entries(path) else None
 
     def entries(self, folder: bytes, prefix: bytes = b"") -> Mapping[bytes, bool]:
         folder = os.path.join(folder, b"")
@@ -64,15 +72,14 @@ class BucketTree:
             raise BucketError(
                 folder, Code.INVALID_ARGUMENT, "a web server lists no files; name each"
             )
-        # S3's directory buckets list their keys in no order.
-        if prefix and b"--x-s3/" not in folder:
-            return self._list_range(folder, prefix, prefix)
+        if prefix and (entries := self._list_range(folder, prefix, prefix)) is not None:
+            return entries
         if folder not in self._folders:
             found = interruptibly(lambda: client.list_folder(folder))
-            for name, facts in found.items():
-                if facts:
-                    self._note(folder + name, facts)
-            self._folders[folder] = {name: facts is None for name, facts in found.items()}
+            for name, info in found.items():
+                if info:
+                    self._note(folder + name, info)
+            self._folders[folder] = {name: info is None for name, info in found.items()}
         return self._folders[folder]
 
     def identity(self, folder: bytes) -> bytes:
@@ -81,9 +88,17 @@ class BucketTree:
     def read(self, path: bytes) -> bytes:
         return interruptibly(lambda: client.read_whole(path))
 
-    def _note(self, path: bytes, facts: client.Facts) -> None:
+    def _has_entries(self, folder: bytes) -> bool:
+        try:
+            return bool(self.entries(folder))
+        except BucketError as error:
+            if error.status_code != Code.PERMISSION_DENIED:
+                raise
+            return False
+
+    def _note(self, path: bytes, info: ObjectInfo) -> None:
         self._objects.add(path)
-        client.remember(path, facts)
+        client.remember(path, info)
 
     def _is_object(self, path: bytes) -> bool:
         if path not in self._objects:
@@ -94,14 +109,16 @@ class BucketTree:
                     raise
         return path in self._objects
 
-    def _list_range(self, folder: bytes, first: bytes, last: bytes) -> dict[bytes, bool]:
+    def _list_range(self, folder: bytes, first: bytes, last: bytes) -> dict[bytes, bool] | None:
+        if (found := interruptibly(lambda: client.list_range(folder, first, last))) is None:
+            return None
         entries: dict[bytes, bool] = {}
-        for key, facts in interruptibly(lambda: client.list_range(folder, first, last)).items():
+        for key, info in found.items():
             name, slash, _ = key.partition(b"/")
             # obstore drops the slash that ends a folder's marker, which is empty.
-            if slash or (facts.size == 0 and not self._is_object(folder + name)):
+            if slash or (info.size == 0 and not self._is_object(folder + name)):
                 entries[name] = True
             else:
                 entries.setdefault(name, False)
-                self._note(folder + name, facts)
+                self._note(folder + name, info)
         return entries

@@ -14,20 +14,20 @@ _AT_ONCE = 4
 
 
 class Uploads:
-    """Until `commit` has returned, `undo` takes them all back."""
+    """The uploads of one writer. Until `commit` has returned, `undo` deletes them all."""
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_AT_ONCE, "dataops-upload")
         self._pending: deque[Future[None]] = deque()
-        self._arrived: list[bytes] = []
-        self._given_up = threading.Event()
+        self._uploaded: list[bytes] = []
+        self._cancelled = threading.Event()
 
     def move(self, source: bytes, path: bytes, afterwards: Callable[[], None]) -> None:
-        """Waits if many are under way, which bounds the room that local files take."""
+        """Waits if many are in flight, which bounds the disk space that local files take."""
 
         def run() -> None:
-            client.upload(source, path, lambda: not self._given_up.is_set())
-            self._arrived.append(path)
+            client.upload(source, path, lambda: not self._cancelled.is_set())
+            self._uploaded.append(path)
             os.unlink(source)
             afterwards()
 
@@ -36,14 +36,14 @@ class Uploads:
 
     def commit(self) -> None:
         self._wait_until(0)
-        self._arrived.clear()
+        self._uploaded.clear()
 
     def undo(self) -> None:
-        self._given_up.set()
+        self._cancelled.set()
         self._pool.shutdown(cancel_futures=True)
         with suppress(BucketError):  # The error that led here is the one to report.
-            while self._arrived:
-                client.delete(self._arrived.pop())
+            while self._uploaded:
+                client.delete(self._uploaded.pop())
 
     def _wait_until(self, pending: int) -> None:
         while len(self._pending) > pending:

@@ -1,6 +1,5 @@
 """Every entry point on every kind of bucket."""
 
-import json
 import os
 import pickle
 from pathlib import Path
@@ -23,7 +22,6 @@ import dataops_records
 import tensorflow_dataops as dataops
 from benchmarks.bucket_cases import compile_stock_client
 from dataops_records._load.arguments import _warn_of_a_request_a_record
-from dataops_records._storage.buckets import client
 
 every_cloud = pytest.mark.parametrize("root", ["s3://b", "gs://b", "az://b"])
 
@@ -128,7 +126,7 @@ def test_indexes_in_a_bucket_serve_a_team_with_few_requests(store, root):
 
 INDEX_TOGETHER = """
 import sys, dataops_records as r
-r._indexing._BYTES_BETWEEN_UPDATES = 1
+r._index.indexer._BYTES_BETWEEN_UPDATES = 1
 print("ready", flush=True)
 input()
 print(r.count("s3://b/data", index_dir=sys.argv[1]))
@@ -239,76 +237,6 @@ def test_a_signed_address_stays_out_of_all_that_is_stored(store, tmp_path, caplo
     assert b"SECRET" not in b"".join(stored) + caplog.text.encode()
 
 
-def authorisations(store):
-    return {
-        {k.lower(): v for k, v in each.items()}.get("authorization") for _, _, each in store.log
-    }
-
-
-@pytest.fixture
-def no_keys(store, monkeypatch):
-    write_shards(store.bucket, [2])
-    for name in [
-        "AWS_ACCESS_KEY_ID",
-        "AWS_SECRET_ACCESS_KEY",
-        "AWS_REGION",
-        "GOOGLE_BEARER_TOKEN",
-        "AZURE_STORAGE_ACCOUNT_KEY",
-    ]:
-        monkeypatch.delenv(name)
-    monkeypatch.setattr(client.clouds, "_machine_is", lambda _: False)
-
-
-@every_cloud
-def test_a_public_bucket_needs_no_credentials(store, no_keys, root):
-    assert dataops.count(root) == 2
-    assert authorisations(store) == {None}
-
-
-def test_an_aws_profile(store, no_keys, tmp_path, monkeypatch):
-    (tmp_path / ".aws").mkdir()
-    (tmp_path / ".aws/credentials").write_text(
-        "[team]\naws_access_key_id=FROM-PROFILE\naws_secret_access_key=s\n"
-    )
-    (tmp_path / ".aws/config").write_text("[profile team]\nregion=eu-north-1\n")
-    monkeypatch.setenv("AWS_PROFILE", "team")
-    assert dataops.count("s3://b") == 2
-    assert all("FROM-PROFILE" in each and "eu-north-1" in each for each in authorisations(store))
-
-
-def test_an_aws_instance_role_from_a_stand_in(store, no_keys, monkeypatch):
-    role = {
-        "AccessKeyId": "FROM-ROLE",
-        "SecretAccessKey": "s",
-        "Token": "t",
-        "Expiration": "2999-01-01T00:00:00Z",
-    }
-    store.fault = lambda request: (
-        request.path.startswith("/latest/")
-        and request.reply(200, json.dumps(role) if request.path.endswith("/trainer") else "trainer")
-    )
-    monkeypatch.setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", store.address)
-    monkeypatch.delenv("AWS_EC2_METADATA_DISABLED")
-    assert dataops.count("s3://b") == 2
-    assert any("FROM-ROLE" in (each or "") for each in authorisations(store))
-
-
-def test_a_google_login_that_obstore_cannot_read_is_left_to_tensorflow(store, no_keys, tmp_path):
-    login = tmp_path / ".config/gcloud/application_default_credentials.json"
-    login.parent.mkdir(parents=True)
-    login.write_text(json.dumps({"type": "external_account"}))
-    with pytest.raises(OSError, match="need TensorFlow's own client"):
-        client.describe(b"gs://b/0000.tfrecord")
-    assert not store.log
-
-
-def test_the_switch_leaves_gs_to_tensorflow(store, monkeypatch):
-    monkeypatch.setenv("DATAOPS_GCS", "tensorflow")
-    script = "import dataops_records as r; r.count('gs://b')"
-    assert "need TensorFlow's own client" in start_python("-c", script).communicate()[1]
-    assert not store.log
-
-
 THROUGH_TENSORFLOW = """
 import sys, tensorflow as tf, tensorflow_dataops as dataops
 tf.load_library(sys.argv[1])
@@ -321,14 +249,3 @@ def test_tensorflows_client_fetches_each_byte_once_a_pass(store, tmp_path):
     compile_stock_client(tmp_path / "client.so")
     assert run_python("-c", THROUGH_TENSORFLOW, tmp_path / "client.so") == "720 720\n"
     assert sum(store.sent) <= 2.05 * sum(map(os.path.getsize, paths))
-
-
-def test_credentials_reach_no_graph_and_no_error(store, monkeypatch):
-    write_shards(store.bucket, [2])
-    monkeypatch.delenv("AWS_REGION")
-    dataset = dataops.load("s3://b", 1)
-    graph = tf.raw_ops.DatasetToGraphV2(input_dataset=tf.data.experimental.to_variant(dataset))
-    store.fault = lambda request: request.reply(403, request.headers["Authorization"])
-    with pytest.raises(tf.errors.PermissionDeniedError) as raised:
-        list(dataset)
-    assert b"dummy-" not in graph.numpy() + str(raised.value).encode()

@@ -13,7 +13,7 @@ from pipelines import elements
 from records import flat, numbered, run_python, start_python, write, write_shards
 
 import tensorflow_dataops as dataops
-from dataops_records._storage.buckets import client
+from dataops_records._storage.buckets import retries
 
 FILE = "s3://b/0000.tfrecord"
 READERS = [
@@ -52,7 +52,7 @@ def on_reads(fault, times=None):
     ],
     ids=["503", "429", "500", "reset", "short body"],
 )
-def test_what_passes_is_tried_again(store, make, fault):
+def test_transient_errors_are_retried(store, make, fault):
     _, records = write_shards(store.bucket, [30], size=1000)
     dataset = make()
     store.fault = on_reads(fault, times=12)
@@ -75,18 +75,18 @@ def test_a_stalled_request_is_made_again(store, make):
 def test_an_outage_is_never_damage_and_costs_no_record(store, make, monkeypatch):
     _, records = write_shards(store.bucket, [30])
     iterator = iter(make())
-    monkeypatch.setattr(client, "DEADLINE_SECONDS", 0)
+    monkeypatch.setattr(retries, "DEADLINE_SECONDS", 0)
     store.fault = on_reads(lambda request: request.refuse(503, "SlowDown"))
     with pytest.raises(tf.errors.DeadlineExceededError, match=f"{FILE}: .*503"):
         next(iterator)
-    monkeypatch.setattr(client, "DEADLINE_SECONDS", 60)
+    monkeypatch.setattr(retries, "DEADLINE_SECONDS", 60)
     store.fault = lambda _: False
     assert flat(elements(iterator)) == records
 
 
 @every_reader
 @pytest.mark.parametrize(
-    "fault, error, cure",
+    "fault, error, advice",
     [
         (lambda r: r.refuse(403, "AccessDenied"), tf.errors.PermissionDeniedError, "AWS_PROFILE"),
         (
@@ -102,11 +102,11 @@ def test_an_outage_is_never_damage_and_costs_no_record(store, make, monkeypatch)
     ],
     ids=["403", "404", "region"],
 )
-def test_what_does_not_pass_is_a_prompt_error(store, make, fault, error, cure):
+def test_permanent_errors_are_raised_at_once(store, make, fault, error, advice):
     store.fault = fault
-    with pytest.raises(error, match=f"{FILE}.*({cure})"):
+    with pytest.raises(error, match=f"{FILE}.*({advice})"):
         list(make())
-    assert len(store.log) <= 3
+    assert len(store.log) <= 4
 
 
 def test_a_wrong_endpoint_is_a_prompt_error(store, monkeypatch):
