@@ -219,4 +219,8 @@ class BatchStream:
         """The arrays of a batch, in the order of cc/core/example/parse_plan.h."""
     @property
     def taken(self) -> int: ...
+    def keep_origins(self) -> None:
+        """Enables `origin`. Call it before the first batch."""
+    def origin(self, row: int) -> str:
+        """The file and record of a row of the latest batch."""
     def close(self) -> None: ...

@@ -11,6 +11,11 @@
 namespace dataops {
 namespace {
 
+struct FinishedBatch {
+  ArrayBatch arrays;
+  std::vector<std::string> origins;  // Each row's file and record, if they were asked for.
+};
+
 // The native half of a NumPy iterator: the batches first, first + stride and so on. The GIL guards
 // its members.
 class BatchStream {
@@ -29,12 +34,18 @@ class BatchStream {
     if (max_corruptions >= 0) options.policy = DamagePolicy(max_corruptions, LogWarning);
     options.threads = LoaderOptions::ThreadsFor(num_threads);
     options.stride = stride;
-    options.finish = [parser](const RecordBatch& batch, const auto& describe_row, std::any* product,
-                              uint64_t* bytes) {
+    options.finish = [parser, keeps_origins = keeps_origins_](const RecordBatch& batch,
+                                                              const auto& describe_row,
+                                                              std::any* product, uint64_t* bytes) {
       ArrayBatch arrays = parser ? ArrayBatch() : ArrayBatch::OfRecords(batch);
       if (parser) DATAOPS_RETURN_IF_ERROR(parser->Parse(batch, describe_row, &arrays));
       *bytes += arrays.bytes();
-      *product = std::move(arrays);
+      std::vector<std::string> origins(*keeps_origins ? batch.records.size() : 0);
+      for (size_t row = 0; row < origins.size(); ++row) {
+        origins[row] = describe_row(row);
+        *bytes += sizeof(std::string) + origins[row].capacity();
+      }
+      *product = FinishedBatch{std::move(arrays), std::move(origins)};
       return Status();
     };
     if (parser && !parser->has_bytes()) options.copies_below = SIZE_MAX;
@@ -66,12 +77,19 @@ class BatchStream {
       }
       return Status();
     });
-    if (product.has_value()) return std::any_cast<ArrayBatch&>(product).ToNumpy();
+    if (auto* const finished = std::any_cast<FinishedBatch>(&product)) {
+      origins_ = std::move(finished->origins);
+      return finished->arrays.ToNumpy();
+    }
     Close();
     throw py::stop_iteration();
   }
 
   uint64_t taken() const { return taken_; }
+
+  // Call it before the first batch. Finding an origin afterwards would read a window again.
+  void KeepOrigins() { *keeps_origins_ = true; }
+  py::str Origin(size_t row) const { return DecodeMessage(origins_.at(row)); }
 
   void Close() {
     is_closed_ = true;
@@ -80,6 +98,9 @@ class BatchStream {
 
  private:
   const std::shared_ptr<ArrayParser> parser_;  // Batches may view its defaults.
+  const std::shared_ptr<std::atomic<bool>> keeps_origins_ =
+      std::make_shared<std::atomic<bool>>(false);
+  std::vector<std::string> origins_;  // Of the latest batch.
   std::shared_ptr<Loader> loader_;
   std::weak_ptr<void> in_use_;
   std::atomic<uint64_t> taken_ = 0;
@@ -97,6 +118,8 @@ void BindLoading(py::module_& module) {
            py::arg("max_mismatches"), py::arg("max_record_bytes"), py::arg("num_threads"))
       .def("next", &BatchStream::Next)
       .def_property_readonly("taken", &BatchStream::taken)
+      .def("keep_origins", &BatchStream::KeepOrigins)
+      .def("origin", &BatchStream::Origin)
       .def("close", &BatchStream::Close);
 }
 

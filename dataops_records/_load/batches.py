@@ -1,12 +1,14 @@
 """The batches of `tensorflow_dataops.load`, as NumPy arrays."""
 
+import contextlib
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dataops_records import _native
 from dataops_records._base.arguments import integer
+from dataops_records._base.errors import DataLossError
 from dataops_records._base.ragged import Ragged
 from dataops_records._index.indexer import MAX_RECORD_BYTES
 from dataops_records._load.arguments import (
@@ -17,7 +19,7 @@ from dataops_records._load.arguments import (
     seed_of,
     shard_of,
 )
-from dataops_records._load.plan import Plan
+from dataops_records._load.plan import Plan, Shard, Shuffle
 from dataops_records._schema.arrays import array_parser, array_schema
 from dataops_records._schema.schema import Assembler, Schema
 from dataops_records._select.selection import Records
@@ -26,13 +28,36 @@ from dataops_records._storage.paths import PathLike, absolute
 
 _SAME: Any = object()
 _LONGEST_STRIDE = 2**31
+_MAX_SAMPLED_RECORDS = 256  # With those that are damaged, or for which `map` fails.
+_SAMPLE_WINDOW_BYTES = 2**20
+
+
+def _first_records(batches: "Batches", columns: Schema | None) -> Iterator[Any]:
+    """Batches of one record, which are the same whatever the shard, the order and the start."""
+    plan = replace(
+        batches.plan,
+        shuffle=Shuffle.NONE,
+        window_bytes=_SAMPLE_WINDOW_BYTES,
+        batch_size=1,
+        epochs=1,
+        shard=Shard(),
+        position=0,
+        history=(),
+    )
+    # Bad records raise, so that they are not logged twice.
+    reading = batches._reading._replace(max_corruptions=-1, max_mismatches=-1, num_threads=1)
+    with Batches(plan, reading, columns, None) as records:
+        iterator = iter(records)
+        for _ in range(_MAX_SAMPLED_RECORDS):
+            with contextlib.suppress(DataLossError, ValueError, StopIteration):
+                yield next(iterator)
 
 
 class BatchIterator:
-    """Works ahead on the process's threads. After an error it can go on with the next batch."""
+    """Reads ahead on the process's threads. After an error it can go on with the next batch."""
 
     def __init__(self, batches: "Batches") -> None:
-        plan, reading = batches.plan, batches._reading
+        self._batches, plan, reading = batches, batches.plan, batches._reading
         self._columns, self._map = batches._columns, None
         if batches._function is not None:
             from dataops_records._load.record_map import RecordMap  # It imports NumPy.
@@ -45,22 +70,32 @@ class BatchIterator:
         self._stream = _native.BatchStream(
             plan.core, parser, batches._first, batches._stride, **reading._asdict()
         )
+        if self._map:
+            self._stream.keep_origins()
 
     def __iter__(self) -> "BatchIterator":
         return self
 
     def __next__(self) -> Any:
+        if self._map and self._map.has_ragged_input:
+            self._sampled_template()  # First, so that an error in reading costs no batch.
         arrays = self._stream.next()
         batch = self._assemble(arrays) if self._assemble else arrays[0]
-        return self._map(batch) if self._map else batch
+        return self._map(batch, self._stream.origin, self._sampled_template) if self._map else batch
+
+    def _sampled_template(self) -> Any:
+        cache = self._batches._map_cache
+        if self._map and "template" not in cache:
+            cache["template"] = self._map.sample(_first_records(self._batches, self._columns))
+        return cache["template"]
 
     @property
     def taken(self) -> int:
-        """How many batches are behind it, with those that an error has cost."""
+        """How many batches it has given, or lost to an error."""
         return self._stream.taken
 
     def close(self) -> None:
-        """Ends it, from any thread, and lets go of its files and memory."""
+        """Ends it, from any thread, and releases its files and memory."""
         self._stream.close()
 
 
@@ -78,6 +113,7 @@ class Batches:
     _function: Callable[..., Any] | None
     _first: int = 0
     _stride: int = 1
+    _map_cache: dict[str, Any] = field(default_factory=dict)  # Shared with what `replace` gives.
     _iterators: "weakref.WeakSet[BatchIterator]" = field(
         default_factory=weakref.WeakSet, init=False
     )
@@ -105,7 +141,7 @@ class Batches:
         return self.plan.steps_per_epoch
 
     def position_after(self, steps: int) -> int:
-        """How many records lie behind a run that has taken `steps` batches from each shard."""
+        """How many records a run has read once it has taken `steps` batches from each shard."""
         return self.plan.position_after(steps)
 
     def state_after(self, steps: int) -> str:
@@ -132,7 +168,7 @@ class Batches:
         return replace(self, plan=plan)
 
     def every(self, index: int, count: int) -> "Batches":
-        """Only the batches `index`, `index + count` and so on, for workers that take turns."""
+        """Only the batches `index`, `index + count` and so on, for one of `count` workers."""
         index, count = integer("index", index), integer("count", count, 1)
         if index >= count or count * self._stride > _LONGEST_STRIDE:
             raise ValueError(

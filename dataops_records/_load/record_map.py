@@ -1,16 +1,18 @@
-"""Calls a function on each record of a NumPy batch, and batches what it returns."""
+"""Applies the `map` of `load` to each record of a NumPy batch. `BatchIterator` calls it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+import itertools
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from dataops_records._base.ragged import Ragged
+from dataops_records._load.stacking import Misfit, Stacker, VaryingRow, template_of
 from dataops_records._schema.schema import Schema
 
-
-class VaryingRow(np.ndarray):
-    """One record's values of a VarLenFeature. Slices and arithmetic keep the type."""
+_SAMPLE_RECORDS = 32
 
 
 def _row(value: Any, row: int) -> Any:
@@ -23,50 +25,39 @@ def _row(value: Any, row: int) -> Any:
     return Ragged(value.values.values[splits[0] : splits[-1]], splits - splits[0])
 
 
-def _splits(lengths: Any) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths)], dtype=np.int64)
+def _count_rows(batch: Any) -> int:
+    if isinstance(batch, tuple):
+        batch = batch[0] or batch[1]
+    if isinstance(batch, Mapping):
+        batch = next(iter(batch.values()))
+    return len(batch.row_splits) - 1 if isinstance(batch, Ragged) else len(batch)
 
 
-def _rebuilt(like: Any, convert: Callable[[Any], Any]) -> Any:
-    """A dict or tuple like `like`, with what `convert` gives for each key or place."""
-    if isinstance(like, Mapping):
-        return {key: convert(key) for key in like}
-    values = [convert(place) for place in range(len(like))]
-    return type(like)(*values) if hasattr(like, "_fields") else tuple(values)
-
-
-def _stack(values: Sequence[Any]) -> Any:
-    first = values[0]
-    if isinstance(first, Ragged):
-        steps = [np.diff(value.row_splits) for value in values]
-        flat = np.concatenate([value.values for value in values])
-        return Ragged(Ragged(flat, _splits(np.concatenate(steps))), _splits(list(map(len, steps))))
-    if isinstance(first, Mapping | tuple):
-        return _rebuilt(first, lambda key: _stack([value[key] for value in values]))
-    if isinstance(first, VaryingRow) and first.ndim:
-        return Ragged(np.asarray(np.concatenate(values)), _splits(list(map(len, values))))
-    if isinstance(first, bytes | str):  # NumPy's own strings lose trailing NULs.
-        return np.array(values, object)
-    if len(shapes := {np.shape(value) for value in values}) > 1:
-        raise ValueError(f"`map` returned the shapes {sorted(shapes)}, which make no batch")
-    return np.array(values)
-
-
-def _emptied(batch: Any) -> Any:
-    if isinstance(batch, Ragged):
-        return Ragged(_emptied(batch.values), np.zeros(1, np.int64))
-    if isinstance(batch, Mapping | tuple):
-        return _rebuilt(batch, lambda key: _emptied(batch[key]))
-    return batch[:0].copy()
+def _add_context(error: Exception, context: str) -> None:
+    """Changes the message if the exception is no more than that, and otherwise adds a note."""
+    is_plain = type(error).__str__ is Exception.__str__ and list(map(type, error.args)) == [str]
+    if is_plain:
+        error.args = (f"{error.args[0]} [{context}]",)
+    elif sys.version_info >= (3, 11):
+        error.add_note(context)
+    else:
+        error.args = (*error.args, context)
 
 
 class RecordMap:
-    """For one iterator."""
+    """The `map` of one iterator.
+
+    Attributes:
+        columns: What to parse for it.
+        has_ragged_input: Whether the function gets rows of a VarLenFeature. If so, one batch cannot
+            tell whether a result is ragged, and `sample` must.
+    """
 
     def __init__(self, function: Callable[..., Any], columns: Schema | None) -> None:
         self._function = function
-        self._empty: Any = None
         self._steps: dict[Any, tuple[int, ...]] = {}
+        self._stacker: Stacker | None = None
+        self.has_ragged_input = bool(columns and any(c.shape is None for c in columns.features))
         self.columns = columns
         if columns:  # A record must not see the padding that others cause.
             self._steps = {c.key: c.shape for c in columns.features if c.shape and c.shape[0] < 0}
@@ -92,16 +83,40 @@ class RecordMap:
         own |= {key: own[key][:length] for key, length in lengths.items()}
         return self._function(self._features(context, row), own, lengths)
 
-    def __call__(self, batch: Any) -> Any:
-        first = batch
-        while isinstance(first, Mapping | tuple) and not isinstance(first, Ragged):
-            first = (
-                next(iter(first.values())) if isinstance(first, Mapping) else first[0] or first[1]
-            )
-        rows = len(first.row_splits) - 1 if isinstance(first, Ragged) else len(first)
-        if rows == 0:  # Only an earlier batch can tell what the function would return.
-            return batch if self._empty is None else _emptied(self._empty)
-        mapped = _stack([self._call(batch, row) for row in range(rows)])
-        if self._empty is None:
-            self._empty = _emptied(mapped)
-        return mapped
+    def sample(self, records: Iterator[Any]) -> Any:
+        """The template of the results for the first of some one-record batches, or None."""
+
+        def results() -> Iterator[Any]:
+            for record in records:
+                # The error is raised when the record's own batch is taken.
+                with contextlib.suppress(Exception):
+                    yield self._call(record, 0)
+
+        sample = list(itertools.islice(results(), _SAMPLE_RECORDS))
+        return template_of(sample) if sample else None
+
+    def __call__(
+        self, batch: Any, origin: Callable[[int], str], sampled_template: Callable[[], Any]
+    ) -> Any:
+        """`origin` names a row's file and record, and `sampled_template` gives that of `sample`."""
+        results = []
+        for row in range(_count_rows(batch)):
+            try:
+                results.append(self._call(batch, row))
+            except StopIteration as error:  # It would end the caller's loop in silence.
+                raise RuntimeError(f"`map` raised StopIteration for {origin(row)}") from error
+            except Exception as error:
+                _add_context(error, f"`map` failed for {origin(row)}")
+                raise
+        if self._stacker is None:
+            template = sampled_template() if self.has_ragged_input or not results else None
+            if template is None and not results:
+                raise ValueError(
+                    "The first batch is empty, and `map` works on none of the first records, so "
+                    "the keys of that batch are unknown."
+                )
+            self._stacker = Stacker(template_of(results) if template is None else template)
+        try:
+            return self._stacker.stack(results)
+        except Misfit as misfit:
+            raise ValueError(f"`map` of {origin(misfit.row)}: {misfit}") from None
