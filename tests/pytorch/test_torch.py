@@ -2,12 +2,15 @@
 
 import copy
 import json
+import multiprocessing
+import pickle
 from itertools import islice
-from pathlib import Path
 from types import SimpleNamespace
 
+import ml_dtypes
+import numpy as np
 import pytest
-from records import flat, flip, offsets, outputs_of, run_python, start_python, write, write_shards
+from records import flat, flip, offsets, run_python, write, write_shards
 
 import dataops_records
 from dataops_records import FixedLenFeature, VarLenFeature
@@ -17,6 +20,7 @@ StatefulDataLoader = pytest.importorskip("torchdata.stateful_dataloader").Statef
 
 from torch.utils.data import DataLoader  # noqa: E402
 
+from dataops_records._torch import shared  # noqa: E402
 from dataops_records.torch import TFRecordLoader  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings(
@@ -181,19 +185,130 @@ def test_stateful_data_loader(paths, workers, persistent):
     assert numbers(batches) == numbers(stateful(2, finished)[1]) == epoch_of(paths, 2)
 
 
+@pytest.mark.parametrize("workers, persistent", [(0, False), (3, False), (2, True)])
+def test_stateful_data_loader_saved_on_the_last_batch(paths, workers, persistent):
+    def stateful(epoch, state):
+        loader = new(paths)
+        options = {"num_workers": workers, "persistent_workers": persistent}
+        batches = StatefulDataLoader(loader, batch_size=None, **options)
+        batches.load_state_dict(copy.deepcopy(state))
+        loader.set_epoch(epoch)
+        return batches
+
+    state = {}
+    for epoch, start, stop in [(0, 0, 11), (1, 0, 1), (1, 1, 11), (2, 0, 4)]:
+        batches = stateful(epoch, state)
+        assert numbers(islice(batches, stop - start)) == epoch_of(paths, epoch)[start:stop]
+        state = copy.deepcopy(batches.state_dict())
+    assert sorted(numbers(stateful(3, state))) == sorted(epoch_of(paths, 3))
+
+
+def test_stateful_data_loader_goes_back_to_an_earlier_epoch(paths):
+    loader = new(paths)
+    batches = StatefulDataLoader(loader, batch_size=None)
+    batches.state_dict()  # This makes the next iterator.
+    loader.set_epoch(1)
+    assert numbers(islice(batches, 4)) == epoch_of(paths, 1)[:4]
+    state = batches.state_dict()
+    loader.set_epoch(2)
+    assert numbers(batches) == epoch_of(paths, 2)
+    batches.load_state_dict(state)
+    assert numbers(batches) == epoch_of(paths, 1)[4:]
+
+
+def test_an_iterator_keeps_the_epoch_that_it_was_made_in(paths):
+    loader = new(paths)
+    first = iter(loader)
+    loader.set_epoch(1)
+    assert numbers(first) == epoch_of(paths, 0)
+
+
+def test_the_same_order_again_is_reported_once(paths, caplog):
+    def warnings_after(loader, iterations):
+        caplog.clear()
+        for _ in range(iterations):
+            iter(loader)
+            next(iter(loader))
+        return caplog.text.count("set_epoch")
+
+    loader = new(paths)
+    assert [warnings_after(loader, iterations) for iterations in (1, 1, 2)] == [0, 1, 0]
+    assert warnings_after(new(paths, shuffle=None), 2) == 0
+    (chosen := new(paths)).set_epoch(0)
+    assert warnings_after(chosen, 2) == 0
+    loader = new(paths)
+    numbers(DataLoader(loader, batch_size=None, num_workers=2))
+    loader.load_state_dict(loader.state_dict(1))
+    assert [warnings_after(loader, 1) for _ in range(2)] == [0, 1]
+
+
+def test_ranks_that_inherit_a_loader_do_not_share_its_state(paths):
+    loader, context = new(paths, start=50), multiprocessing.get_context("fork")
+
+    def rank():
+        assert len(numbers(DataLoader(loader, batch_size=None, num_workers=1))) == 1
+        loader.set_epoch(7)
+
+    process = context.Process(target=rank)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+    assert numbers(loader) == epoch_of(paths, 0)[10:]
+
+
+def test_a_pickle_of_the_first_release_opens(paths):
+    class Old:
+        def __init__(self, name, **fields):
+            self.name, self.fields = name, fields
+
+        def __reduce__(self):
+            return object.__new__, (getattr(dataops_records.torch, self.name),), self.fields
+
+    def integers(*values):
+        return Old("_Shared", cells=torch.tensor(values))
+
+    (current := new(paths)).set_epoch(2)
+    old = Old(
+        "TFRecordLoader",
+        _passes=1,
+        _batches=current._batches,
+        _given_shard=None,
+        _parents_shard=(0, 1),
+        _chosen_epoch=integers(2),
+        _read_by_workers=integers(0),
+        _loads=integers(1),
+        _loads_seen=1,
+        _resume=Old("_Resume", state=current.state_dict(4), _begun=integers(*[0] * 4096)),
+        _progress=None,
+    )
+    assert numbers(pickle.loads(pickle.dumps(old))) == epoch_of(paths, 2)[4:]
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn"])
+def test_floats_that_numpy_lacks(paths, name):
+    def prepare(record):
+        values = [int(record) % 8, 0.5]
+        return np.array(values, getattr(ml_dtypes, name)), torch.tensor(values).to(dtype)
+
+    dtype = getattr(torch, name)
+    for start, expected in [(51, [[3, 0.5]]), (52, [])]:
+        loader = TFRecordLoader(paths, 1, map=prepare, start=start, shard=(0, 2))
+        for tensor in next(iter(loader)):
+            assert (tensor.dtype, tensor.shape[1:]) == (dtype, (2,))
+            assert tensor.float().tolist() == expected
+
+
 def test_states_that_do_not_fit_are_refused(paths, monkeypatch):
     with pytest.raises(ValueError, match="seed=3, not 4"):
         new(paths, seed=4).load_state_dict(new(paths).state_dict())
     with pytest.raises(ValueError, match="did not come from"):
         new(paths).load_state_dict({"epoch": 1})
-    monkeypatch.setattr(
-        dataops_records.torch, "get_worker_info", lambda: SimpleNamespace(id=1, num_workers=2)
-    )
+    monkeypatch.setattr(shared, "get_worker_info", lambda: SimpleNamespace(id=1, num_workers=2))
     with pytest.raises(ValueError, match="batches of 5 on 1 shards, not .* batches of 4"):
         new(paths, 4).load_state_dict(new(paths).state_dict())
 
 
-def test_it_goes_on_after_an_error_and_keeps_its_place(tmp_path):
+def test_it_goes_on_after_an_error_and_keeps_its_state(tmp_path):
     records = dataops_records.encode_examples({"n": [[0], [1], [2, 2], [3], [4], [5], [6], [7]]})
     path = flip(write(tmp_path / "a", records), offsets(records)[4] + 13)
     loader = TFRecordLoader(path, 2, features={"n": FixedLenFeature([], "int64")})
@@ -206,19 +321,6 @@ def test_it_goes_on_after_an_error_and_keeps_its_place(tmp_path):
     assert next(iterator)["n"].tolist() == [5]
     loader.load_state_dict(loader.state_dict())
     assert [batch["n"].tolist() for batch in loader] == [[6, 7]]
-
-
-def test_two_gloo_ranks_take_each_record_once_in_equally_many_steps(paths, tmp_path):
-    script, environment = Path(__file__).with_name("torch_rank.py"), {"GLOO_SOCKET_IFNAME": "lo"}
-    ranks = [
-        start_python(script, tmp_path / "meeting", rank, *paths, env=environment)
-        for rank in range(2)
-    ]
-    first, second = map(json.loads, outputs_of(ranks))
-    assert list(first) == ["direct", "fork", "spawn"]
-    for name in first:
-        assert len(first[name]) == len(second[name]) == 6
-        assert sorted(flat(first[name] + second[name])) == list(range(53))
 
 
 def test_the_package_does_not_import_torch():

@@ -1,0 +1,1 @@
+"""The parts of `dataops_records.torch`."""
