@@ -74,3 +74,4 @@ def test_a_ragged_is_refused_where_it_would_be_cut(data, workers):
     whole = next(iter(loader))["tags"]
     moved = next(iter(prepare(loader, workers, dispatch_batches=False)))["tags"]
     assert [part.tolist() for part in moved] == [part.tolist() for part in whole]
+    assert all(part.is_meta for part in accelerate.utils.send_to_device(whole, "meta"))

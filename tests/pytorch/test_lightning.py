@@ -5,8 +5,11 @@ import pytest
 pytest.importorskip("lightning")
 StatefulDataLoader = pytest.importorskip("torchdata.stateful_dataloader").StatefulDataLoader
 
+from lightning.fabric.utilities import move_data_to_device  # noqa: E402
 from torch.utils.data import DataLoader  # noqa: E402
 from torch_training import STEPS, checkpoints, epochs_of, lightning_fit, new, write_data  # noqa: E402
+
+from dataops_records import VarLenFeature  # noqa: E402
 
 pytestmark = [pytest.mark.usefixtures("scratch_folder"), pytest.mark.filterwarnings("ignore")]
 
@@ -36,6 +39,8 @@ def test_it_resumes_with_the_next_batch(data, limit, saving, steps):
     options = {"validation": new(data, shuffle=None), "limit_val_batches": 1, **limit}
     whole = lightning_fit(new(data), callbacks=[checkpoints("saved", **saving)], **options)
     assert whole == epochs_of(data, 0, 1, 2)
+    if "max_steps" in limit and saving.get("save_on_train_epoch_end"):
+        whole = epochs_of(data, 0, 1, 3)  # Lightning resumes with an epoch of no steps there.
     for step in steps:
         assert lightning_fit(new(data), ckpt_path=f"saved/{step}.ckpt", **options) == whole[step:]
 
@@ -60,6 +65,11 @@ def test_a_sampler_that_the_user_has_set_is_kept(data):
     loader.sampler = loader
     assert loader.sampler is loader
     assert lightning_fit(loader, max_epochs=2) == epochs_of(data, 0, 1)
+
+
+def test_it_moves_a_ragged(data):
+    batch = next(iter(new(data, features={"tags": VarLenFeature("int64")})))
+    assert all(part.is_meta for part in move_data_to_device(batch, "meta")["tags"])
 
 
 def test_a_data_loader_hides_the_epoch_which_is_reported(data, caplog):

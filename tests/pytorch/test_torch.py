@@ -13,12 +13,13 @@ import pytest
 from records import flat, flip, offsets, run_python, write, write_shards
 
 import dataops_records
-from dataops_records import FixedLenFeature, VarLenFeature
+from dataops_records import FixedLenFeature, Ragged, VarLenFeature
 
 torch = pytest.importorskip("torch")
 StatefulDataLoader = pytest.importorskip("torchdata.stateful_dataloader").StatefulDataLoader
 
 from torch.utils.data import DataLoader  # noqa: E402
+from torch.utils.data._utils.pin_memory import pin_memory  # noqa: E402
 
 from dataops_records._torch import shared  # noqa: E402
 from dataops_records.torch import TFRecordLoader  # noqa: E402
@@ -64,6 +65,27 @@ def test_numbers_are_tensors_and_bytes_stay_bytes(tmp_path):
         assert torch.equal(batch["ids"].values, torch.tensor([1, 2, 3, 4]))
         assert torch.equal(batch["ids"].row_splits, torch.tensor([0, 3, 4]))
         assert list(batch["name"]) == columns["name"]
+
+
+def test_a_ragged_moves_as_a_tensor_does(monkeypatch):
+    splits, words = torch.tensor([0, 2, 3]), np.array([b"a", b"b", b"c"], object)
+    nested = Ragged(Ragged(torch.arange(3), splits), torch.tensor([0, 2]))
+    for moved in (
+        nested.to("meta", torch.float16, non_blocking=True),
+        nested.to(device="meta", dtype=torch.float16),
+        nested.to(torch.empty(0, device="meta", dtype=torch.float16)),
+    ):
+        tensors = [*moved.values, moved.row_splits]
+        assert [tensor.dtype for tensor in tensors] == [torch.float16, torch.int64, torch.int64]
+        assert all(tensor.is_meta for tensor in tensors)
+    moved = Ragged(words, splits).to("meta")
+    assert moved.values is words and moved.row_splits.is_meta
+    assert Ragged(words, splits.numpy()).to("meta").row_splits.tolist() == [0, 2, 3]
+    assert nested.cpu().values.values.tolist() == [0, 1, 2]
+    for method in ("pin_memory", "cuda"):  # The real ones need a GPU.
+        monkeypatch.setattr(torch.Tensor, method, lambda tensor: tensor.to("meta"))
+        assert getattr(nested, method)().values.values.is_meta
+    assert pin_memory({"x": nested})["x"].row_splits.is_meta
 
 
 def test_an_iteration_is_the_epoch_that_was_set(paths):
@@ -291,8 +313,8 @@ def test_floats_that_numpy_lacks(paths, name):
         return np.array(values, getattr(ml_dtypes, name)), torch.tensor(values).to(dtype)
 
     dtype = getattr(torch, name)
-    for start, expected in [(51, [[3, 0.5]]), (52, [])]:
-        loader = TFRecordLoader(paths, 1, map=prepare, start=start, shard=(0, 2))
+    for start, expected in [(51, [[4, 0.5]]), (52, [])]:
+        loader = TFRecordLoader(paths, 1, map=prepare, start=start, shard=(1, 2))
         for tensor in next(iter(loader)):
             assert (tensor.dtype, tensor.shape[1:]) == (dtype, (2,))
             assert tensor.float().tolist() == expected
