@@ -41,7 +41,9 @@ def run_page(page):
         if language == "console":
             run_commands(text)
             continue
-        for optional in re.findall(r"^import (jax|torch)\b", text, re.MULTILINE):
+        for optional in re.findall(
+            r"^import (accelerate|jax|lightning|torch|torchdata)\b", text, re.MULTILINE
+        ):
             pytest.importorskip(optional)
         exec(compile(text, page.name, "exec"), names)
     assert list(Path().glob("*.tfrecord"))
