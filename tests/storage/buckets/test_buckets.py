@@ -21,7 +21,7 @@ from records import (
 import dataops_records
 import tensorflow_dataops as dataops
 from benchmarks.bucket_cases import compile_stock_client
-from dataops_records._load.arguments import _warn_of_a_request_a_record
+from dataops_records._load.arguments import _warn_of_global_shuffle_in_bucket
 
 every_cloud = pytest.mark.parametrize("root", ["s3://b", "gs://b", "az://b"])
 
@@ -163,7 +163,7 @@ def test_the_claim_of_a_killed_worker_is_taken_over(store, tmp_path, monkeypatch
 
 def test_a_global_shuffle_warns_once_and_merges_neighbours(store, caplog):
     _, records = write_shards(store.bucket, [500])
-    _warn_of_a_request_a_record.cache_clear()
+    _warn_of_global_shuffle_in_bucket.cache_clear()
     datasets = [dataops.load("s3://b", 100, shuffle="global") for _ in range(2)]
     assert caplog.text.count("shuffle=True reads large pieces") == 1
     store.log.clear()
