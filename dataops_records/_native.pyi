@@ -52,19 +52,19 @@ class Scan:
     def __init__(self, path: bytes, threads: int = 0, max_record_bytes: int = ...) -> None: ...
     def __iter__(self) -> Scan: ...
     def __next__(self) -> Chunk: ...
-    def pass_intact(self, size: int) -> tuple[int, int]:
+    def skip_intact(self, size: int) -> tuple[int, int]:
         """Passes about `size` bytes, but no chunk with damage. Returns the records and bytes."""
     @property
     def compression(self) -> str:
         """Empty, GZIP or ZLIB. Valid after the first `next`."""
 
 def measure(paths: Sequence[bytes]) -> tuple[list[tuple[int, int]], bool]:
-    """Each file's size and stamp, or zeros if it cannot be opened, and whether storage is slow."""
+    """Each file's size and metadata hash (zeros if unreadable), and whether storage is slow."""
 
 def frame(payloads: Sequence[bytes]) -> bytes:
     """`payloads` as the bytes of a plain TFRecord file."""
 
-def survey(
+def index_files(
     paths: Sequence[bytes],
     index_dir: bytes,
     depth: int,

@@ -14,24 +14,24 @@ namespace dataops {
 namespace {
 
 // Follows docs/index-format.md, with the offsets of the original.
-void MendChecksums(const std::string& original, std::string& index) {
+void FixChecksums(const std::string& original, std::string& index) {
   constexpr size_t kHeader = 84, kVersionAt = 8, kHashAt = 40, kSlotsAt = 56;
-  const auto mend = [&](size_t begin, size_t end, uint32_t seed) {
+  const auto fix = [&](size_t begin, size_t end, uint32_t seed) {
     const uint32_t crc = ExtendCrc32c(seed, &index[begin], end - begin - 4);
     std::memcpy(&index[end - 4], &crc, 4);
   };
-  mend(0, kHeader, 0);
+  fix(0, kHeader, 0);
   const uint64_t hash = Load<uint64_t>(&index[kHashAt]);
   const size_t pages = (Load<uint64_t>(&original[kSlotsAt]) + 255) / 256;
   const size_t table = index.size() - 8 * pages - 4;
   for (size_t page = 0, begin = kHeader; page < pages; ++page) {
     const size_t end = Load<uint64_t>(&original[table + 8 * page]);
-    mend(std::exchange(begin, end), end, HashPair(hash, page));
+    fix(std::exchange(begin, end), end, HashPair(hash, page));
   }
-  mend(table, index.size(), HashPair(hash, pages));
+  fix(table, index.size(), HashPair(hash, pages));
   if (original[kVersionAt] == 1) return;
   const size_t entries = Load<uint64_t>(&original[table - 12]) * RestartPoint::kStoredBytes;
-  mend(table - 12 - entries, table, HashPair(hash, pages + 1));
+  fix(table - 12 - entries, table, HashPair(hash, pages + 1));
 }
 
 void Fuzz(FuzzedDataProvider input) {
@@ -63,14 +63,15 @@ void Fuzz(FuzzedDataProvider input) {
 
   std::string index = original;
   const uint64_t memory_bytes = input.ConsumeBool() ? index.size() : 0;
-  const bool mended = input.ConsumeBool();
+  const bool is_fixed = input.ConsumeBool();
   while (input.remaining_bytes() > 0) {
     const size_t at = input.ConsumeIntegralInRange<size_t>(0, index.size() - 1);
     index[at] = input.ConsumeIntegral<char>();
   }
-  if (mended) MendChecksums(original, index);
-  const std::string path = Concat("indexes/by-stamp/", fingerprint.size, "-", std::hex,
-                                  std::setfill('0'), std::setw(16), data->stamp(), ".index");
+  if (is_fixed) FixChecksums(original, index);
+  const std::string path =
+      Concat("indexes/by-stamp/", fingerprint.size, "-", std::hex, std::setfill('0'), std::setw(16),
+             data->metadata_hash(), ".index");
   files->Put(path, index);
 
   std::shared_ptr<const Index> loaded;

@@ -12,13 +12,13 @@ void Require(bool holds) {
   if (!holds) std::abort();
 }
 
-struct Unpacked {
+struct Decompressed {
   std::string bytes;  // Up to the first fault.
   bool is_whole = false;
 };
 
-Unpacked Parse(std::string_view file, bool has_groups) {
-  Unpacked out;
+Decompressed Parse(std::string_view file, bool has_groups) {
+  Decompressed out;
   const auto take_size = [&](uint64_t* size) {
     if (file.size() < 4) return false;
     *size = __builtin_bswap32(Load<uint32_t>(file.data()));
@@ -26,7 +26,7 @@ Unpacked Parse(std::string_view file, bool has_groups) {
     return true;
   };
   for (size_t empty_groups = 0; !file.empty();) {
-    uint64_t left = 0, packed = 0;
+    uint64_t left = 0, compressed = 0;
     const std::string_view group = file;
     if (has_groups && !take_size(&left)) return out;
     empty_groups = has_groups && left == 0 ? empty_groups + 1 : 0;
@@ -41,14 +41,14 @@ Unpacked Parse(std::string_view file, bool has_groups) {
     }
     do {
       std::string block;
-      if (!take_size(&packed) || packed > file.size() ||
-          !snappy::IsValidCompressedBuffer(file.data(), packed) ||
-          !snappy::Uncompress(file.data(), packed, &block) ||
-          packed > snappy::MaxCompressedLength(block.size()) ||
+      if (!take_size(&compressed) || compressed > file.size() ||
+          !snappy::IsValidCompressedBuffer(file.data(), compressed) ||
+          !snappy::Uncompress(file.data(), compressed, &block) ||
+          compressed > snappy::MaxCompressedLength(block.size()) ||
           (has_groups && block.size() > left)) {
         return out;
       }
-      file.remove_prefix(packed);
+      file.remove_prefix(compressed);
       out.bytes += block;
       left -= has_groups ? block.size() : 0;
     } while (left > 0);
@@ -58,19 +58,20 @@ Unpacked Parse(std::string_view file, bool has_groups) {
 }
 
 // It reads on after the first fault, to try the search for members.
-Unpacked Inflate(const std::string& file, Compression framing, size_t input_bytes, size_t room) {
+Decompressed Decompress(const std::string& file, Compression framing, size_t input_bytes,
+                        size_t room) {
   const auto read = [&](uint64_t offset, size_t size, char* out, size_t* count) {
     *count = file.copy(out, size, offset);
     return Status();
   };
-  InflateStream stream(file.size(), read, framing, {kDefaultMaxRecordBytes, /*finds_points=*/true},
-                       input_bytes, {});
-  Unpacked out{"", true};
+  Decompressor stream(file.size(), read, framing, {kDefaultMaxRecordBytes, /*finds_points=*/true},
+                      input_bytes, {});
+  Decompressed out{"", true};
   std::vector<char> buffer(room);
-  for (InflateStream::Piece piece; !piece.ends_file;) {
-    Require(stream.Read(buffer.data(), room, &piece).ok());
-    if (out.is_whole) out.bytes.append(buffer.data(), piece.size);
-    out.is_whole &= piece.fault.empty();
+  for (Decompressor::Output output; !output.ends_file;) {
+    Require(stream.Read(buffer.data(), room, &output).ok());
+    if (out.is_whole) out.bytes.append(buffer.data(), output.size);
+    out.is_whole &= output.fault.empty();
   }
   return out;
 }
@@ -93,8 +94,8 @@ void Fuzz(FuzzedDataProvider input) {
           input.ConsumeIntegral<char>();
   }
   const Compression framing = has_groups ? Compression::kHadoopSnappy : Compression::kSnappy;
-  const Unpacked expected = Parse(file, has_groups);
-  const Unpacked found = Inflate(file, framing, input_bytes, room);
+  const Decompressed expected = Parse(file, has_groups);
+  const Decompressed found = Decompress(file, framing, input_bytes, room);
   Require(found.is_whole == expected.is_whole && found.bytes == expected.bytes);
   Require(ScanAll(file, Reading(2 * input_bytes + 16)).contiguous);
 }

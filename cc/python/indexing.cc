@@ -1,3 +1,6 @@
+// Binds IndexFiles and Catalog, for Python's Indexer and RecordSource.
+#include "cc/core/index/indexing.h"
+
 #include <pybind11/stl.h>
 
 #include <memory>
@@ -6,7 +9,6 @@
 #include <vector>
 
 #include "cc/core/index/gather.h"
-#include "cc/core/index/survey.h"
 #include "cc/python/bindings.h"
 
 namespace dataops {
@@ -19,15 +21,15 @@ IndexOptions Options(const std::string& folder) {
   return options;
 }
 
-Summaries SurveyFiles(const std::vector<std::string>& paths, const std::string& folder, int depth,
-                      bool strict, bool may_build, uint64_t max_record_bytes) {
+Summaries SummarizeFiles(const std::vector<std::string>& paths, const std::string& folder, int mode,
+                         bool strict, bool may_build, uint64_t max_record_bytes) {
   Summaries rows;
   IndexOptions options = Options(folder);
   options.may_build = may_build;
   options.max_record_bytes = std::min(max_record_bytes, kImpossibleLength - 1);
   const IndexStore store(AnyFileSystem(), options);
   RunWithoutGil([&](const Cancelled& cancelled) {
-    return Survey(store, paths, static_cast<SurveyDepth>(depth), strict, cancelled, &rows);
+    return IndexFiles(store, paths, static_cast<IndexMode>(mode), strict, cancelled, &rows);
   });
   return rows;
 }
@@ -83,7 +85,7 @@ std::shared_ptr<const Manifest> MakeManifest(std::vector<std::string> paths,
 }
 
 void BindIndexing(py::module_& module) {
-  module.def("survey", &SurveyFiles);
+  module.def("index_files", &SummarizeFiles);
   py::class_<Catalog>(module, "Catalog")
       .def(py::init(&MakeCatalog))
       .def("read", &Read)

@@ -1,3 +1,4 @@
+// Binds the sequential scan of one file, for the command line.
 #include <pybind11/stl.h>
 
 #include <memory>
@@ -41,7 +42,7 @@ class Scan {
   }
 
   // Saves a return to Python for each block.
-  std::pair<uint64_t, uint64_t> PassIntact(uint64_t bytes) {
+  std::pair<uint64_t, uint64_t> SkipIntact(uint64_t bytes) {
     uint64_t records = 0, passed = 0;
     RunWithoutGil([&](const Cancelled& stop) -> Status {
       while (passed < bytes && !held_) {
@@ -66,7 +67,7 @@ class Scan {
  private:
   const std::shared_ptr<ReadAhead> reader_;
   const ReadAhead::StreamRef stream_;
-  std::optional<std::pair<Status, Chunk>> held_;  // What PassIntact stopped at.
+  std::optional<std::pair<Status, Chunk>> held_;  // What SkipIntact stopped at.
 };
 
 std::vector<size_t> Sizes(const Chunk& chunk) {
@@ -75,15 +76,15 @@ std::vector<size_t> Sizes(const Chunk& chunk) {
   return sizes;
 }
 
-using SizesAndStamps = std::vector<std::pair<uint64_t, uint64_t>>;
+using SizesAndHashes = std::vector<std::pair<uint64_t, uint64_t>>;
 
-std::pair<SizesAndStamps, bool> Measure(const std::vector<std::string>& paths) {
-  const auto found = std::make_shared<SizesAndStamps>(paths.size());
+std::pair<SizesAndHashes, bool> Measure(const std::vector<std::string>& paths) {
+  const auto found = std::make_shared<SizesAndHashes>(paths.size());
   const auto latency = std::make_shared<LatencyEstimator>();
   const auto measure = [paths, found, latency](size_t i) {
     FileRef file;
     if (AnyFileSystem()->OpenTimed(paths[i], *latency, &file).ok())
-      (*found)[i] = {file->size(), file->stamp()};
+      (*found)[i] = {file->size(), file->metadata_hash()};
     return Status();
   };
   RunWithoutGil([&](const Cancelled& stop) { return ForEachAsync(paths.size(), measure, stop); });
@@ -115,7 +116,7 @@ void BindScanning(py::module_& module) {
            py::arg("threads") = 0, py::arg("max_record_bytes") = kDefaultMaxRecordBytes)
       .def("__iter__", [](py::object self) { return self; })
       .def("__next__", &Scan::Next)
-      .def("pass_intact", &Scan::PassIntact)
+      .def("skip_intact", &Scan::SkipIntact)
       .def_property_readonly("compression", &Scan::compression);
   module.def("measure", &Measure);
   module.def("frame", &Frame);

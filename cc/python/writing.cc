@@ -92,7 +92,7 @@ void KeepIndex(const std::string& path, std::string index, const std::string& fo
   options.folder = folder;
   options.warn = LogWarning;
   RunWithoutGil([&](const Cancelled&) {
-    return IndexStore(AnyFileSystem(), options).KeepForWritten(path, std::move(index));
+    return IndexStore(AnyFileSystem(), options).StoreForWritten(path, std::move(index));
   });
 }
 

@@ -26,8 +26,9 @@ struct Faults {
 
 class FakeFile final : public MemoryFile {
  public:
-  FakeFile(const std::string& path, std::string bytes, uint64_t stamp, const Faults& faults)
-      : MemoryFile(path, std::make_shared<std::string>(std::move(bytes)), stamp), faults_(faults) {}
+  FakeFile(const std::string& path, std::string bytes, uint64_t metadata_hash, const Faults& faults)
+      : MemoryFile(path, std::make_shared<std::string>(std::move(bytes)), metadata_hash),
+        faults_(faults) {}
 
  private:
   Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
@@ -127,12 +128,12 @@ struct Scanned {
 };
 
 inline Scanned ScanAll(const std::string& bytes, const ReadOptions& options,
-                       const Faults& faults = {}, const DivisionRef& division = nullptr) {
+                       const Faults& faults = {}, const ScanSplitsRef& splits = nullptr) {
   const auto files = std::make_shared<FakeFiles>();
   files->Put("data", bytes, faults);
   ReadAhead reader(files, options);
   const ReadAhead::StreamRef stream =
-      reader.Add({"data", {}, nullptr, false, [division](const File&) { return division; }});
+      reader.Add({"data", {}, nullptr, false, [splits](const File&) { return splits; }});
   Scanned scanned;
   for (uint64_t position = 0;;) {
     Chunk chunk;

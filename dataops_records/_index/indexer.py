@@ -1,4 +1,4 @@
-"""Indexes files and counts their records."""
+"""Finds or builds the indexes of a dataset's files, for `load`, `count` and every other reader."""
 
 import time
 from collections import deque
@@ -11,7 +11,9 @@ from dataops_records import _native
 from dataops_records._base.errors import logger
 from dataops_records._base.limits import configure
 from dataops_records._base.progress import progress_bar
-from dataops_records._index.folder import Claim, SummaryPacks, stamps_of
+from dataops_records._index.claims import Claim
+from dataops_records._index.keys import file_keys
+from dataops_records._index.summary_cache import SummaryCache
 from dataops_records._storage.buckets.serving import serve_if_needed
 from dataops_records._storage.paths import as_text
 
@@ -32,8 +34,8 @@ class Summary(NamedTuple):
     stream_bytes: int
 
 
-class Depth(IntEnum):
-    """How far a survey goes."""
+class IndexMode(IntEnum):
+    """What `Indexer.index_files` does. The core has the same numbers."""
 
     LOOK_UP = 0  # Reads the headers of indexes.
     BUILD = 1  # Builds them anew.
@@ -56,9 +58,9 @@ class Indexer:
     may_build: bool = True
     max_record_bytes: int = MAX_RECORD_BYTES
 
-    def survey(self, paths: Sequence[bytes], depth: Depth) -> list[Summary]:
+    def index_files(self, paths: Sequence[bytes], mode: IndexMode) -> list[Summary]:
         options = (self.strict, self.may_build, self.max_record_bytes)
-        return [Summary(*row) for row in _native.survey(paths, self.folder, depth, *options)]
+        return [Summary(*row) for row in _native.index_files(paths, self.folder, mode, *options)]
 
     def manifest(
         self, paths: Sequence[bytes], *, check: bool = False, announce: bool = False
@@ -71,11 +73,11 @@ class Indexer:
             announce: Whether to log what is being indexed, for callers who did not ask for it.
         """
         serve_if_needed(paths)
-        depth = Depth.CHECK if check else Depth.LOOK_UP
-        packs = SummaryPacks(self.folder, paths)
-        rows = [None] * len(paths) if check else packs.rows()
+        mode = IndexMode.CHECK if check else IndexMode.LOOK_UP
+        cache = SummaryCache(self.folder, paths)
+        rows = [None] * len(paths) if check else cache.rows()
         unknown = [path for path, row in zip(paths, rows, strict=True) if row is None]
-        looked_up = iter(self.survey(unknown, depth))
+        looked_up = iter(self.index_files(unknown, mode))
         summaries = [Summary(*row) if row else next(looked_up) for row in rows]
         if missing := [number for number, summary in enumerate(summaries) if summary.slots < 0]:
             size = sum(summaries[number].size for number in missing)
@@ -84,34 +86,34 @@ class Indexer:
                 others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
                 logger.warning("Indexing %s%s (%.1f MB), once", first, others, size / 1e6)
             with progress_bar("Indexing", size) as advance:
-                for number, summary in self._build(paths, summaries, depth):
+                for number, summary in self._build(paths, summaries, mode):
                     summaries[number] = summary
                     advance(summary.size)
-        if self.may_build:  # Otherwise they may rest on samples.
-            packs.leave([None if summary.damaged else summary for summary in summaries])
+        if self.may_build:  # Otherwise they may have been found by fingerprint alone.
+            cache.store([None if summary.damaged else summary for summary in summaries])
         for path, summary in zip(paths, summaries, strict=True):
             if summary.damaged:
                 message = "%s has %d damaged range(s); `dataops verify` lists them"
                 logger.warning(message, as_text(path), summary.damaged)
         return Manifest(list(paths), summaries)
 
-    def _survey_some(
-        self, paths: Sequence[bytes], numbers: Sequence[int], depth: Depth
+    def _index_some(
+        self, paths: Sequence[bytes], numbers: Sequence[int], mode: IndexMode
     ) -> dict[int, Summary]:
-        return dict(zip(numbers, self.survey([paths[n] for n in numbers], depth), strict=True))
+        return dict(zip(numbers, self.index_files([paths[n] for n in numbers], mode), strict=True))
 
     def _build(
-        self, paths: Sequence[bytes], summaries: Sequence[Summary], depth: Depth
+        self, paths: Sequence[bytes], summaries: Sequence[Summary], mode: IndexMode
     ) -> Iterator[tuple[int, Summary]]:
         """Gives the missing summaries by number. Workers with one `index_dir` divide the groups."""
         is_shared = bool(self.folder) and self.may_build
         groups: deque[tuple[list[int], Claim]] = deque()
         for group in _groups(summaries):
             if missing := [number for number in group if summaries[number].slots < 0]:
-                stamps = stamps_of([paths[number] for number in group]) if is_shared else []
+                keys = file_keys([paths[number] for number in group]) if is_shared else []
                 size = sum(summaries[number].size for number in missing)
                 timeout = _LEAST_TIMEOUT_SECONDS + size / _SLOWEST_BYTES_A_SECOND
-                groups.append((missing, Claim(self.folder if is_shared else b"", stamps, timeout)))
+                groups.append((missing, Claim(self.folder if is_shared else b"", keys, timeout)))
 
         refused: set[Claim] = set()
         while groups:
@@ -125,10 +127,10 @@ class Indexer:
             is_indexed = False
             try:
                 if is_shared:  # Somebody may have done it meanwhile.
-                    found = self._survey_some(paths, missing, depth)
+                    found = self._index_some(paths, missing, mode)
                     yield from ((n, summary) for n, summary in found.items() if summary.slots >= 0)
                     missing = [n for n, summary in found.items() if summary.slots < 0]
-                yield from self._survey_some(paths, missing, Depth.BUILD).items()
+                yield from self._index_some(paths, missing, IndexMode.BUILD).items()
                 is_indexed = True
             finally:
                 claim.release(is_indexed=is_indexed)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dataops_records._base.arguments import integer
-from dataops_records._index.indexer import Depth, Indexer, Manifest, Summary
+from dataops_records._index.indexer import Indexer, IndexMode, Manifest, Summary
 from dataops_records._select import tfds
 from dataops_records._select.filters import (
     Filter,
@@ -213,7 +213,7 @@ def _is_plainly_empty(selection: Selection) -> bool:
         return len(selection) == 0
     records = 0
     for paths in (selection.paths[:1], selection.paths[1:]):  # The first file mostly settles it.
-        summaries = Indexer(b"").survey(paths, Depth.LOOK_UP)
+        summaries = Indexer(b"").index_files(paths, IndexMode.LOOK_UP)
         records += sum(max(summary.slots, 0) for summary in summaries)
         if any(each.slots < 0 < each.size for each in summaries) or (
             records and not selection.filters

@@ -108,7 +108,7 @@ def _refusal(reports: Sequence[FileReport], drop_damaged: bool) -> str | None:
     """Why these files cannot be converted."""
     if all_ok(reports):
         return None
-    if any(r.error or any(lost.is_foreign_file for lost in r.damage) for r in reports):
+    if any(r.error or any(lost.is_other_format for lost in r.damage) for r in reports):
         return "leave out the files that are unreadable or of another kind"
     if not total_records(reports):
         return "no record is intact"

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from dataops_records._base.errors import DataLossError, logger
-from dataops_records._index.indexer import Depth, Indexer, intact_records
+from dataops_records._index.indexer import Indexer, IndexMode, intact_records
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import index_folder
 from dataops_records._storage.trees import root_of
@@ -44,9 +44,9 @@ class _Warnings(logging.Handler):
 
 
 def _index_files(
-    paths: Sequence[bytes], index_dir: str | None, depth: Depth
+    paths: Sequence[bytes], index_dir: str | None, mode: IndexMode
 ) -> tuple[list[FileReport], list[str]]:
-    """Builds the indexes that a lookup of this `depth` does not find.
+    """Builds the indexes that a lookup of this `mode` does not find.
 
     Returns:
         The reports, and the core's warnings: it warns when it cannot store an index.
@@ -56,9 +56,9 @@ def _index_files(
     # File by file, so that an unreadable one does not hide the others.
     def index_file(job: Job) -> FileReport:
         try:
-            (summary,) = indexer.survey([job.path], depth)
+            (summary,) = indexer.index_files([job.path], mode)
             if summary.slots < 0:
-                (summary,) = indexer.survey([job.path], Depth.BUILD)
+                (summary,) = indexer.index_files([job.path], IndexMode.BUILD)
         except DataLossError:  # Of another format, which the report names.
             return check_file(job)
         except UNREADABLE as error:
@@ -77,7 +77,7 @@ def _index_files(
 
 
 def count(paths: Sequence[bytes], index_dir: str | None, *, as_json: bool) -> bool:
-    reports, warnings = _index_files(paths, index_dir, Depth.LOOK_UP)
+    reports, warnings = _index_files(paths, index_dir, IndexMode.LOOK_UP)
     for warning in warnings:
         warn(warning)
     warn_of_problems(reports)
@@ -99,7 +99,7 @@ def index(
     if export_dali and root_of(folder):
         raise UsageError("--dali needs a local --index-dir")
     targets = dali.targets_of(paths, folder) if export_dali else {}
-    reports, warnings = _index_files(paths, index_dir, Depth.CHECK)
+    reports, warnings = _index_files(paths, index_dir, IndexMode.CHECK)
     if warnings:
         # Indexes in memory end with this process, so the job is not done.
         raise OSError(f"{warnings[0].partition(', so ')[0]}; choose another --index-dir")

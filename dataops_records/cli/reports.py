@@ -19,7 +19,7 @@ class DamagedRange(NamedTuple):
     cause: str
 
     @property
-    def is_foreign_file(self) -> bool:
+    def is_other_format(self) -> bool:
         return self.cause.startswith("this is not a TFRecord file")
 
 
@@ -55,7 +55,7 @@ class FileReport:
                 if lost := chunk.damage:
                     number = self.records + len(self.damage)
                     self.damage.append(DamagedRange(number, lost.begin, lost.end, lost.cause))
-                records, passed = scan.pass_intact(stride)
+                records, passed = scan.skip_intact(stride)
                 self.records += records
                 self.stream_bytes += passed
             self.compression = scan.compression.lower() or "none"  # It may have no chunks.
@@ -74,7 +74,7 @@ class FileReport:
         stream = "" if self.compression == "none" else " of the uncompressed data"
         for lost in self.damage:
             where = f"record {lost.record}, bytes {lost.begin} to {lost.end}{stream}: "
-            yield f"{self.name}: {'' if lost.is_foreign_file else where}{lost.cause}"
+            yield f"{self.name}: {'' if lost.is_other_format else where}{lost.cause}"
         if self.error is not None:
             yield self.error
 

@@ -108,7 +108,7 @@ def test_wrong_use(arguments, message):
 
 
 @every_command
-def test_foreign_files_are_named(command):
+def test_files_of_other_formats_are_named(command):
     contents = {
         "Parquet": b"PAR1" + bytes(range(200)),
         "LZ4": b"\x04\x22\x4d\x18" + bytes(range(200)),

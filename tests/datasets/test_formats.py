@@ -30,7 +30,7 @@ def tar():
     return packed.getvalue()
 
 
-FOREIGN = [
+OTHER_FORMATS = [
     ("Git LFS", lambda: b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 9\n"),
     ("text", lambda: b"a,b\n1,2\n"),
     ("text", lambda: b"x^2 + y^2 begins as a ZLIB stream does\n"),
@@ -51,7 +51,7 @@ FOREIGN = [
 ]
 
 
-@pytest.mark.parametrize("name, make", FOREIGN, ids=[name for name, _ in FOREIGN])
+@pytest.mark.parametrize("name, make", OTHER_FORMATS, ids=[name for name, _ in OTHER_FORMATS])
 def test_another_format_always_raises(name, make):
     Path("a").write_bytes(make())
     for use in (

@@ -6,16 +6,16 @@ import pytest
 from records import write_shards
 
 import dataops_records
-from dataops_records._index import folder, indexer
+from dataops_records._index import claims, indexer, keys
 
 
 def claim(tmp_path, timeout_seconds):
-    return folder.Claim(bytes(tmp_path), ["a file"], timeout_seconds)
+    return claims.Claim(bytes(tmp_path), ["a file"], timeout_seconds)
 
 
 def test_one_worker_takes_over_and_the_others_wait_for_it(tmp_path, monkeypatch):
     now = 0
-    monkeypatch.setattr(folder.time, "monotonic", lambda: now)
+    monkeypatch.setattr(claims.time, "monotonic", lambda: now)
     killed, *waiting = (claim(tmp_path, 10) for _ in range(4))
     assert killed.take()
     assert [each.take() for each in waiting] == [False, False, False]
@@ -37,13 +37,13 @@ def test_a_worker_that_fails_leaves_the_claim_of_a_slow_one(tmp_path):
 
 def test_a_worker_that_could_not_ask_deletes_nothing(tmp_path, monkeypatch):
     (path,), _ = write_shards(tmp_path, [3])
-    owner = folder.Claim(bytes(tmp_path / "i"), folder.stamps_of([path.encode()]), 10)
+    owner = claims.Claim(bytes(tmp_path / "i"), keys.file_keys([path.encode()]), 10)
     assert owner.take()
 
     def refuse(*_):
         raise OSError("too many open files")
 
-    monkeypatch.setattr(folder, "open", refuse, raising=False)
+    monkeypatch.setattr(claims, "open", refuse, raising=False)
     assert dataops_records.count(path, index_dir=tmp_path / "i") == 3
     assert len(list((tmp_path / "i").glob(".claim-*"))) == 1
 

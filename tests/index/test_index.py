@@ -84,20 +84,20 @@ def test_the_format_is_as_documented(tmp_path):
     assert ends == offsets(records)[1:]
 
 
-@pytest.mark.parametrize("harm", ["cut", "header", "page", "foreign", "empty", "deleted"])
+@pytest.mark.parametrize("harm", ["cut", "header", "page", "other", "empty", "deleted"])
 def test_a_bad_index_is_rebuilt(tmp_path, cache_folder, harm):
     (path, other), records = write_shards(tmp_path, [600, 600])
     dataset = dataops.load(path, 600)
     (index,) = cache_folder.glob("by-stamp/*")
     good = index.read_bytes()
     dataops.count(other, index_dir=tmp_path / "other")
-    (foreign,) = (tmp_path / "other").glob("*.index")
+    (others,) = (tmp_path / "other").glob("*.index")
     for use in (lambda: elements(dataset) == [records[:600]], lambda: dataops.build_index(path)):
         {
             "cut": lambda: os.truncate(index, len(good) - 1),
             "header": lambda: flip(index, 60),
             "page": lambda: flip(index, 200),
-            "foreign": lambda: shutil.copy(foreign, index),
+            "other": lambda: shutil.copy(others, index),
             "empty": lambda: os.truncate(index, 0),
             "deleted": index.unlink,
         }[harm]()

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "cc/core/format/decoder.h"
-#include "cc/core/format/foreign.h"
 #include "cc/core/format/framing.h"
+#include "cc/core/format/other_formats.h"
 #include "cc/core/format/snappy_decoder.h"
 
 namespace dataops {
@@ -19,7 +19,7 @@ bool StartsWith(std::string_view bytes, std::string_view prefix) {
 }
 
 // One record length in 500 passes for a ZLIB header, and so does some text. Where the bytes could
-// be either, a ZLIB stream is the one that inflates.
+// be either, a ZLIB stream is the one that decompresses.
 bool StartsZlibFile(std::string_view head) {
   if (!StartsMember(Compression::kZlib, head)) return false;
   const bool resembles_length =
@@ -30,7 +30,7 @@ bool StartsZlibFile(std::string_view head) {
   char out[kHeadBytes];
   for (;;) {
     const Decoder::Progress progress = decoder->Decode(head, out, sizeof out);
-    if (progress.complaint != nullptr || !progress.paused) return progress.complaint == nullptr;
+    if (progress.error != nullptr || !progress.paused) return progress.error == nullptr;
     head = {head.data() + progress.consumed, head.size() - progress.consumed};
   }
 }

@@ -1,4 +1,4 @@
-// Tells what kind of bytes a file holds.
+// The kinds of compression, and how ReadAhead tells them from a file's first bytes.
 #ifndef CC_CORE_FORMAT_COMPRESSION_H_
 #define CC_CORE_FORMAT_COMPRESSION_H_
 

@@ -25,7 +25,7 @@ Status DamageError(const std::string& path, Compression compression, uint64_t sl
                                 : "");
 }
 
-Status DamagePolicy::Judge(const std::string& path, uint64_t begin, const Status& error) {
+Status DamagePolicy::Apply(const std::string& path, uint64_t begin, const Status& error) {
   Count(Stat::kDamagedRanges);
   if (!skips()) return error;
   if (skipped_.count({path, begin}) > 0) return {};

@@ -1,4 +1,6 @@
-// Damaged stretches of files, and what a reader does about them.
+// How damaged ranges of a file are described, and whether a reader raises or skips them. The
+// Scanner and the Gatherer find them, and RecordReader and the Loader apply the user's
+// DamagePolicy.
 #ifndef CC_CORE_FORMAT_DAMAGE_H_
 #define CC_CORE_FORMAT_DAMAGE_H_
 
@@ -17,8 +19,8 @@ struct Damage {
   uint64_t begin = 0;
   uint64_t end = 0;
   std::string cause;
-  bool is_one_record = false;  // Otherwise nobody knows how many records were there.
-  bool is_foreign = false;     // The whole file is of another format, and is never skipped.
+  bool is_one_record = false;    // Otherwise nobody knows how many records were there.
+  bool is_other_format = false;  // The whole file is of another format, and is never skipped.
 };
 
 // The causes that more than one reader gives.
@@ -39,8 +41,8 @@ class DamagePolicy {
   DamagePolicy(uint64_t max_ranges, Warn warn) : max_ranges_(max_ranges), warn_(std::move(warn)) {}
 
   bool skips() const { return warn_ != nullptr; }
-  // What the reader's caller should see of `error`, the damage at byte `begin` of `path`.
-  Status Judge(const std::string& path, uint64_t begin, const Status& error);
+  // Gives OK if the damage at byte `begin` of `path` is to be skipped, and otherwise `error`.
+  Status Apply(const std::string& path, uint64_t begin, const Status& error);
 
  private:
   uint64_t max_ranges_ = 0;

@@ -1,6 +1,6 @@
-// What the codecs have in common. A compressed file is a sequence of *members*, each of which can
-// be decoded alone: GZIP members, ZLIB streams, zstd frames, or Snappy's blocks or groups of
-// blocks.
+// The interface of each codec, which a Decompressor drives. A compressed file is a sequence of
+// *members*, each of which can be decoded alone: GZIP members, ZLIB streams, zstd frames, or
+// Snappy's blocks or groups of blocks.
 #ifndef CC_CORE_FORMAT_DECODER_H_
 #define CC_CORE_FORMAT_DECODER_H_
 
@@ -16,12 +16,12 @@ namespace dataops {
 class Decoder {
  public:
   struct Progress {
-    ptrdiff_t consumed = 0;  // Can be negative: input that was taken ahead comes back.
+    ptrdiff_t consumed = 0;  // Negative if it gives back input that it had read ahead.
     size_t produced = 0;
-    bool paused = false;              // There may be more to do with the same input and room.
-    bool at_point = false;            // It has paused at the point that it was asked to find.
-    bool member_ended = false;        // Its checksum, if it has one, has been verified.
-    const char* complaint = nullptr;  // Set if the data is invalid.
+    bool paused = false;          // There may be more to do with the same input and room.
+    bool at_point = false;        // It has paused at the point that it was asked to find.
+    bool member_ended = false;    // Its checksum, if it has one, has been verified.
+    const char* error = nullptr;  // Set if the data is invalid.
   };
 
   virtual ~Decoder() = default;
@@ -33,7 +33,7 @@ class Decoder {
 
   // Only deflate has restart points inside a member.
   virtual void StartAt(const RestartPoint&) { StartMember(); }
-  // Has Decode pause at the next one.
+  // Makes Decode pause at the next restart point.
   virtual void FindPoint() {}
   // Fills in all but the offsets, once Decode is at_point.
   virtual void Describe(RestartPoint*) const {}

@@ -18,20 +18,20 @@ class DeflateDecoder final : public Decoder {
 
   void StartMember() override {
     inflater_.StartHeader();
-    Start(Stage::kHeader, {0, 0, true, false, 0, gzip_ ? 0u : 1u});
+    Start(State::kHeader, {0, 0, true, false, 0, gzip_ ? 0u : 1u});
   }
 
   void StartAt(const RestartPoint& point) override {
-    point.starts_member ? StartMember() : Start(Stage::kBeforeBlock, point);
+    point.starts_member ? StartMember() : Start(State::kBeforeBlock, point);
   }
 
   Progress Decode(std::string_view in, char* out, size_t room) override {
-    switch (stage_) {
-      case Stage::kHeader:
+    switch (state_) {
+      case State::kHeader:
         return ReadHeader(in);
-      case Stage::kBeforeBlock:
+      case State::kBeforeBlock:
         return StartBlocks(in);
-      case Stage::kBlocks:
+      case State::kBlocks:
         return ReadBlocks(in, out, room);
       default:
         return ReadTrailer(in);
@@ -47,7 +47,7 @@ class DeflateDecoder final : public Decoder {
     point->skipped_bits = skipped_bits_;
     point->checksum = checksum_;
     point->member_bytes = member_bytes_;
-    point->window = PackWindow(window_);
+    point->window = CompressWindow(window_);
   }
 
   bool Contradicts(const RestartPoint& point) const override {
@@ -56,28 +56,28 @@ class DeflateDecoder final : public Decoder {
   }
 
  private:
-  enum class Stage { kHeader, kBeforeBlock, kBlocks, kTrailer };
+  enum class State { kHeader, kBeforeBlock, kBlocks, kTrailer };
 
-  void Start(Stage stage, const RestartPoint& point) {
-    stage_ = stage;
+  void Start(State state, const RestartPoint& point) {
+    state_ = state;
     finds_point_ = false;
     skipped_bits_ = point.skipped_bits;
     checksum_ = point.checksum;
     member_bytes_ = point.member_bytes;
-    window_ = point.window.empty() ? "" : UnpackWindow(point.window);
+    window_ = point.window.empty() ? "" : DecompressWindow(point.window);
     trailer_.clear();
   }
 
   static Progress ProgressOf(const Inflater::Step& step) {
     Progress progress{static_cast<ptrdiff_t>(step.consumed), step.produced};
     progress.paused = step.stop != Inflater::Stop::kNeedsMore;
-    progress.complaint = step.complaint;
+    progress.error = step.error;
     return progress;
   }
 
   Progress ReadHeader(std::string_view in) {
     const Inflater::Step step = inflater_.ReadHeader(in);
-    if (step.stop == Inflater::Stop::kAfterHeader) stage_ = Stage::kBeforeBlock;
+    if (step.stop == Inflater::Stop::kAfterHeader) state_ = State::kBeforeBlock;
     return ProgressOf(step);
   }
 
@@ -86,7 +86,7 @@ class DeflateDecoder final : public Decoder {
     if (shares_byte && in.empty()) return {};
     inflater_.StartBlocks(window_, shares_byte ? Load<uint8_t>(in.data()) >> skipped_bits_ : 0,
                           shares_byte ? 8 - skipped_bits_ : 0);
-    stage_ = Stage::kBlocks;
+    state_ = State::kBlocks;
     return {shares_byte, 0, /*paused=*/true};
   }
 
@@ -98,14 +98,14 @@ class DeflateDecoder final : public Decoder {
     Progress progress = ProgressOf(step);
     if (step.stop == Inflater::Stop::kAfterLastBlock) {
       progress.consumed -= step.unused_bits / 8;
-      stage_ = Stage::kTrailer;
+      state_ = State::kTrailer;
     } else if (step.stop == Inflater::Stop::kBetweenBlocks) {
-      // It goes on as a reader would from this point, so the trailer vouches for the point too.
+      // It restarts here as a later reader would, so the trailer's checksum tests the point too.
       progress.consumed -= (step.unused_bits + 7) / 8;
       progress.at_point = true;
       skipped_bits_ = -step.unused_bits % 8;
       finds_point_ = false;
-      stage_ = Stage::kBeforeBlock;
+      state_ = State::kBeforeBlock;
     }
     return progress;
   }
@@ -126,14 +126,14 @@ class DeflateDecoder final : public Decoder {
     Progress progress{static_cast<ptrdiff_t>(in.size())};
     if (trailer_.size() < expected.size()) return progress;
     progress.member_ended = trailer_ == expected;
-    if (!progress.member_ended) progress.complaint = kWrongChecksum;
+    if (!progress.member_ended) progress.error = kWrongChecksum;
     return progress;
   }
 
   const bool gzip_;
   const bool keeps_window_;
   Inflater inflater_;
-  Stage stage_ = Stage::kHeader;
+  State state_ = State::kHeader;
   bool finds_point_ = false;
   uint8_t skipped_bits_ = 0;
   uint32_t checksum_ = 0;

@@ -1,4 +1,4 @@
-// GZIP members and ZLIB streams, from their start or from any block.
+// The Decoder for GZIP members and ZLIB streams. It can start at any deflate block of one.
 #ifndef CC_CORE_FORMAT_DEFLATE_DECODER_H_
 #define CC_CORE_FORMAT_DEFLATE_DECODER_H_
 

@@ -11,17 +11,17 @@ namespace dataops {
 namespace {
 
 // The CRC instruction takes three cycles, but a new one can start in each.
-constexpr size_t kLanes = 3;
+constexpr size_t kAtOnce = 3;
 
-DATAOPS_CRC_TARGET __attribute__((flatten)) const char* TakeSideBySide(
+DATAOPS_CRC_TARGET __attribute__((flatten)) const char* TakeInterleaved(
     const char* first, const char* limit, const char* end, uint64_t longest,
     std::vector<std::string_view>* payloads) {
   for (;;) {
-    const char* records[kLanes];
+    const char* records[kAtOnce];
     const char* next = first;
-    uint64_t shared = longest, crcs[kLanes];
+    uint64_t shared = longest, crcs[kAtOnce];
 #pragma GCC unroll 3
-    for (size_t i = 0; i < kLanes; ++i) {
+    for (size_t i = 0; i < kAtOnce; ++i) {
       if (next >= limit || end - next < static_cast<ptrdiff_t>(kFramingBytes)) return first;
       const uint64_t length = PayloadLength(next);
       if (length > longest || length > end - next - kFramingBytes) return first;
@@ -31,16 +31,16 @@ DATAOPS_CRC_TARGET __attribute__((flatten)) const char* TakeSideBySide(
     }
     size_t done = 0;
     for (; done + 16 <= shared; done += 16) {
-      __builtin_prefetch(next + kLanes * done);  // The lanes hide their pattern from the CPU.
+      __builtin_prefetch(next + kAtOnce * done);  // The CPU cannot predict interleaved reads.
 #pragma GCC unroll 3
-      for (size_t i = 0; i < kLanes; ++i) {
+      for (size_t i = 0; i < kAtOnce; ++i) {
         const char* const words = records[i] + kHeaderBytes + done;
         crcs[i] = CrcStep(CrcStep(crcs[i], Load<uint64_t>(words)), Load<uint64_t>(words + 8));
       }
     }
     uint32_t wrong = 0;
 #pragma GCC unroll 3
-    for (size_t i = 0; i < kLanes; ++i) {
+    for (size_t i = 0; i < kAtOnce; ++i) {
       const uint64_t length = PayloadLength(records[i]);
       const char* const rest = records[i] + kHeaderBytes + done;
       wrong |= MaskCrc(~CrcStep(uint64_t{0xffffffff}, length)) ^ Load<uint32_t>(records[i] + 8);
@@ -64,7 +64,7 @@ const char* TakeShortRecords(const char* record, const char* limit, const char* 
                              uint64_t longest, std::vector<std::string_view>* payloads) {
   constexpr uint64_t kLongestShortRecord = 4096;
   if (!kHasCrcInstructions) return record;
-  return TakeSideBySide(record, limit, end, std::min(longest, kLongestShortRecord), payloads);
+  return TakeInterleaved(record, limit, end, std::min(longest, kLongestShortRecord), payloads);
 }
 
 const char* FindHeader(const char* begin, const char* end) {

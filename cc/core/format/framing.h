@@ -1,4 +1,6 @@
-// The layout of a record: length (8 bytes), its checksum (4), the payload, its checksum (4).
+// The layout of one record, for all code that reads or writes records:
+//   length (8 bytes), its checksum (4), the payload, its checksum (4)
+// A payload of 5 bytes thus takes 21. A checksum is a CRC-32C, masked as TensorFlow does it.
 #ifndef CC_CORE_FORMAT_FRAMING_H_
 #define CC_CORE_FORMAT_FRAMING_H_
 

@@ -33,7 +33,7 @@ const char* InflateImplementation() { return "isa-l"; }
 
 struct Inflater::State {
   inflate_state stream;
-  bool feigns_last_block;
+  bool fakes_last_block;
   // Kept here because ISA-L forgets a header that arrives in two parts.
   isal_gzip_header gzip_header;
   isal_zlib_header zlib_header;
@@ -56,7 +56,7 @@ Inflater::Step Inflater::ReadHeader(std::string_view in) {
                            : isal_read_zlib_header(&stream, &state_->zlib_header);
   Step step{in.size() - stream.avail_in};
   if (result == ISAL_DECOMP_OK) step.stop = Stop::kAfterHeader;
-  if (result < 0) step.complaint = "invalid header";
+  if (result < 0) step.error = "invalid header";
   return step;
 }
 
@@ -66,7 +66,7 @@ void Inflater::StartBlocks(std::string_view window, unsigned bits, int count) {
   if (!window.empty()) isal_inflate_set_dict(&stream, Bytes(window.data()), window.size());
   stream.read_in = bits;
   stream.read_in_length = count;
-  state_->feigns_last_block = false;
+  state_->fakes_last_block = false;
 }
 
 // ISA-L stops after no block but the last. So it is told that the one it is in is the last.
@@ -79,15 +79,15 @@ Inflater::Step Inflater::ReadBlocks(std::string_view in, char* out, size_t room,
       (stream.block_state == ISAL_BLOCK_NEW_HDR || stream.block_state == ISAL_BLOCK_HDR)) {
     in = in.substr(0, kIntoABlock);
   } else if (stops_between && !stream.bfinal) {
-    stream.bfinal = state_->feigns_last_block = true;
+    stream.bfinal = state_->fakes_last_block = true;
   }
   Connect(stream, in, out, room);
   const int result = isal_inflate(&stream);
   Step step{in.size() - stream.avail_in, room - stream.avail_out};
   if (result < 0) {
-    step.complaint = "invalid compressed data";
+    step.error = "invalid compressed data";
   } else if (stream.block_state == ISAL_BLOCK_FINISH) {
-    step.stop = state_->feigns_last_block ? Stop::kBetweenBlocks : Stop::kAfterLastBlock;
+    step.stop = state_->fakes_last_block ? Stop::kBetweenBlocks : Stop::kAfterLastBlock;
     step.unused_bits = stream.read_in_length;
   } else if (in.size() < offered && stream.avail_out > 0) {
     step.stop = Stop::kPaused;
@@ -118,7 +118,7 @@ struct Inflater::State {
     if (result == Z_STREAM_END) {
       step.stop = Stop::kAfterLastBlock;
     } else if (result != Z_OK && result != Z_BUF_ERROR) {
-      step.complaint = stream.msg != nullptr ? stream.msg : "invalid compressed data";
+      step.error = stream.msg != nullptr ? stream.msg : "invalid compressed data";
     } else if (flush == Z_BLOCK && stream.data_type & kBeforeBlock) {
       step.stop = stream.data_type & kInLastBlock ? Stop::kAfterLastBlock : Stop::kBetweenBlocks;
     }

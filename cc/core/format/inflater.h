@@ -1,5 +1,5 @@
-// Decodes a member's header and its deflate blocks, with ISA-L if the build has it and zlib
-// otherwise.
+// Hides from the deflate Decoder which library decodes headers and blocks: ISA-L if the build has
+// it, and zlib otherwise.
 #ifndef CC_CORE_FORMAT_INFLATER_H_
 #define CC_CORE_FORMAT_INFLATER_H_
 
@@ -18,8 +18,8 @@ class Inflater {
     size_t consumed = 0;
     size_t produced = 0;
     Stop stop = Stop::kNeedsMore;
-    size_t unused_bits = 0;           // After a block: consumed, by this call or an earlier one.
-    const char* complaint = nullptr;  // Set if the data is invalid.
+    size_t unused_bits = 0;       // After a block: consumed, by this call or an earlier one.
+    const char* error = nullptr;  // Set if the data is invalid.
   };
 
   explicit Inflater(bool gzip);

@@ -153,12 +153,12 @@ bool ReadAhead::IsReady(Stream& stream) {
     const uint64_t limit = piece.range.limit;
     piece.done = true;
     stream.pieces_.pop_front();
-    if (guessed && position < limit && stream.division_) {
+    if (guessed && position < limit && stream.splits_) {
       for (const std::shared_ptr<Piece>& later : stream.pieces_) later->done = true;
       stream.pieces_.clear();
       stream.queued_bytes_ = 0;
       stream.planned_end_ = position;
-      PlanCutPiece(stream, /*is_last=*/true);
+      PlanSplitPiece(stream, /*is_last=*/true);
     } else if (guessed && position < limit) {
       stream.pieces_.push_front(std::make_shared<Piece>());
       stream.pieces_.front()->range = {position, limit};
@@ -199,8 +199,8 @@ void ReadAhead::Open(Stream& stream) {
               &opened = *stream.opening_]() -> Status {
                DATAOPS_RETURN_IF_ERROR(files->OpenTimed(request.path, *latency, &opened.file));
                if (request.check) DATAOPS_RETURN_IF_ERROR(request.check(*opened.file, *latency));
-               if (request.divide && !latency->slow())
-                 opened.division = request.divide(*opened.file);
+               if (request.find_splits && !latency->slow())
+                 opened.splits = request.find_splits(*opened.file);
                return {};
              });
     workers_.WakeAfter(*stream.opening_);
@@ -318,7 +318,7 @@ bool ReadAhead::MayScanAhead(const Stream& stream, bool active) {
   bool wanted = false;
   if (active) {
     const uint64_t most =
-        plain || stream.division_ ? depth() * PieceBytes(stream) : kInflateAheadBlocks * block;
+        plain || stream.splits_ ? depth() * PieceBytes(stream) : kInflateAheadBlocks * block;
     wanted = stream.queued_bytes_ < most && (readers == 1 || has_room);
   } else if (plain) {
     wanted = stream.queued_bytes_ == 0 && !IsSequential(stream) && has_room;
@@ -345,13 +345,13 @@ void ReadAhead::Detect(Stream& stream, Workers::Lock& lock) {
   stream.compression_ = compression;
   stream.delivered_end_ = stream.planned_end_ = stream.request_.range.begin;
   const ScanRange& requested = stream.request_.range;
-  const DivisionRef& division = stream.opening_->division;
-  const bool is_divided = division && compression != Compression::kNone &&
-                          requested.start == ScanRange::Start::kSlot &&
-                          requested.begin < division->cuts.back().begin;
-  stream.division_ = is_divided ? division : nullptr;
+  const ScanSplitsRef& splits = stream.opening_->splits;
+  const bool is_split = splits && compression != Compression::kNone &&
+                        requested.start == ScanRange::Start::kSlot &&
+                        requested.begin < splits->list.back().begin;
+  stream.splits_ = is_split ? splits : nullptr;
   PlanPiece(stream);
-  if (!is_divided) {
+  if (!is_split) {
     stream.pieces_.back()->range.start = requested.start;
     stream.pieces_.back()->range.from = requested.from;
     if (requested.from) stream.prefetcher_->SkipTo(requested.from->file_offset);
@@ -360,13 +360,13 @@ void ReadAhead::Detect(Stream& stream, Workers::Lock& lock) {
 }
 
 uint64_t ReadAhead::PieceBytes(const Stream& stream) const {
-  if (stream.division_) return stream.planning_end() / (stream.division_->cuts.size() - 1);
+  if (stream.splits_) return stream.planning_end() / (stream.splits_->list.size() - 1);
   return std::max<uint64_t>(
       block_bytes(), std::min(kLongestPiece, kRecordsPerPiece * stream.typical_record_bytes_));
 }
 
 void ReadAhead::PlanPiece(Stream& stream) {
-  if (stream.division_) return PlanCutPiece(stream, IsSequential(stream) && stream.pieces_.empty());
+  if (stream.splits_) return PlanSplitPiece(stream, IsSequential(stream) && stream.pieces_.empty());
   ScanRange& range = stream.pieces_.emplace_back(std::make_shared<Piece>())->range;
   range.begin = std::max(stream.planned_end_, stream.delivered_end_);
   if (range.begin > stream.delivered_end_ || stream.pieces_.size() > 1)
@@ -378,23 +378,24 @@ void ReadAhead::PlanPiece(Stream& stream) {
 }
 
 // The last piece takes all the rest of the file.
-void ReadAhead::PlanCutPiece(Stream& stream, bool is_last) {
-  const std::vector<Division::Cut>& cuts = stream.division_->cuts;
+void ReadAhead::PlanSplitPiece(Stream& stream, bool is_last) {
+  const std::vector<ScanSplits::Split>& list = stream.splits_->list;
   const uint64_t begin = std::max(stream.planned_end_, stream.delivered_end_);
-  const auto next = std::partition_point(
-      cuts.begin(), cuts.end(), [&](const Division::Cut& cut) { return cut.begin <= begin; });
+  const auto next =
+      std::partition_point(list.begin(), list.end(),
+                           [&](const ScanSplits::Split& split) { return split.begin <= begin; });
   const auto piece = std::make_shared<Piece>();
-  piece->division = stream.division_;
+  piece->splits = stream.splits_;
   piece->range.begin = begin;
-  piece->range.from = {stream.division_, &next[-1].point};
+  piece->range.from = {stream.splits_, &next[-1].point};
   stream.pieces_.push_back(piece);
   if (is_last) {
     stream.prefetcher_->SkipTo(piece->range.from->file_offset);
-    stream.division_ = nullptr;
+    stream.splits_ = nullptr;
     return;
   }
   piece->range.start = ScanRange::Start::kIndexed;
-  piece->range.to = {stream.division_, &next->point};
+  piece->range.to = {stream.splits_, &next->point};
   stream.planned_end_ = piece->range.limit = next->begin;
 }
 
@@ -407,9 +408,9 @@ void ReadAhead::Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock
   Status status = workers_.Unlocked(lock, [&]() -> Status {
     if (!piece->scanner) {
       ScanRange range = piece->range;
-      if (piece->division) range.from = piece->division->with_window(*range.from);
+      if (piece->splits) range.from = piece->splits->with_window(*range.from);
       // The last piece can start with the file instead, which is slow but happens once.
-      if (piece->division && !range.from && piece->guessed()) return {};
+      if (piece->splits && !range.from && piece->guessed()) return {};
       piece->scanner.emplace(stream.file_, ReaderFor(stream, piece->guessed()), stream.compression_,
                              options, range);
     }

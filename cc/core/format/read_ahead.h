@@ -4,7 +4,7 @@
 // each from the first header found in it. A piece is used only if it starts exactly where the
 // previous one ended, and is scanned again from there otherwise, so the result is always that of
 // one sequential scan. While storage is slow, one piece follows another, and the file's Prefetcher
-// fetches ahead of them. A compressed file is cut only where its Division says, and its rest is one
+// fetches ahead of them. A compressed file is cut only at its ScanSplits, and its rest is one
 // piece once anything has been irregular or slow. Spare threads inflate the files that come next.
 #ifndef CC_CORE_FORMAT_READ_AHEAD_H_
 #define CC_CORE_FORMAT_READ_AHEAD_H_
@@ -36,7 +36,7 @@ struct FileRequest {
   std::function<Status(const File&, const LatencyEstimator&)> check = nullptr;
   bool is_sampled = false;
   // Optional, for a compressed file. It runs aside too, and may give null.
-  std::function<DivisionRef(const File&)> divide = nullptr;
+  std::function<ScanSplitsRef(const File&)> find_splits = nullptr;
 };
 
 class ReadAhead {
@@ -60,7 +60,7 @@ class ReadAhead {
     // Where pieces must be planned up to. The one piece of a compressed file needs no successor.
     uint64_t planning_end() const {
       if (compression_ == Compression::kNone) return file_->size();
-      return division_ ? division_->cuts.back().begin : 0;
+      return splits_ ? splits_->list.back().begin : 0;
     }
 
     FileRequest request_;
@@ -73,7 +73,7 @@ class ReadAhead {
     std::shared_ptr<Prefetcher> prefetcher_;
     std::shared_ptr<Sampler> sampler_;
     Compression compression_ = Compression::kNone;
-    DivisionRef division_;
+    ScanSplitsRef splits_;
     std::deque<std::shared_ptr<Piece>> pieces_;
     uint64_t delivered_end_ = 0;
     uint64_t planned_end_ = 0;  // The next piece begins here.
@@ -104,19 +104,19 @@ class ReadAhead {
  private:
   struct Opening : Operation {
     FileRef file;
-    DivisionRef division;
+    ScanSplitsRef splits;
   };
 
   struct Piece {
     ScanRange range;
-    DivisionRef division;  // If set, range.from still lacks its window.
+    ScanSplitsRef splits;  // If set, range.from still lacks its window.
     std::optional<Scanner> scanner;
     std::deque<Chunk> chunks;
     Status error;
     bool busy = false;
     bool done = false;
 
-    bool guessed() const { return range.is_tentative(); }
+    bool guessed() const { return range.is_speculative(); }
   };
 
   Status Take(Stream& stream, Chunk* chunk);
@@ -132,7 +132,7 @@ class ReadAhead {
   bool MayScanAhead(const Stream& stream, bool active);
   void Detect(Stream& stream, Workers::Lock& lock);
   void PlanPiece(Stream& stream);
-  void PlanCutPiece(Stream& stream, bool is_last);
+  void PlanSplitPiece(Stream& stream, bool is_last);
   void Scan(Stream& stream, std::shared_ptr<Piece> piece, Workers::Lock& lock);
   void AwaitPrefetcher(Stream& stream);
   ReadBytes ReaderFor(const Stream& stream, bool guessed) const;

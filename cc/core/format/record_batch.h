@@ -1,4 +1,4 @@
-// Records on their way from a reader to its caller.
+// The records that a reader hands to its caller, as views of the blocks that it read.
 #ifndef CC_CORE_FORMAT_RECORD_BATCH_H_
 #define CC_CORE_FORMAT_RECORD_BATCH_H_
 

@@ -12,15 +12,15 @@ ScanBuffer::ScanBuffer(uint64_t file_size, ReadBytes read, Compression compressi
       block_bytes_(options.block_bytes),
       to_(std::move(to)) {
   if (compression == Compression::kNone) return;
-  stream_ = std::make_unique<InflateStream>(
+  stream_ = std::make_unique<Decompressor>(
       file_size, read_, compression, DecoderOptions{options.max_record_bytes, options.finds_points},
       block_bytes_ / 2, from ? *from : RestartPoint());
   begin_ = end_ = from ? from->stream_offset : 0;
 }
 
 Status ScanBuffer::Fill(uint64_t keep, uint64_t wanted, uint64_t ahead) {
-  if (end_ >= wanted || starved()) return {};
-  return compressed() ? FillInflated(std::min(keep, end_), std::max(wanted, ahead))
+  if (end_ >= wanted || exhausted()) return {};
+  return compressed() ? FillDecompressed(std::min(keep, end_), std::max(wanted, ahead))
                       : FillPlain(keep, wanted, ahead);
 }
 
@@ -43,24 +43,24 @@ Status ScanBuffer::FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead) {
   return {};
 }
 
-Status ScanBuffer::FillInflated(uint64_t keep, uint64_t goal) {
-  // Growing by doubling means that only bytes which really arrive, not a length, size the block.
+Status ScanBuffer::FillDecompressed(uint64_t keep, uint64_t goal) {
+  // It grows by doubling, so that a forged length cannot make it allocate more than arrives.
   if (room() == 0) MoveToNewBlock(keep, std::max<uint64_t>(block_bytes_, 2 * (end_ - keep)));
-  InflateStream::Piece piece;
+  Decompressor::Output output;
   char* const out = block_->data() + (end_ - begin_);
-  // Behind its point, a range needs only the rest of one record.
+  // After its last point, a range needs only the rest of one record.
   const size_t count = std::min({room(), block_bytes_, to_ ? goal - end_ : block_bytes_});
   DATAOPS_RETURN_IF_ERROR(
       to_ && end_ < to_->stream_offset
-          ? stream_->ReadTowards(*to_, to_->stream_offset - end_, out, count, &piece)
-          : stream_->Read(out, count, &piece));
-  if (piece.starts_member) member_begin_ = end_;
-  for (RestartPoint& point : piece.points)
+          ? stream_->ReadTowards(*to_, to_->stream_offset - end_, out, count, &output)
+          : stream_->Read(out, count, &output));
+  if (output.starts_member) member_begin_ = end_;
+  for (RestartPoint& point : output.points)
     points_.emplace_back(std::move(point)).stream_offset += end_;
-  end_ += piece.size;
-  ended_ = piece.ends_file;
-  fault_ = std::move(piece.fault);
-  corrupt_ = piece.corrupt;
+  end_ += output.size;
+  ended_ = output.ends_file;
+  fault_ = std::move(output.fault);
+  corrupt_ = output.corrupt;
   return {};
 }
 
@@ -77,7 +77,7 @@ uint32_t ScanBuffer::OverlappingCrc(uint64_t begin, uint64_t end) {
 }
 
 uint64_t ScanBuffer::limit() const {
-  return starved() ? end_ : compressed() ? end_ + 2 * kImpossibleLength : file_size_;
+  return exhausted() ? end_ : compressed() ? end_ + 2 * kImpossibleLength : file_size_;
 }
 
 void ScanBuffer::Restart(uint64_t offset) {

@@ -1,4 +1,5 @@
-// A sliding window over the uncompressed bytes of a file. Offsets count those bytes.
+// The Scanner's sliding buffer over a file, which hides whether the file is compressed. All offsets
+// count uncompressed bytes.
 #ifndef CC_CORE_FORMAT_SCAN_BUFFER_H_
 #define CC_CORE_FORMAT_SCAN_BUFFER_H_
 
@@ -9,8 +10,8 @@
 
 #include "cc/core/base/block.h"
 #include "cc/core/base/crc32c.h"
+#include "cc/core/format/decompressor.h"
 #include "cc/core/format/framing.h"
-#include "cc/core/format/inflate_stream.h"
 
 namespace dataops {
 
@@ -37,23 +38,23 @@ class ScanBuffer {
   uint32_t OverlappingCrc(uint64_t begin, uint64_t end);
 
   bool compressed() const { return stream_ != nullptr; }
-  // No byte continues the ones held: the data ends at end(), or breaks off with fault().
-  bool starved() const { return ended_ || !fault_.empty(); }
+  // Whether no more bytes can be added: the data ends at end(), or breaks off with fault().
+  bool exhausted() const { return ended_ || !fault_.empty(); }
   bool ended() const { return ended_; }
   const std::string& fault() const { return fault_; }
   bool member_is_corrupt() const { return corrupt_ && !fault_.empty(); }
-  // Where the bytes that are still to come must end. Unknown, so unlimited, while inflating.
+  // The offset at which the data ends at the latest. While decompressing it is unknown, so huge.
   uint64_t limit() const;
   // Where the latest member began.
   uint64_t member_begin() const { return member_begin_; }
   // Drops what is held and the fault. Whatever comes next is numbered from `offset`.
   void Restart(uint64_t offset);
-  // Those that were found, until the caller takes them.
+  // The restart points that were found, until the caller takes them.
   std::vector<RestartPoint>& points() { return points_; }
 
  private:
   Status FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead);
-  Status FillInflated(uint64_t keep, uint64_t goal);
+  Status FillDecompressed(uint64_t keep, uint64_t goal);
   void MoveToNewBlock(uint64_t keep, size_t capacity);
   size_t room() const { return block_ ? block_->capacity() - (end_ - begin_) : 0; }
 
@@ -61,7 +62,7 @@ class ScanBuffer {
   const ReadBytes read_;
   const size_t block_bytes_;
   const RestartPointRef to_;
-  std::unique_ptr<InflateStream> stream_;
+  std::unique_ptr<Decompressor> stream_;
   BlockRef block_;  // Holds [begin_, end_).
   uint64_t begin_ = 0;
   uint64_t end_ = 0;

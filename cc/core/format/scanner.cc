@@ -30,8 +30,8 @@ Status Scanner::Next(Chunk* chunk) {
   Status status;
   const Status memory = CatchOutOfMemory([&] {
     status = Advance(chunk);
-    done_ |= range_.is_tentative() && damage_;
-    HandOverPoints(chunk);
+    done_ |= range_.is_speculative() && damage_;
+    MovePointsTo(chunk);
     return Status();
   });
   if (memory.ok()) return status;
@@ -50,19 +50,19 @@ Status Scanner::Advance(Chunk* chunk) {
     Search(chunk);
     return {};
   }
-  if (position_ > buffer_.end()) return PassGap();
+  if (position_ > buffer_.end()) return SkipGap();
   if (!started_ && range_.start == ScanRange::Start::kGuess) GuessStart();
   started_ = true;
   if (done_) return {};
   TakeRecords(chunk);
   if (buffer_.member_is_corrupt() && DropRepeats(chunk)) return {};
-  ExamineObstacle(chunk);
+  DiagnoseFailure(chunk);
   done_ |= range_.start == ScanRange::Start::kGuess && wanted_ - position_ > kLongestGuessedRecord;
   return {};
 }
 
 // With no slot between them, only the last point is of use. A long search passes many.
-void Scanner::HandOverPoints(Chunk* chunk) {
+void Scanner::MovePointsTo(Chunk* chunk) {
   std::vector<RestartPoint>& points = buffer_.points();
   auto end = std::find_if(points.begin(), points.end(),
                           [&](const auto& point) { return point.stream_offset > position_; });
@@ -117,7 +117,7 @@ void Scanner::TakeRecords(Chunk* chunk) {
   if (is_suspect) TerminateInACopy(chunk);
 }
 
-// Suspect bytes are part of running checksums, so they must stay as they are.
+// Bytes before suspect_end_ are part of running checksums, so they must stay as they are.
 void Scanner::TerminateInACopy(Chunk* chunk) const {
   const char* const original = buffer_.At(chunk->begin);
   chunk->block = std::make_shared<Block>(chunk->end - chunk->begin);
@@ -138,12 +138,12 @@ bool Scanner::DropRepeats(Chunk* chunk) {
   if (repeat == records.end()) return false;
   chunk->end = position_ = chunk->begin + (repeat->data() - records.front().data());
   records.erase(repeat, records.end());
-  LoseTrack(buffer_.fault(), position_);
+  StartResync(buffer_.fault(), position_);
   return true;
 }
 
 // Finds out why no record could be taken at position_.
-void Scanner::ExamineObstacle(Chunk* chunk) {
+void Scanner::DiagnoseFailure(Chunk* chunk) {
   const uint64_t held = buffer_.end() - position_;
   const std::string& fault = buffer_.fault();
   wanted_ = position_ + kHeaderBytes;
@@ -152,47 +152,47 @@ void Scanner::ExamineObstacle(Chunk* chunk) {
     return;
   }
   if (held < kHeaderBytes) {
-    if (!buffer_.starved()) return;
-    return LoseTrack(fault.empty()
-                         ? Concat("truncated: the data ends ", held, " bytes into a record header")
-                         : fault,
-                     buffer_.end());
+    if (!buffer_.exhausted()) return;
+    return StartResync(
+        fault.empty() ? Concat("truncated: the data ends ", held, " bytes into a record header")
+                      : fault,
+        buffer_.end());
   }
   const char* const record = buffer_.At(position_);
-  if (!HeaderIsIntact(record)) return LoseTrack(kBadHeader, position_ + 1);
+  if (!HeaderIsIntact(record)) return StartResync(kBadHeader, position_ + 1);
 
   const uint64_t length = PayloadLength(record);
   const uint64_t end = position_ + kFramingBytes + length;
   if (length >= kImpossibleLength || end > buffer_.limit()) {
-    return LoseTrack(fault.empty() ? Concat("truncated: its length of ", length,
-                                            " bytes reaches past the end of the data")
-                                   : fault,
-                     position_ + kHeaderBytes);
+    return StartResync(fault.empty() ? Concat("truncated: its length of ", length,
+                                              " bytes reaches past the end of the data")
+                                     : fault,
+                       position_ + kHeaderBytes);
   }
   if (length > options_.max_record_bytes) {
-    return LoseRecord(end, TooLong(length, options_.max_record_bytes), chunk);
+    return SkipRecord(end, TooLong(length, options_.max_record_bytes), chunk);
   }
   wanted_ = end;
   if (end > buffer_.end()) return;
 
   // The payload is bad. Its length can be believed only if a header follows: bytes may be missing.
   wanted_ = end + kHeaderBytes;
-  if (wanted_ > buffer_.end() && !buffer_.starved()) return;
+  if (wanted_ > buffer_.end() && !buffer_.exhausted()) return;
   std::string cause = BadPayload(ChecksumAt(position_), StoredChecksum(record));
   suspect_end_ = std::max(suspect_end_, end);
   if (end == buffer_.end() || (wanted_ <= buffer_.end() && HeaderIsIntact(buffer_.At(end)))) {
-    return LoseRecord(end, std::move(cause), chunk);
+    return SkipRecord(end, std::move(cause), chunk);
   }
-  LoseTrack(std::move(cause), position_ + kHeaderBytes);
+  StartResync(std::move(cause), position_ + kHeaderBytes);
 }
 
 // The bytes up to position_ are unwanted: they precede the range, or belong to an overlong record.
-Status Scanner::PassGap() {
-  if (!buffer_.starved()) return {};
+Status Scanner::SkipGap() {
+  if (!buffer_.exhausted()) return {};
   if (!buffer_.fault().empty()) {
     const std::string fault = buffer_.fault();
     buffer_.Restart(position_);
-    LoseTrack(fault, position_);
+    StartResync(fault, position_);
     return {};
   }
   done_ = true;
@@ -201,19 +201,19 @@ Status Scanner::PassGap() {
                " is past the end of the data (", buffer_.end(), " bytes); check byte_offsets");
 }
 
-void Scanner::LoseRecord(uint64_t end, std::string cause, Chunk* chunk) {
+void Scanner::SkipRecord(uint64_t end, std::string cause, Chunk* chunk) {
   chunk->damage = Damage{position_, end, std::move(cause), /*is_one_record=*/true};
   chunk->end = position_ = end;
   wanted_ = end + kHeaderBytes;
 }
 
-void Scanner::LoseTrack(std::string cause, uint64_t search_from) {
+void Scanner::StartResync(std::string cause, uint64_t search_from) {
   const uint64_t held = buffer_.end() - position_;
   if (held > 0 && (held < kHeaderBytes || !HeaderIsIntact(buffer_.At(position_)))) {
     if (position_ == 0) {
       has_no_start_ = cause == kBadHeader || !buffer_.compressed() || buffer_.fault().empty();
-      foreign_ = GuessForeignFormat({buffer_.At(0), std::min<uint64_t>(held, kHeadBytes)},
-                                    buffer_.limit());
+      other_format_ =
+          GuessOtherFormat({buffer_.At(0), std::min<uint64_t>(held, kHeadBytes)}, buffer_.limit());
     } else if (position_ == range_.begin && range_.start == ScanRange::Start::kUserOffset) {
       cause = "no record starts at this byte offset: byte_offsets is wrong, or the header corrupt";
     }
@@ -226,21 +226,23 @@ void Scanner::LoseTrack(std::string cause, uint64_t search_from) {
 }
 
 void Scanner::Search(Chunk* chunk) {
-  if (foreign_ && foreign_->is_codec && !buffer_.compressed()) return EndAtLastByte(chunk);
+  if (other_format_ && other_format_->is_codec && !buffer_.compressed())
+    return EndAtLastByte(chunk);
   if (awaits_member_) {
     awaits_member_ = buffer_.member_begin() <= damage_->begin;
     position_ = awaits_member_ ? buffer_.end() : std::max(position_, buffer_.member_begin());
     wanted_ = position_ + kHeaderBytes;
   }
   if (!awaits_member_ && FindRecord()) return EndDamage(position_, chunk);
-  if (!buffer_.starved()) return;
+  if (!buffer_.exhausted()) return;
 
   const std::string fault = buffer_.fault();
   if (awaits_member_ && damage_->cause.find(fault) == std::string::npos) {
     damage_->cause += "; " + fault;
   }
-  // A decoder that has lost its way repeats the most frequent bytes, which may well be letters.
-  if (awaits_member_ && !fault.empty() && foreign_ && !foreign_->has_signature) foreign_.reset();
+  // A decoder with a corrupt table repeats the most frequent bytes, which may well be letters.
+  if (awaits_member_ && !fault.empty() && other_format_ && !other_format_->has_signature)
+    other_format_.reset();
   position_ = buffer_.end();
   wanted_ = position_ + kHeaderBytes;
   if (!buffer_.ended()) {
@@ -251,9 +253,9 @@ void Scanner::Search(Chunk* chunk) {
 }
 
 void Scanner::EndAtLastByte(Chunk* chunk) {
-  if (has_no_start_ && foreign_) {
-    damage_->cause = Concat("this is not a TFRecord file: it looks like ", foreign_->name);
-    damage_->is_foreign = true;
+  if (has_no_start_ && other_format_) {
+    damage_->cause = Concat("this is not a TFRecord file: it looks like ", other_format_->name);
+    damage_->is_other_format = true;
   } else if (has_no_start_) {
     damage_->cause +=
         ", and no record follows: this is not a TFRecord file, or nothing is left of it";
@@ -262,7 +264,7 @@ void Scanner::EndAtLastByte(Chunk* chunk) {
   EndDamage(buffer_.compressed() ? position_ : file_->size(), chunk);
 }
 
-// Moves to the next place where both checksums hold, or else as far as the bytes held allow.
+// Moves to the next offset where both checksums hold, or else as far as the buffer allows.
 bool Scanner::FindRecord() {
   const uint64_t end = buffer_.end();
   for (; end - position_ >= kHeaderBytes; ++position_) {
@@ -288,7 +290,7 @@ void Scanner::EndDamage(uint64_t end, Chunk* chunk) {
   chunk->end = damage_->end = end;
   chunk->damage.swap(damage_);
   has_no_start_ = false;
-  foreign_.reset();
+  other_format_.reset();
 }
 
 inline uint32_t Scanner::ChecksumAt(uint64_t offset) {

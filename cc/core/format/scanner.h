@@ -1,4 +1,9 @@
-// The one record reader: frames and checks the records of a file, and finds its way past damage.
+// Splits a file's bytes into records, checks their CRCs, and resynchronises after damage. ReadAhead
+// runs Scanners for every sequential read, and a Gatherer runs one to explain damage.
+//
+// Take records of 100 bytes at 0, 100 and 200. If the second has a bad payload, its length still
+// leads to 200. If it has a bad header, each offset from 101 on is tried until both CRCs hold, at
+// 200. Either way the slots are a record, the damage [100, 200) and a record.
 #ifndef CC_CORE_FORMAT_SCANNER_H_
 #define CC_CORE_FORMAT_SCANNER_H_
 
@@ -9,8 +14,8 @@
 #include <vector>
 
 #include "cc/core/format/damage.h"
-#include "cc/core/format/foreign.h"
 #include "cc/core/format/framing.h"
+#include "cc/core/format/other_formats.h"
 #include "cc/core/format/scan_buffer.h"
 
 namespace dataops {
@@ -26,10 +31,10 @@ struct ScanRange {
   uint64_t begin = 0;
   uint64_t limit = std::numeric_limits<uint64_t>::max();
   Start start = Start::kSlot;
-  RestartPointRef from = nullptr;  // Where to begin inflating, if not at the start of the file.
-  RestartPointRef to = nullptr;    // With kIndexed: the last point that is not behind `limit`.
+  RestartPointRef from = nullptr;  // Where to begin decompressing, if not at the start.
+  RestartPointRef to = nullptr;    // With kIndexed: the last point at or before `limit`.
 
-  bool is_tentative() const { return start == Start::kGuess || start == Start::kIndexed; }
+  bool is_speculative() const { return start == Start::kGuess || start == Start::kIndexed; }
 };
 
 // Consecutive slots that cover [begin, end): intact records, then at most one damaged range.
@@ -56,15 +61,15 @@ class Scanner {
 
  private:
   Status Advance(Chunk* chunk);
-  void HandOverPoints(Chunk* chunk);
+  void MovePointsTo(Chunk* chunk);
   void GuessStart();
   void TakeRecords(Chunk* chunk);
   void TerminateInACopy(Chunk* chunk) const;
   bool DropRepeats(Chunk* chunk);
-  void ExamineObstacle(Chunk* chunk);
-  Status PassGap();
-  void LoseRecord(uint64_t end, std::string cause, Chunk* chunk);
-  void LoseTrack(std::string cause, uint64_t search_from);
+  void DiagnoseFailure(Chunk* chunk);
+  Status SkipGap();
+  void SkipRecord(uint64_t end, std::string cause, Chunk* chunk);
+  void StartResync(std::string cause, uint64_t search_from);
   void Search(Chunk* chunk);
   bool FindRecord();
   void EndAtLastByte(Chunk* chunk);
@@ -75,7 +80,7 @@ class Scanner {
   const ScanOptions options_;
   const ScanRange range_;
   ScanBuffer buffer_;
-  uint64_t position_;  // The next slot; while damage_ is set, the next place to try.
+  uint64_t position_;  // The next slot; while damage_ is set, the next offset to try.
   uint64_t wanted_;    // The next step needs the bytes up to here.
   bool started_ = false;
   bool done_ = false;
@@ -83,7 +88,7 @@ class Scanner {
   bool awaits_member_ = false;    // The search starts with the next compressed member.
   uint64_t suspect_end_ = 0;      // Bytes before this have been part of a failed checksum.
   bool has_no_start_ = false;     // The data begins with no header, and no record has been found.
-  std::optional<ForeignFormat> foreign_;  // What it begins like instead.
+  std::optional<OtherFormat> other_format_;  // The format that its start suggests.
 };
 
 }  // namespace dataops

@@ -31,14 +31,14 @@ class ZstdDecoder final : public Decoder {
     Progress progress{static_cast<ptrdiff_t>(input.pos), output.pos};
     progress.paused = !in.empty() && output.pos < room;
     progress.member_ended = result == 0;
-    if (ZSTD_isError(result)) progress.complaint = Complaint(result);
+    if (ZSTD_isError(result)) progress.error = ErrorText(result);
     return progress;
   }
 
   size_t held() const override { return ZSTD_sizeof_DCtx(context_.get()); }
 
  private:
-  static const char* Complaint(size_t result) {
+  static const char* ErrorText(size_t result) {
     switch (ZSTD_getErrorCode(result)) {
       case ZSTD_error_memory_allocation:
         throw std::bad_alloc();

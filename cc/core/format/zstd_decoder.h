@@ -1,4 +1,4 @@
-// zstd frames, skippable ones included.
+// The Decoder for zstd frames, skippable ones included.
 #ifndef CC_CORE_FORMAT_ZSTD_DECODER_H_
 #define CC_CORE_FORMAT_ZSTD_DECODER_H_
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <utility>
 
-#include "cc/core/index/survey.h"
+#include "cc/core/index/indexing.h"
 
 namespace dataops {
 
@@ -24,7 +24,7 @@ Catalog::OpeningRef Catalog::Open(size_t file) {
   Entry& entry = entries_[file];
   const std::lock_guard lock(mutex_);
   if (const OpeningRef known = entry.opening; known && (!known->done() || known->status().ok())) {
-    Adopt(file);
+    CollectOpened(file);
     return known;
   }
   const auto opening = std::make_shared<Opening>();
@@ -37,7 +37,7 @@ Catalog::OpeningRef Catalog::Open(size_t file) {
                  store->files()->OpenTimed(manifest->path(file), *latency, &opened.file));
              if (needs_index)
                DATAOPS_RETURN_IF_ERROR(store->Load(*opened.file, summary, &opened.index));
-             // An index that was found by the file's stamp says all that a check would.
+             // An index found by the file's metadata hash makes the slow check needless.
              const bool is_known = opened.index && latency->slow() && store->options().may_build;
              return !is_known ? store->Check(*opened.file, *latency, summary.fingerprint)
                               : Status();
@@ -46,8 +46,8 @@ Catalog::OpeningRef Catalog::Open(size_t file) {
   return entry.opening = opening;
 }
 
-// Takes over what has been opened, if that is done. Needs the lock.
-void Catalog::Adopt(size_t file) {
+// Keeps the index of a finished opening, and closes the oldest costly file. Needs the lock.
+void Catalog::CollectOpened(size_t file) {
   constexpr size_t kMostCostly = 4;
   Entry& entry = entries_[file];
   if (!entry.opening || !entry.opening->done() || !entry.opening->status().ok()) return;
@@ -77,7 +77,7 @@ Status Catalog::CheckAll(const Cancelled& cancelled) {
 
 IndexRef Catalog::KnownIndex(size_t file) {
   const std::lock_guard lock(mutex_);
-  Adopt(file);
+  CollectOpened(file);
   return entries_[file].index;
 }
 
@@ -103,7 +103,7 @@ Status Catalog::ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* 
   std::unique_lock loading(entry.loading, std::defer_lock);
   DATAOPS_RETURN_IF_ERROR(LockUnlessCancelled(loading, cancelled));
   std::unique_lock lock(mutex_);
-  Adopt(file);
+  CollectOpened(file);
   if (entry.index && entry.index != *index) {
     *index = entry.index;
     return {};
@@ -130,7 +130,7 @@ Status Catalog::LoadOrBuildIndex(size_t file, const File& opened, const Cancelle
     // The path may lead to a new copy of the file, whose index has another name.
     FileRef current;
     DATAOPS_RETURN_IF_ERROR(store_->files()->Open(opened.path(), &current));
-    if (current->stamp() != opened.stamp()) {
+    if (current->metadata_hash() != opened.metadata_hash()) {
       DATAOPS_RETURN_IF_ERROR(store_->Check(*current, *latency_, summary.fingerprint));
       DATAOPS_RETURN_IF_ERROR(store_->Load(*current, summary, &stored));
     }
@@ -165,7 +165,8 @@ Status Catalog::BuildIndex(size_t file, const Cancelled& cancelled, IndexRef* in
     if (store_->options().may_build) store_->options().warn(Concat("Indexing ", path));
     std::vector<FileSummary::Row> rows;
     FileRef indexed;
-    DATAOPS_RETURN_IF_ERROR(Survey(*store_, {path}, SurveyDepth::kBuild, false, cancelled, &rows));
+    DATAOPS_RETURN_IF_ERROR(
+        IndexFiles(*store_, {path}, IndexMode::kBuild, false, cancelled, &rows));
     DATAOPS_RETURN_IF_ERROR(store_->files()->Open(path, &indexed));
     DATAOPS_RETURN_IF_ERROR(store_->Load(*indexed, summary, &built));
   }
@@ -175,16 +176,16 @@ Status Catalog::BuildIndex(size_t file, const Cancelled& cancelled, IndexRef* in
   return {};
 }
 
-Status Catalog::GainPoints(size_t file, uint64_t from, uint64_t to, const Cancelled& cancelled,
-                           IndexRef* index) {
+Status Catalog::AddPointsIfNeeded(size_t file, uint64_t from, uint64_t to,
+                                  const Cancelled& cancelled, IndexRef* index) {
   if (!(*index)->header().lacks_points()) return {};
-  // Nothing but a point leads past a broken member.
+  // Only a restart point leads past a broken member.
   const bool is_needed = (*index)->header().summary.damaged > 0 ||
-                         (store_->options().may_build && to > from + kFarToInflate);
+                         (store_->options().may_build && to > from + kLongSeekBytes);
   if (!is_needed) return {};
-  if (entries_[file].sought_points) return IndexOf(file, cancelled, index);
+  if (entries_[file].tried_adding_points) return IndexOf(file, cancelled, index);
   DATAOPS_RETURN_IF_ERROR(ReplaceIndex(file, cancelled, index));
-  entries_[file].sought_points = true;
+  entries_[file].tried_adding_points = true;
   return {};
 }
 
@@ -192,7 +193,7 @@ Status Catalog::FindPoint(size_t file, uint64_t from, uint64_t to, const Cancell
                           RestartPointRef* point) {
   IndexRef index;
   DATAOPS_RETURN_IF_ERROR(IndexOf(file, cancelled, &index));
-  DATAOPS_RETURN_IF_ERROR(GainPoints(file, from, to, cancelled, &index));
+  DATAOPS_RETURN_IF_ERROR(AddPointsIfNeeded(file, from, to, cancelled, &index));
   return WithIndex(file, cancelled, [&](const Index& current) {
     const PointTable::Entry& entry = current.points().AtOrBefore(to);
     const auto found =

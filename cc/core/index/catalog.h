@@ -1,4 +1,7 @@
-// Opens the files of a manifest and their indexes on demand. Thread-safe.
+// One reader's view of a dataset: it opens each file of a Manifest when that is first needed,
+// checks that it is still the indexed file, and keeps it open with its index. An index that is
+// missing or invalid is loaded again or rebuilt here. The Loader, RecordSource and a seeking
+// RecordReader each own one, and their Gatherers ask it where slots lie. Thread-safe.
 #ifndef CC_CORE_INDEX_CATALOG_H_
 #define CC_CORE_INDEX_CATALOG_H_
 
@@ -19,10 +22,10 @@ class Catalog {
   // How often one read replaces an index that fails: the stored one may be invalid too.
   static constexpr int kMostReplacements = 2;
 
-  // It fails if the file is not the one in the manifest.
+  // The opening of one file. It fails if the file is not the one in the manifest.
   struct Opening : Operation {
     FileRef file;
-    IndexRef index;  // If there is one.
+    IndexRef index;  // Null if none is stored.
   };
   using OpeningRef = std::shared_ptr<Opening>;
 
@@ -33,13 +36,13 @@ class Catalog {
   const LatencyEstimatorRef& latency() const { return latency_; }
   CursorPool& cursors() { return cursors_; }
   DamageCauses& damage_causes() { return damage_causes_; }
-  uint64_t held() const { return cursors_.held(); }  // Bytes, by idle cursors.
+  uint64_t held() const { return cursors_.held(); }  // Bytes of memory in idle cursors.
 
   // Starts to open the file, unless that is under way or has succeeded.
   OpeningRef Open(size_t file);
-  // After a failed read, which a new handle may cure.
+  // Forgets the file after a failed read, so that the next Open makes a new handle.
   void Close(size_t file);
-  // Opens every file afresh.
+  // Fails if any file has changed since it was indexed.
   Status CheckAll(const Cancelled& cancelled);
 
   // The first slot that can be read from the last restart point at or before `slot`, both counted
@@ -51,19 +54,19 @@ class Catalog {
   // Null until the file has been opened. It never blocks.
   IndexRef KnownIndex(size_t file);
 
-  // The rest block if the file is not open yet, or if its index must be built.
+  // The calls below block if the file is not open yet, or if its index must be built.
   Status IndexOf(size_t file, const Cancelled& cancelled, IndexRef* index);
   // Replaces `index`, which is null or has proved invalid. It builds one only if the store has no
-  // other, or readers that share a folder would invalidate each other's for ever.
+  // other, or readers that share a folder would keep replacing each other's.
   Status ReplaceIndex(size_t file, const Cancelled& cancelled, IndexRef* index);
   // Replaces an index that lacks restart points, if they are needed to get from the uncompressed
   // offset `from` to `to`.
-  Status GainPoints(size_t file, uint64_t from, uint64_t to, const Cancelled& cancelled,
-                    IndexRef* index);
+  Status AddPointsIfNeeded(size_t file, uint64_t from, uint64_t to, const Cancelled& cancelled,
+                           IndexRef* index);
   // The last restart point in (from, to], or null.
   Status FindPoint(size_t file, uint64_t from, uint64_t to, const Cancelled& cancelled,
                    RestartPointRef* point);
-  // `slots` count from the start of `file`.
+  // Finds the byte range of each of `slots`, which count from the start of `file`.
   Status Locate(size_t file, const uint64_t* slots, size_t count, const Cancelled& cancelled,
                 Extent* extents);
   // The slot of `file` that starts at the byte `offset`, or the number of slots if that is its end.
@@ -72,13 +75,13 @@ class Catalog {
  private:
   struct Entry {
     OpeningRef opening;
-    bool is_counted = false;  // Among the costly ones.
+    bool is_counted = false;  // Whether it is in `costly_`.
     IndexRef index;
-    std::atomic<bool> sought_points = false;  // It is tried once.
-    std::timed_mutex loading;                 // Keeps two threads from building one index.
+    std::atomic<bool> tried_adding_points = false;
+    std::timed_mutex loading;  // Keeps two threads from building one index.
   };
 
-  void Adopt(size_t file);
+  void CollectOpened(size_t file);
   template <typename Use>
   Status WithIndex(size_t file, const Cancelled& cancelled, const Use& use);
   Status LoadOrBuildIndex(size_t file, const File& opened, const Cancelled& cancelled,

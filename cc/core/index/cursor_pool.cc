@@ -23,15 +23,15 @@ CursorPool::CursorRef CursorPool::Take(size_t file, uint64_t point, uint64_t off
   return taken;
 }
 
-void CursorPool::Keep(size_t file, CursorRef cursor, bool is_precious) {
+void CursorPool::Keep(size_t file, CursorRef cursor, bool is_far_from_points) {
   // Most cursors near a point are never taken again, since the next reader has begun already.
   constexpr ptrdiff_t kMostReplaceable = 16;
   constexpr size_t kMost = 256;
-  const auto is_replaceable = [](const Idle& idle) { return !idle.is_precious; };
+  const auto is_replaceable = [](const Idle& idle) { return !idle.is_far_from_points; };
   const uint64_t bytes = cursor->held();
   std::list<Idle> dropped;  // Freed without the lock.
   const std::lock_guard lock(mutex_);
-  idle_.push_back({file, std::move(cursor), is_precious, bytes});
+  idle_.push_back({file, std::move(cursor), is_far_from_points, bytes});
   held_ += bytes;
   while (idle_.size() > 1 &&
          (idle_.size() > kMost || held_ > LimitOf(Memory::kReadAhead) / 2 ||

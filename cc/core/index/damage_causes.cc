@@ -34,7 +34,7 @@ Status DamageCauses::ScanAround(Catalog& catalog, size_t file, const FileRef& op
     if (begin > offset) limit = std::min(limit, begin);
   }
   ScanRange range;
-  // A point at the very offset of some damage may lie behind its cause.
+  // A point at the very offset of some damage may lie after its cause.
   if (wanted_from > 0)
     DATAOPS_RETURN_IF_ERROR(catalog.FindPoint(file, 0, wanted_from - 1, cancelled, &range.from));
   const uint64_t first = range.from ? range.from->stream_offset + 1 : 0;

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "cc/core/base/stats.h"
-#include "cc/core/format/scanner.h"
+#include "cc/core/format/framing.h"
 
 namespace dataops {
 
@@ -17,17 +17,6 @@ constexpr uint64_t kRoundBytes = 256 << 10;
 bool IsIntact(const char* record, uint64_t size) {
   return PayloadLength(record) == size - kFramingBytes && HeaderIsIntact(record) &&
          PayloadChecksum(record) == StoredChecksum(record);
-}
-
-bool HasOnlyABadPayload(const char* record, uint64_t size) {
-  return PayloadLength(record) == size - kFramingBytes && HeaderIsIntact(record) &&
-         PayloadChecksum(record) != StoredChecksum(record);
-}
-
-std::string WhyNotIntact(const char* record, uint64_t size) {
-  if (!HeaderIsIntact(record)) return kBadHeader;
-  if (PayloadLength(record) != size - kFramingBytes) return "another record has taken its place";
-  return BadPayload(PayloadChecksum(record), StoredChecksum(record));
 }
 
 }  // namespace
@@ -45,7 +34,7 @@ Gatherer::Gatherer(Catalog& catalog, const std::vector<uint64_t>& slots, uint64_
   out_.batch.records.resize(rows_.size());
 }
 
-// Shuffled slots are spread evenly, so dealing them into buckets leaves little to compare.
+// A bucket sort: shuffled slots are spread evenly, so each bucket holds about one.
 void Gatherer::SortRows(const std::vector<uint64_t>& slots) {
   std::iota(rows_.begin(), rows_.end(), 0);
   if (std::is_sorted(slots.begin(), slots.end())) return;
@@ -76,7 +65,7 @@ Gatherer::Part Gatherer::PartFrom(size_t begin) {
   return part;
 }
 
-// What was started last tends to end last, so awaiting that takes the fewest steps.
+// The last read to start tends to end last, so waiting for that one takes the fewest steps.
 Status Gatherer::Step(const Cancelled& cancelled) {
   if (!is_reading_) {
     for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) {
@@ -86,7 +75,7 @@ Status Gatherer::Step(const Cancelled& cancelled) {
     DATAOPS_RETURN_IF_ERROR(PlanRuns(cancelled));
     DATAOPS_RETURN_IF_ERROR(ReadCached(cancelled));
   }
-  DATAOPS_RETURN_IF_ERROR(InflateLegs(cancelled));
+  DATAOPS_RETURN_IF_ERROR(DecompressGroups(cancelled));
   for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
     if (run->rest && IsInFlight(awaited_ = run->rest)) return Pending();
   }
@@ -95,7 +84,7 @@ Status Gatherer::Step(const Cancelled& cancelled) {
     if (runs_[run].rest)
       DATAOPS_RETURN_IF_ERROR(cancelled() ? CancelledError() : Check(run, cancelled));
   }
-  Conclude();
+  AddFileFailures();
   return {};
 }
 
@@ -131,11 +120,11 @@ Status Gatherer::PlanRuns(const Cancelled& cancelled) {
       if (IsWorthReading(part, i)) {
         AddToRuns(p, i, longest, widest_gap);
       } else {
-        DATAOPS_RETURN_IF_ERROR(plain ? Lose(part, i, cancelled)
-                                      : LoseCompressed(part, i, nullptr, cancelled));
+        DATAOPS_RETURN_IF_ERROR(plain ? ReportPlainDamage(part, i, cancelled)
+                                      : ReportCompressedDamage(part, i, nullptr, cancelled));
       }
     }
-    if (!plain && part.failure.ok()) part.failure = PlanLegs(part, first_run, cancelled);
+    if (!plain && part.failure.ok()) part.failure = PlanGroups(part, first_run, cancelled);
     if (part.failure.code() == Code::kCancelled) return part.failure;
   }
   uint64_t bytes = 0;
@@ -162,7 +151,7 @@ inline void Gatherer::AddToRuns(size_t part, size_t i, uint64_t longest, uint64_
   requests_.back().size = extent.end - requests_.back().offset;
 }
 
-Status Gatherer::PlanLegs(Part& part, size_t first_run, const Cancelled& cancelled) {
+Status Gatherer::PlanGroups(Part& part, size_t first_run, const Cancelled& cancelled) {
   IndexRef index;
   DATAOPS_RETURN_IF_ERROR(catalog_.IndexOf(part.file, cancelled, &index));
   const auto end_of = [&](size_t run) { return requests_[run].offset + requests_[run].size; };
@@ -172,9 +161,9 @@ Status Gatherer::PlanLegs(Part& part, size_t first_run, const Cancelled& cancell
       if (index->points().AtOrBefore(requests_[end].offset).point.stream_offset <= end_of(end - 1))
         continue;
     }
-    legs_.push_back({std::exchange(begin, end), end,
-                     std::make_unique<Inflation>(catalog_, part.file, part.opening->file, index,
-                                                 end_of(end - 1))});
+    groups_.push_back({std::exchange(begin, end), end,
+                       std::make_unique<CompressedReader>(catalog_, part.file, part.opening->file,
+                                                          index, end_of(end - 1))});
   }
   return {};
 }
@@ -193,7 +182,8 @@ Status Gatherer::ReadCached(const Cancelled& cancelled) {
            requests_[end].out - requests_[run].out + requests_[end].size <= kRoundBytes) {
       ++end;
     }
-    // Asking makes a disk start to read, which helps scattered reads but breaks up a sequence.
+    // Asking for cached bytes makes a disk start to read them, which helps scattered reads but
+    // breaks up a sequential one.
     if (end - run > 1 || !catalog_.latency()->slow())
       file->ReadCached(&requests_[run], end - run, *catalog_.latency());
     for (; run < end; ++run) {
@@ -208,54 +198,54 @@ Status Gatherer::ReadCached(const Cancelled& cancelled) {
   return {};
 }
 
-Status Gatherer::InflateLegs(const Cancelled& cancelled) {
+Status Gatherer::DecompressGroups(const Cancelled& cancelled) {
   constexpr size_t kMostWaiting = 16;
   size_t waiting = 0;
-  for (size_t i = first_leg_; i < legs_.size() && waiting < kMostWaiting; ++i) {
-    Leg& leg = legs_[i];
-    if (!leg.inflation) continue;
-    Part& part = parts_[runs_[leg.end - 1].part];
-    const Status status = part.failure.ok() ? Inflate(leg, cancelled) : part.failure;
+  for (size_t i = first_group_; i < groups_.size() && waiting < kMostWaiting; ++i) {
+    RunGroup& group = groups_[i];
+    if (!group.reader) continue;
+    Part& part = parts_[runs_[group.end - 1].part];
+    const Status status = part.failure.ok() ? Decompress(group, cancelled) : part.failure;
     if (status.code() == Code::kCancelled) return status;
     if (status.pending()) {
-      if (waiting++ == 0) awaited_ = legs_[first_leg_ = i].inflation->awaited();
+      if (waiting++ == 0) awaited_ = groups_[first_group_ = i].reader->awaited();
       continue;
     }
     if (status.ok()) {
-      leg.inflation->Finish();
+      group.reader->Finish();
     } else if (part.failure.ok()) {
       part.failure = status;
       catalog_.Close(part.file);
     }
-    leg.inflation = nullptr;
+    group.reader = nullptr;
   }
   return waiting > 0 ? Pending() : Status();
 }
 
-Status Gatherer::Inflate(Leg& leg, const Cancelled& cancelled) {
-  while (leg.begin < leg.end) {
-    Run& run = runs_[leg.begin];
-    ReadRequest& request = requests_[leg.begin];
+Status Gatherer::Decompress(RunGroup& group, const Cancelled& cancelled) {
+  while (group.begin < group.end) {
+    Run& run = runs_[group.begin];
+    ReadRequest& request = requests_[group.begin];
     Part& part = parts_[run.part];
-    DATAOPS_RETURN_IF_ERROR(leg.inflation->Read(cancelled, &request));
+    DATAOPS_RETURN_IF_ERROR(group.reader->Read(cancelled, &request));
     size_t i = run.begin;
     for (; i < run.end && extents_[i].end <= request.offset + request.read; ++i) {
       const char* const record = request.out + (extents_[i].begin - request.offset);
       if (extents_[i].damaged) {
-        DATAOPS_RETURN_IF_ERROR(LoseCompressed(part, i, record, cancelled));
+        DATAOPS_RETURN_IF_ERROR(ReportCompressedDamage(part, i, record, cancelled));
       } else if (!Accept(run, i, record)) {
-        Report(part, i, WhyNotIntact(record, Size(i)));
+        ReportChangedRecord(part, i, record);
       }
     }
     // A fault costs the records up to the next restart point, and counts as one damaged range.
-    const StreamCursor& cursor = leg.inflation->cursor();
+    const StreamCursor& cursor = group.reader->cursor();
     if (i == run.begin && extents_[i].damaged) {
-      DATAOPS_RETURN_IF_ERROR(LoseCompressed(part, i++, nullptr, cancelled));
+      DATAOPS_RETURN_IF_ERROR(ReportCompressedDamage(part, i++, nullptr, cancelled));
     } else if (i == run.begin) {
-      Report(part, i++, cursor.fault(), cursor.end());
+      AddLoss(part, i++, cursor.fault(), cursor.end());
     }
     if ((run.begin = i) == run.end) {
-      ++leg.begin;
+      ++group.begin;
     } else {
       const uint64_t passed = extents_[i].begin - request.offset;
       request = {extents_[i].begin, request.size - passed, request.out + passed,
@@ -282,78 +272,15 @@ inline Status Gatherer::Check(size_t number, const Cancelled& cancelled) {
   for (size_t i = run.begin; i < run.end; ++i) {
     const char* const record = request.out + (extents_[i].begin - request.offset);
     if (extents_[i].end <= end) {
-      if (!Accept(run, i, record)) DATAOPS_RETURN_IF_ERROR(Lose(part, i, cancelled));
+      if (!Accept(run, i, record)) DATAOPS_RETURN_IF_ERROR(ReportPlainDamage(part, i, cancelled));
     } else if (run.rest->status().ok()) {
-      Report(part, i, kShrank);
+      AddLoss(part, i, kShrank);
     } else if (part.failure.ok()) {
       part.failure = run.rest->status();
       catalog_.Close(part.file);
     }
   }
   return {};
-}
-
-// For a plain file. The scanner knows the causes. Damage is rare, so this may block.
-Status Gatherer::Lose(Part& part, size_t i, const Cancelled& cancelled) {
-  const FileRef& file = part.opening->file;
-  const uint64_t begin = extents_[i].begin;
-  const auto read = [&file](auto... arguments) { return file->Read(arguments...); };
-  Scanner scanner(file, read, Compression::kNone, {catalog_.max_record_bytes()},
-                  {begin, begin + 1});
-  Chunk chunk;
-  while (part.failure.ok() && chunk.slots() == 0 && !scanner.done()) {
-    if (cancelled()) return CancelledError();
-    part.failure = scanner.Next(&chunk);
-  }
-  if (!part.failure.ok()) return {};
-  if (!chunk.damage) {
-    part.failure = Error(Code::kFailedPrecondition, file->path(),
-                         ": the file has changed since it was indexed: record ", slots_[i],
-                         " at byte ", begin, " is another one now");
-  } else if (chunk.damage->is_foreign) {
-    part.failure = DamageError(file->path(), Compression::kNone, 0, *chunk.damage);
-  } else {
-    Report(part, i, chunk.damage->cause);
-  }
-  return {};
-}
-
-// `bytes` are those of the slot, or null if they were not read.
-Status Gatherer::LoseCompressed(Part& part, size_t i, const char* bytes,
-                                const Cancelled& cancelled) {
-  // A scan that starts behind the original does not notice a repeat.
-  std::string cause = "it repeats an earlier record, in a corrupt part of the stream";
-  if (!extents_[i].damaged) {
-    cause = TooLong(Size(i) - kFramingBytes, catalog_.max_record_bytes());
-  } else if (bytes != nullptr && HasOnlyABadPayload(bytes, Size(i))) {
-    cause = BadPayload(PayloadChecksum(bytes), StoredChecksum(bytes));
-  } else if (part.failure.ok()) {
-    part.failure = catalog_.damage_causes().Find(catalog_, part.file, part.opening->file,
-                                                 extents_[i].begin, cancelled, &cause);
-  }
-  if (part.failure.ok()) Report(part, i, cause);
-  return part.failure.code() == Code::kCancelled ? part.failure : Status();
-}
-
-void Gatherer::Report(const Part& part, size_t i, const std::string& cause,
-                      std::optional<uint64_t> damage_begin) {
-  const Damage damage{extents_[i].begin, extents_[i].end, cause};
-  out_.losses.push_back(
-      {rows_[i], part.file, damage_begin.value_or(damage.begin),
-       DamageError(part.opening->file->path(), CompressionOf(part), slots_[i], damage)});
-}
-
-void Gatherer::Conclude() {
-  for (const Part& part : parts_) {
-    if (part.failure.ok()) continue;
-    size_t first_row = rows_.size();
-    for (size_t i = part.begin; i < part.end; ++i) {
-      if (!out_.batch.records[rows_[i]].data()) first_row = std::min(first_row, rows_[i]);
-    }
-    out_.losses.push_back({first_row, part.file, std::nullopt, part.failure});
-  }
-  std::stable_sort(out_.losses.begin(), out_.losses.end(),
-                   [](const Loss& a, const Loss& b) { return a.row < b.row; });
 }
 
 Status Gather(Catalog& catalog, const std::vector<uint64_t>& slots, const Cancelled& cancelled,

@@ -25,8 +25,8 @@ std::atomic<uint64_t> bytes_in_memory = 0;  // Of all indexes.
 
 uint64_t PageCount(uint64_t slots) { return (slots + kPageSlots - 1) / kPageSlots; }
 
-// Seeded, so that a page is valid only in its own place in its own index. The table counts as the
-// page after the last, and the restart points as the one after that.
+// Seeds a page's CRC, so that the page is valid only at its own position in its own index. The
+// table counts as the page after the last, and the restart points as the one after that.
 uint32_t Seed(const Fingerprint& fingerprint, uint64_t page) {
   return static_cast<uint32_t>(HashPair(fingerprint.hash, page));
 }
@@ -85,7 +85,7 @@ Status ReadIndexHeader(const File& index, IndexHeader* header) {
       fields.Number() != index.size()) {
     return InvalidIndex();
   }
-  header->context = fields.Number();
+  header->scan_hash = fields.Number();
   FileSummary::Row row;
   for (int64_t& field : row) field = fields.Number();
   return FileSummary::FromRow(row.data(), &header->summary).ok() ? Status() : InvalidIndex();
@@ -122,7 +122,7 @@ void IndexWriter::AddPoint(RestartPoint point) {
     points_.push_back(std::move(point));
 }
 
-// The pages are complete.
+// All pages must have been ended.
 void IndexWriter::AppendPoints() {
   const auto begin_of = [&](uint64_t slot) {
     const uint64_t page = slot / kPageSlots;
@@ -145,7 +145,7 @@ void IndexWriter::AppendPoints() {
 }
 
 std::string IndexWriter::Finish(const Fingerprint& fingerprint, Compression compression,
-                                uint64_t context) && {
+                                uint64_t scan_hash) && {
   if (filled_ > 0) EndPage();
   summary_.fingerprint = fingerprint;
   summary_.compression = compression;
@@ -163,7 +163,7 @@ std::string IndexWriter::Finish(const Fingerprint& fingerprint, Compression comp
   std::string header(kMagic);
   Append(&header, has_points ? kVersionWithPoints : kFirstVersion);
   Append<uint64_t>(&header, bytes_.size());
-  Append<uint64_t>(&header, summary_.damaged > 0 ? context : 0);
+  Append<uint64_t>(&header, summary_.damaged > 0 ? scan_hash : 0);
   for (const int64_t field : summary_.ToRow()) Append(&header, field);
   Append(&header, Crc32c(header.data(), header.size()));
   return std::move(bytes_.replace(0, header.size(), header));
@@ -174,7 +174,7 @@ Status Index::Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Ind
   DATAOPS_RETURN_IF_ERROR(open(&file));
   auto index = std::make_shared<Index>();
   index->open_ = std::move(open);
-  index->checked_stamp_ = index->stamp_ = file->stamp();
+  index->checked_hash_ = index->metadata_hash_ = file->metadata_hash();
   index->stored_bytes_ = file->size();
   DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*file, &index->header_));
   const FileSummary& summary = index->header_.summary;
@@ -234,12 +234,12 @@ Status Index::CheckPage(uint64_t page, const char* bytes) const {
 // Another builder may have stored the same index again, which is as good.
 Status Index::Reopen(FileRef* file) const {
   DATAOPS_RETURN_IF_ERROR(open_(file));
-  if ((*file)->stamp() == checked_stamp_) return {};
+  if ((*file)->metadata_hash() == checked_hash_) return {};
   IndexHeader found;
   DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(**file, &found));
   if ((*file)->size() != stored_bytes_ || found.summary.ToRow() != header_.summary.ToRow())
     return InvalidIndex();
-  checked_stamp_ = (*file)->stamp();
+  checked_hash_ = (*file)->metadata_hash();
   return {};
 }
 

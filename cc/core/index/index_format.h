@@ -1,4 +1,9 @@
-// The bytes of an index, which docs/index-format.md describes.
+// Writes and reads an index, which says where each slot of one data file lies. A slot is one intact
+// record or one damaged range. IndexFiles and FileWriter make an index with IndexWriter, and a
+// Catalog reads it through Index. docs/index-format.md describes the bytes.
+//
+// Slots are stored in pages of 256, as their excess over the shortest. Slots of 20, 23 and 20 bytes
+// have the step 20 and end 0, 3 and 3 bytes after 20, 40 and 60, which takes one byte for each.
 #ifndef CC_CORE_INDEX_INDEX_FORMAT_H_
 #define CC_CORE_INDEX_INDEX_FORMAT_H_
 
@@ -34,13 +39,13 @@ struct FileSummary {
 
 struct IndexHeader {
   FileSummary summary;
-  uint64_t context = 0;     // If there is damage: stands for the circumstances of the scan.
+  uint64_t scan_hash = 0;   // With damage: a hash of the file's change_hash and max_record_bytes.
   bool has_points = false;  // Whether it lists restart points, even if none.
 
   bool lacks_points() const { return summary.compression != Compression::kNone && !has_points; }
 };
 
-// Like everything that reads an index, fails if the index is cut, corrupt or something else.
+// Like all reads of an index, it fails with kDataLoss if that is truncated, corrupt or no index.
 Status ReadIndexHeader(const File& index, IndexHeader* header);
 
 // Where a slot lies in the uncompressed stream.
@@ -61,9 +66,11 @@ class IndexWriter {
     ends_[filled_++] = 2 * end + damaged;
     if (filled_ == kPageSlots) EndPage();
   }
-  // Points come in order, and independently of the slots. One that is too costly is left out.
+  // Points come in order, and independently of the slots. One that is too close to the previous one
+  // is left out.
   void AddPoint(RestartPoint point);
-  std::string Finish(const Fingerprint& fingerprint, Compression compression, uint64_t context) &&;
+  std::string Finish(const Fingerprint& fingerprint, Compression compression,
+                     uint64_t scan_hash) &&;
 
  private:
   void EndPage();
@@ -90,13 +97,13 @@ class Index {
 
   const IndexHeader& header() const { return header_; }
   // Whether both were loaded from one stored file, which was not written again in between.
-  bool HasSameSource(const Index& other) const { return stamp_ == other.stamp_; }
+  bool HasSameSource(const Index& other) const { return metadata_hash_ == other.metadata_hash_; }
 
   // Every slot must be below the summary's count. Ascending slots share page reads.
   Status Locate(const uint64_t* slots, size_t count, Extent* extents) const;
 
   const PointTable& points() const { return points_; }
-  // Without its window. The end of the file counts as one.
+  // The first point after `stream_offset`, without its window. The end of the file counts as one.
   RestartPoint PointAfter(uint64_t stream_offset) const;
   // One of the entries of points(), with its window. It blocks if there is one.
   Status ReadPoint(const PointTable::Entry& entry, RestartPoint* point) const;
@@ -108,9 +115,10 @@ class Index {
   Status CheckPage(uint64_t page, const char* bytes) const;
 
   Opener open_;
-  uint64_t stamp_ = 0;  // Of the stored file, when it was loaded.
+  uint64_t metadata_hash_ = 0;  // Of the stored file, when it was loaded.
   uint64_t stored_bytes_ = 0;
-  mutable std::atomic<uint64_t> checked_stamp_ = 0;  // The latest under which the header was equal.
+  mutable std::atomic<uint64_t> checked_hash_ =
+      0;  // The latest with which its header was unchanged.
   uint64_t charged_bytes_ = 0;
   IndexHeader header_;
   PointTable points_;

@@ -49,14 +49,14 @@ IndexStore::IndexStore(FileSystemRef files, IndexOptions options)
 
 Status IndexStore::Find(const File& file, const LatencyEstimator& latency, bool whole,
                         std::optional<FileSummary>* summary) const {
-  DATAOPS_RETURN_IF_ERROR(FindAmong(PathsByStamp(file), file, whole, summary));
-  // Where samples cost next to nothing, they make up for a file system whose times say little.
+  DATAOPS_RETURN_IF_ERROR(FindAmong(PathsByMetadata(file), file, whole, summary));
+  // On fast storage the fingerprint is checked too, in case file times are unreliable.
   if (*summary ? latency.slow() : options_.may_build) return {};
   Fingerprint fingerprint;
   DATAOPS_RETURN_IF_ERROR(TakeFingerprint(file, file.size(), &fingerprint));
   const auto fits = [&] { return *summary && (*summary)->fingerprint == fingerprint; };
   if (!fits() && !options_.may_build)
-    DATAOPS_RETURN_IF_ERROR(FindAmong({PathBySamples(fingerprint)}, file, whole, summary));
+    DATAOPS_RETURN_IF_ERROR(FindAmong({PathByFingerprint(fingerprint)}, file, whole, summary));
   if (!fits()) summary->reset();
   return {};
 }
@@ -65,7 +65,7 @@ Status IndexStore::Check(const File& file, const LatencyEstimator& latency,
                          const Fingerprint& indexed) const {
   // The index only saves reading the samples.
   std::optional<FileSummary> own;
-  if (latency.slow() && FindAmong(PathsByStamp(file), file, /*whole=*/false, &own).ok() && own &&
+  if (latency.slow() && FindAmong(PathsByMetadata(file), file, /*whole=*/false, &own).ok() && own &&
       own->fingerprint == indexed) {
     return {};
   }
@@ -78,14 +78,15 @@ Status IndexStore::Load(const File& file, const FileSummary& summary, IndexRef* 
   };
 
   IndexRef own;
-  for (const std::string& path : PathsByStamp(file)) {
+  for (const std::string& path : PathsByMetadata(file)) {
     DATAOPS_RETURN_IF_ERROR(LoadAt(path, summary.fingerprint, &own));
-    if (agrees(own) || (own && Suits(own->header(), file))) break;
+    if (agrees(own) || (own && AppliesTo(own->header(), file))) break;
     own = nullptr;
   }
   // Damage that came later must not renumber the records, and reading checks each one anyway.
   if (own ? own->header().summary.damaged > summary.damaged : !options_.may_build) {
-    DATAOPS_RETURN_IF_ERROR(LoadAt(PathBySamples(summary.fingerprint), summary.fingerprint, index));
+    DATAOPS_RETURN_IF_ERROR(
+        LoadAt(PathByFingerprint(summary.fingerprint), summary.fingerprint, index));
     if (agrees(*index)) return {};
   }
   *index = own;
@@ -95,13 +96,13 @@ Status IndexStore::Load(const File& file, const FileSummary& summary, IndexRef* 
                " records and now has ", own->header().summary.slots);
 }
 
-Status IndexStore::Keep(const File& file, const Fingerprint& fingerprint, Compression compression,
-                        IndexWriter writer, FileSummary* summary) const {
-  const uint64_t context = Context(file.info().damage_stamp, compression);
-  return Publish(file, std::move(writer).Finish(fingerprint, compression, context), summary);
+Status IndexStore::Store(const File& file, const Fingerprint& fingerprint, Compression compression,
+                         IndexWriter writer, FileSummary* summary) const {
+  const uint64_t scan_hash = ScanHash(file.info().change_hash, compression);
+  return Publish(file, std::move(writer).Finish(fingerprint, compression, scan_hash), summary);
 }
 
-Status IndexStore::KeepForWritten(const std::string& path, std::string index) const {
+Status IndexStore::StoreForWritten(const std::string& path, std::string index) const {
   FileRef file;
   FileSummary summary;
   DATAOPS_RETURN_IF_ERROR(files_->Open(path, &file));
@@ -111,13 +112,13 @@ Status IndexStore::KeepForWritten(const std::string& path, std::string index) co
 
 Status IndexStore::Publish(const File& file, std::string finished, FileSummary* summary) const {
   const auto bytes = std::make_shared<const std::string>(std::move(finished));
-  std::vector<std::string> paths = PathsByStamp(file);
-  const auto index = std::make_shared<MemoryFile>(paths[0], bytes, file.stamp());
+  std::vector<std::string> paths = PathsByMetadata(file);
+  const auto index = std::make_shared<MemoryFile>(paths[0], bytes, file.metadata_hash());
   IndexHeader header;
   DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*index, &header));
   *summary = header.summary;
   const Fingerprint& fingerprint = summary->fingerprint;
-  paths.push_back(PathBySamples(fingerprint));
+  paths.push_back(PathByFingerprint(fingerprint));
   if (summary->damaged > 0) {  // Intact copies still need their index.
     std::optional<FileSummary> other;
     if (!FindAmong({paths.back()}, file, /*whole=*/false, &other).ok() ||
@@ -148,15 +149,15 @@ void IndexStore::WarnOnce(const char* topic, const std::string& message) const {
   if (is_first) options_.warn(message);
 }
 
-std::vector<std::string> IndexStore::PathsByStamp(const File& file) const {
+std::vector<std::string> IndexStore::PathsByMetadata(const File& file) const {
   const std::string folder = options_.folder + "by-stamp/";
-  std::vector<std::string> paths = {folder + IndexName(file.size(), file.stamp())};
-  if (const std::optional<FileStamps>& by_inode = file.info().by_inode)
-    paths.push_back(folder + IndexName(file.size(), by_inode->stamp));
+  std::vector<std::string> paths = {folder + IndexName(file.size(), file.metadata_hash())};
+  if (const std::optional<FileHashes>& by_inode = file.info().by_inode)
+    paths.push_back(folder + IndexName(file.size(), by_inode->metadata_hash));
   return paths;
 }
 
-std::string IndexStore::PathBySamples(const Fingerprint& fingerprint) const {
+std::string IndexStore::PathByFingerprint(const Fingerprint& fingerprint) const {
   return options_.folder + IndexName(fingerprint.size, fingerprint.hash);
 }
 
@@ -177,7 +178,7 @@ Index::Opener IndexStore::OpenerOf(std::string path) const {
       return Status();
     const auto bytes = std::make_shared<std::string>(stored.size(), '\0');
     DATAOPS_RETURN_IF_ERROR(stored.ReadExactly(0, bytes->size(), bytes->data()));
-    *index = std::make_shared<MemoryFile>(path, bytes, stored.stamp());
+    *index = std::make_shared<MemoryFile>(path, bytes, stored.metadata_hash());
     return Status();
   };
 }
@@ -208,7 +209,8 @@ Status IndexStore::FindAmong(const std::vector<std::string>& paths, const File& 
       IndexHeader header;
       DATAOPS_RETURN_IF_ERROR(OpenerOf(paths[i])(&stored));
       DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*stored, &header));
-      if (!Suits(header, file) || (whole && header.lacks_points() && options_.may_build)) return {};
+      if (!AppliesTo(header, file) || (whole && header.lacks_points() && options_.may_build))
+        return {};
       if (whole) {
         IndexRef index;
         const auto reopen = [&stored](FileRef* again) { return *again = stored, Status(); };
@@ -232,20 +234,20 @@ Status IndexStore::LoadAt(const std::string& path, const Fingerprint& fingerprin
   return {};
 }
 
-bool IndexStore::Suits(const IndexHeader& header, const File& file) const {
+bool IndexStore::AppliesTo(const IndexHeader& header, const File& file) const {
   const FileInfo& info = file.info();
-  const auto has_context = [&](uint64_t damage_stamp) {
-    return header.context == Context(damage_stamp, header.summary.compression);
+  const auto was_scanned_with = [&](uint64_t change_hash) {
+    return header.scan_hash == ScanHash(change_hash, header.summary.compression);
   };
   return header.summary.fingerprint.size == file.size() &&
-         (header.summary.damaged == 0 || has_context(info.damage_stamp) ||
-          (info.by_inode && has_context(info.by_inode->damage_stamp)));
+         (header.summary.damaged == 0 || was_scanned_with(info.change_hash) ||
+          (info.by_inode && was_scanned_with(info.by_inode->change_hash)));
 }
 
 // A repair can leave the fingerprint as it was, and another limit finds other damage.
-uint64_t IndexStore::Context(uint64_t damage_stamp, Compression compression) const {
-  // The offset retires the indexes in which Hadoop's empty groups are listed as damage.
-  return HashPair(damage_stamp, options_.max_record_bytes) +
+uint64_t IndexStore::ScanHash(uint64_t change_hash, Compression compression) const {
+  // Adding one invalidates indexes that list Hadoop's empty groups as damage.
+  return HashPair(change_hash, options_.max_record_bytes) +
          (compression == Compression::kHadoopSnappy);
 }
 

@@ -1,8 +1,8 @@
-// Finds and keeps the indexes of data files.
+// Finds and stores indexes in the index folder, for IndexFiles, Catalog and the writer.
 //
-// An index has two names. One is made of its file's stamp, and says that it was built from that
-// very file. The other is made of the fingerprint, and lets it serve copies where samples are
-// trusted.
+// An index has two names. One is made of its file's metadata hash, and says that it was built from
+// that very file. The other is made of the fingerprint, and serves copies of the file if the user
+// has said index="require".
 #ifndef CC_CORE_INDEX_INDEX_STORE_H_
 #define CC_CORE_INDEX_INDEX_STORE_H_
 
@@ -19,7 +19,7 @@ namespace dataops {
 struct IndexOptions {
   std::string folder;  // Empty: the user's cache folder.
   uint64_t max_record_bytes = kDefaultMaxRecordBytes;
-  bool may_build = true;  // If not, samples are trusted.
+  bool may_build = true;  // If not, an equal fingerprint is enough to use an index.
   Warn warn = [](const std::string&) {};
 };
 
@@ -43,23 +43,23 @@ class IndexStore {
   // The index that numbers the slots of `file` as `summary` does, or null if one must be built.
   Status Load(const File& file, const FileSummary& summary, IndexRef* index) const;
   // If it cannot be written, it stays in memory.
-  Status Keep(const File& file, const Fingerprint& fingerprint, Compression compression,
-              IndexWriter writer, FileSummary* summary) const;
+  Status Store(const File& file, const Fingerprint& fingerprint, Compression compression,
+               IndexWriter writer, FileSummary* summary) const;
   // The same for a finished index, of a file that the caller has just given its final name.
-  Status KeepForWritten(const std::string& path, std::string index) const;
+  Status StoreForWritten(const std::string& path, std::string index) const;
 
  private:
   Status Publish(const File& file, std::string finished, FileSummary* summary) const;
-  std::vector<std::string> PathsByStamp(const File& file) const;
-  std::string PathBySamples(const Fingerprint& fingerprint) const;
+  std::vector<std::string> PathsByMetadata(const File& file) const;
+  std::string PathByFingerprint(const Fingerprint& fingerprint) const;
   Index::Opener OpenerOf(std::string path) const;
   Status ReadUnlessMissing(const std::function<Status()>& read) const;
   Status FindAmong(const std::vector<std::string>& paths, const File& file, bool whole,
                    std::optional<FileSummary>* summary) const;
   Status LoadAt(const std::string& path, const Fingerprint& fingerprint, IndexRef* index) const;
   void WarnOnce(const char* topic, const std::string& message) const;
-  bool Suits(const IndexHeader& header, const File& file) const;
-  uint64_t Context(uint64_t damage_stamp, Compression compression) const;
+  bool AppliesTo(const IndexHeader& header, const File& file) const;
+  uint64_t ScanHash(uint64_t change_hash, Compression compression) const;
 
   FileSystemRef files_;
   IndexOptions options_;

@@ -1,4 +1,8 @@
-// A list of indexed files, whose slots are numbered through from the first file to the last.
+// The paths and index summaries of a dataset's files. Graphs and pickles store it, so a reader
+// knows the dataset's length without opening a file.
+//
+// It numbers the slots (intact records and damaged ranges) of all files: with files of 3 and 2
+// slots, slot 4 is slot 1 of file 1.
 #ifndef CC_CORE_INDEX_MANIFEST_H_
 #define CC_CORE_INDEX_MANIFEST_H_
 
@@ -28,11 +32,12 @@ class Manifest {
   }
 
   uint64_t stream_bytes() const { return stream_bytes_; }
-  size_t compressed_files() const { return compressed_files_; }  // That have slots.
-  // Fails, with the ways out, if some file cannot be read at random as `purpose` needs.
+  size_t compressed_files() const { return compressed_files_; }  // Empty ones do not count.
+  // Fails if a file is compressed. The message says that `purpose` needs plain files, and suggests
+  // `alternative`.
   Status RequirePlain(const char* purpose, const char* alternative) const;
 
-  // Stands for the files' contents and order, but not their paths.
+  // A hash of the files' contents and order, but not of their paths.
   uint64_t digest() const { return digest_; }
 
  private:

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kEntryBytes = RestartPoint::kStoredBytes;
 constexpr size_t kTailBytes = 12;      // The number of entries, and the CRC.
 constexpr uint32_t kStartsMember = 8;  // An entry has this, or else the bits to skip.
-constexpr uint32_t kLongestPackedWindow = 2 * RestartPoint::kWindowBytes;
+constexpr uint32_t kLongestStoredWindow = 2 * RestartPoint::kWindowBytes;
 
 }  // namespace
 
@@ -70,7 +70,7 @@ Status PointTable::Load(const File& index, uint64_t begin, uint64_t end, uint32_
     entry.point.skipped_bits = kind % 8;
     entry.window_offset = begin;
     begin += entry.window_bytes;
-    if (kind > kStartsMember || entry.window_bytes > kLongestPackedWindow ||
+    if (kind > kStartsMember || entry.window_bytes > kLongestStoredWindow ||
         entry.point.stream_offset < entries_.back().point.stream_offset ||
         entry.first_slot < entries_.back().first_slot) {
       return InvalidIndex();

@@ -1,4 +1,5 @@
-// The restart points in an index. docs/index-format.md describes their bytes.
+// The section of an index that lists a compressed file's restart points. IndexWriter writes it and
+// Index loads it. docs/index-format.md describes the bytes.
 #ifndef CC_CORE_INDEX_POINT_TABLE_H_
 #define CC_CORE_INDEX_POINT_TABLE_H_
 
@@ -16,7 +17,7 @@ class PointTable {
  public:
   struct Entry {
     RestartPoint point;       // Without its window.
-    uint64_t first_slot = 0;  // That begins at or behind it.
+    uint64_t first_slot = 0;  // The first that begins at or after the point.
     uint64_t window_offset = 0;
     uint32_t window_bytes = 0;
     uint32_t window_crc = 0;
@@ -39,7 +40,7 @@ class PointTable {
 };
 
 inline Status InvalidIndex() {
-  return Status(Code::kDataLoss, "the index is cut, corrupt or foreign");
+  return Status(Code::kDataLoss, "the index is truncated, corrupt or for other data");
 }
 
 }  // namespace dataops

@@ -14,13 +14,13 @@ constexpr size_t kBufferBytes = 128 << 10;
 // Deflate moves its window after each call, so shorter reads go through the buffer.
 constexpr size_t kShortestDirectRead = 64 << 10;
 
-// About where in the file the input for the bytes before `goal` ends.
+// Estimates the offset in the file up to which input is needed for the bytes before `goal`.
 uint64_t InputEnd(const Index& index, uint64_t goal) {
   const RestartPoint& before = index.points().AtOrBefore(goal).point;
   const RestartPoint after = index.PointAfter(goal);
   const uint64_t span = after.stream_offset - before.stream_offset;
-  // Whoever reads on in a long span will need this cursor, and so its input.
-  if (span == 0 || span > kFarToInflate) return after.file_offset;
+  // Between distant points the next reader will go on with this cursor, and need its input.
+  if (span == 0 || span > kLongSeekBytes) return after.file_offset;
   return before.file_offset +
          Scale(after.file_offset - before.file_offset, goal - before.stream_offset, span);
 }
@@ -48,7 +48,7 @@ uint64_t StreamCursor::held() const {
 }
 
 void StreamCursor::FetchAhead(const Index& index, uint64_t goal) {
-  // One core inflates only so much, and other cursors fetch too.
+  // One core decompresses only so much, and other cursors fetch too.
   constexpr uint64_t kCursors = 8;
   if (!latency_->slow() || !fault_.empty()) return;
   uint64_t ahead = std::max<uint64_t>(latency_->bytes_ahead() / kCursors, kInputBytes);
@@ -68,28 +68,28 @@ Status StreamCursor::Read(const Index& index, const Cancelled& cancelled, ReadRe
     } else if (cancelled()) {
       return CancelledError();
     } else if (offset == end_ && left >= kShortestDirectRead) {
-      DATAOPS_RETURN_IF_ERROR(Inflate(index, out, std::min<uint64_t>(left, 8 * kBufferBytes)));
+      DATAOPS_RETURN_IF_ERROR(Decompress(index, out, std::min<uint64_t>(left, 8 * kBufferBytes)));
       request->read += end_ - offset;
       begin_ = end_;
     } else {
       if (!buffer_) buffer_.emplace(std::min(kBufferBytes, index.header().summary.stream_bytes));
       begin_ = end_;
-      DATAOPS_RETURN_IF_ERROR(Inflate(index, buffer_->data(), buffer_->capacity()));
+      DATAOPS_RETURN_IF_ERROR(Decompress(index, buffer_->data(), buffer_->capacity()));
     }
   }
   return {};
 }
 
-Status StreamCursor::Inflate(const Index& index, char* out, size_t room) {
+Status StreamCursor::Decompress(const Index& index, char* out, size_t room) {
   const RestartPoint next = index.PointAfter(end_);
   const bool is_intact = index.header().summary.damaged == 0 && end_ < next.stream_offset;
-  InflateStream::Piece piece;
+  Decompressor::Output output;
   DATAOPS_RETURN_IF_ERROR(
-      is_intact ? stream_->ReadTowards(next, next.stream_offset - end_, out, room, &piece)
-                : stream_->Read(out, room, &piece));
-  end_ += piece.size;
-  fault_ = piece.fault.empty() && piece.ends_file ? "truncated: the data ends before it did"
-                                                  : std::move(piece.fault);
+      is_intact ? stream_->ReadTowards(next, next.stream_offset - end_, out, room, &output)
+                : stream_->Read(out, room, &output));
+  end_ += output.size;
+  fault_ = output.fault.empty() && output.ends_file ? "truncated: the data ends before it did"
+                                                    : std::move(output.fault);
   return {};
 }
 

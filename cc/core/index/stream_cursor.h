@@ -1,4 +1,6 @@
-// Gives the uncompressed bytes of an indexed file by their offsets, from one restart point onwards.
+// A decoder that is partway through an indexed compressed file. It starts at a restart point and
+// only moves forwards, giving uncompressed bytes by their offsets. A CompressedReader drives it,
+// and a CursorPool keeps it between batches.
 #ifndef CC_CORE_INDEX_STREAM_CURSOR_H_
 #define CC_CORE_INDEX_STREAM_CURSOR_H_
 
@@ -6,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "cc/core/format/inflate_stream.h"
+#include "cc/core/format/decompressor.h"
 #include "cc/core/index/index_format.h"
 
 namespace dataops {
@@ -14,12 +16,12 @@ namespace dataops {
 // For one thread at a time.
 class StreamCursor {
  public:
-  // It can fetch at once, but reads only after Start.
+  // It can prefetch at once, but reads only after Start.
   StreamCursor(const FileRef& file, LatencyEstimatorRef latency, const RestartPoint& from);
   void Start(const RestartPoint& from, Compression compression, uint64_t max_record_bytes);
 
   uint64_t origin() const { return origin_; }
-  // It holds [begin, end), and can give nothing before.
+  // It buffers [begin, end), and can give nothing before.
   uint64_t begin() const { return begin_; }
   uint64_t end() const { return end_; }
   const std::string& fault() const { return fault_; }  // If set, nothing comes after end().
@@ -32,21 +34,21 @@ class StreamCursor {
   OperationRef awaited() const { return prefetcher_.awaited(); }
 
  private:
-  Status Inflate(const Index& index, char* out, size_t room);
+  Status Decompress(const Index& index, char* out, size_t room);
 
   const uint64_t file_size_;
   const LatencyEstimatorRef latency_;
   const uint64_t origin_;
   Prefetcher prefetcher_;
-  std::optional<InflateStream> stream_;
+  std::optional<Decompressor> stream_;
   std::optional<Block> buffer_;
   uint64_t begin_ = origin_;
   uint64_t end_ = origin_;
   std::string fault_;
 };
 
-// Inflating more than this to reach a record is worth avoiding at some cost.
-inline constexpr uint64_t kFarToInflate = 16 << 20;
+// Decompressing more than this to reach a record is worth avoiding at some cost.
+inline constexpr uint64_t kLongSeekBytes = 16 << 20;
 
 }  // namespace dataops
 

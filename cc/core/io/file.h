@@ -43,20 +43,20 @@ struct ReadRequest {
   size_t read = 0;  // So far.
 };
 
-// The two stamps of a FileInfo.
-struct FileStamps {
-  uint64_t stamp = 0;
-  uint64_t damage_stamp = 0;
+// The two hashes of a FileInfo.
+struct FileHashes {
+  uint64_t metadata_hash = 0;
+  uint64_t change_hash = 0;
 };
 
 // What was true of a file when it was opened.
 struct FileInfo {
   uint64_t size = 0;
   // Differs once the file has been written or replaced, as far as its file system can tell.
-  uint64_t stamp = 0;
-  // The stamp that an index of a damaged file holds, which covers less.
-  uint64_t damage_stamp = 0;
-  // Before this time a write might not change the stamp, because file times are coarse.
+  uint64_t metadata_hash = 0;
+  // A hash of less metadata, without the name. An index of a damaged file holds it.
+  uint64_t change_hash = 0;
+  // Before this time a write might not change the metadata hash, because file times are coarse.
   std::chrono::system_clock::time_point settles_at = {};
   size_t request_bytes = 1 << 20;  // The best size for a read that waits.
   // Zero unless the file is remote, so that no byte is ever cached: a first guess at a read's time.
@@ -64,8 +64,8 @@ struct FileInfo {
   // What must be in flight to keep a remote file's client busy, if its read times do not show it.
   uint64_t read_ahead_bytes = 0;
   bool is_costly_to_keep = false;  // While open, it holds memory that no budget counts.
-  // On a mount whose stamps leave out the inode: those with it, which name an index too.
-  std::optional<FileStamps> by_inode = std::nullopt;
+  // On a mount where the two hashes leave out the inode: those with it, which name an index too.
+  std::optional<FileHashes> by_inode = std::nullopt;
 };
 
 class File {
@@ -76,7 +76,7 @@ class File {
   const std::string& path() const { return path_; }
   const FileInfo& info() const { return info_; }
   uint64_t size() const { return info_.size; }
-  uint64_t stamp() const { return info_.stamp; }
+  uint64_t metadata_hash() const { return info_.metadata_hash; }
 
   // Reads what needs no waiting, which may be nothing, and updates `latency`. The caller starts a
   // read for the rest, and so learns of any error. A file that cannot tell what is cached reads
@@ -132,7 +132,7 @@ Status CheckPath(const std::string& path);
 // A hidden path beside `path` that no other writer uses.
 std::string TemporaryPath(const std::string& path);
 
-// For stamps, which are stored.
+// For metadata hashes, which are stored.
 uint64_t HashText(std::string_view text);
 
 }  // namespace dataops

@@ -9,7 +9,7 @@ namespace dataops {
 
 namespace {
 
-constexpr uint64_t kSamples = 8, kSampleBytes = 8 << 10, kLanes = 4;
+constexpr uint64_t kSamples = 8, kSampleBytes = 8 << 10, kChains = 4;
 
 }  // namespace
 
@@ -45,16 +45,16 @@ Status Sampler::Finish(const File& file, Fingerprint* fingerprint) {
     DATAOPS_RETURN_IF_ERROR(
         file.ReadExactly(samples_[i].offset, sample_bytes_, &bytes[i * sample_bytes_]));
   }
-  bytes.append(-bytes.size() % (8 * kLanes), '\0');
-  // Independent lanes hide the latency of Mix.
-  uint64_t lanes[kLanes] = {};
-  for (size_t i = 0; i < bytes.size(); i += 8 * kLanes) {
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      lanes[lane] = Mix((lanes[lane] + kGoldenRatio) ^ Load<uint64_t>(&bytes[i + 8 * lane]));
+  bytes.append(-bytes.size() % (8 * kChains), '\0');
+  // Independent chains hide the latency of Mix.
+  uint64_t chains[kChains] = {};
+  for (size_t i = 0; i < bytes.size(); i += 8 * kChains) {
+    for (size_t chain = 0; chain < kChains; ++chain) {
+      chains[chain] = Mix((chains[chain] + kGoldenRatio) ^ Load<uint64_t>(&bytes[i + 8 * chain]));
     }
   }
   *fingerprint = {size_, size_};
-  for (const uint64_t lane : lanes) fingerprint->hash = HashPair(fingerprint->hash, lane);
+  for (const uint64_t chain : chains) fingerprint->hash = HashPair(fingerprint->hash, chain);
   return {};
 }
 

@@ -1,4 +1,8 @@
-// A file's identity. It leaves out path and time, so that it survives a copy of the data.
+// A file's size and a hash of samples of its bytes. It leaves out path and time, so that it
+// survives a copy. Indexes, graphs and checkpoints store it, and readers check it when they open a
+// file.
+//
+// A file of 7 MiB + 8 KiB is sampled at 0, 1, ... 7 MiB, for 8 KiB each.
 #ifndef CC_CORE_IO_FINGERPRINT_H_
 #define CC_CORE_IO_FINGERPRINT_H_
 
@@ -32,7 +36,7 @@ class Sampler {
  private:
   struct Sample {
     uint64_t offset = 0;
-    size_t known_front = 0;  // Reads come in any order, but are seldom shorter than a sample.
+    size_t known_front = 0;  // Bytes seen at each end. Reads are seldom shorter than a sample.
     size_t known_back = 0;
   };
 

@@ -27,11 +27,11 @@ uint64_t HashTime(uint64_t hash, const timespec& time) {
 }
 
 // The change time notices a write whose modification time was set back.
-FileStamps StampsOf(uint64_t identity, std::string_view path, const struct stat& found) {
-  const uint64_t damage_stamp = HashTime(identity, found.st_ctim);
+FileHashes HashesOf(uint64_t identity, std::string_view path, const struct stat& found) {
+  const uint64_t change_hash = HashTime(identity, found.st_ctim);
   // Inode numbers are reused, so the name counts too.
   const uint64_t name = HashText(path.substr(path.rfind('/') + 1));
-  return {HashPair(HashTime(damage_stamp, found.st_mtim), name), damage_stamp};
+  return {HashPair(HashTime(change_hash, found.st_mtim), name), change_hash};
 }
 
 }  // namespace
@@ -54,15 +54,15 @@ FileInfo LocalFileInfo(const std::string& path, const struct stat& found, bool h
   using namespace std::chrono;
   FileInfo info;
   info.size = found.st_size;
-  FileStamps stamps = StampsOf(found.st_ino, path, found);
+  FileHashes hashes = HashesOf(found.st_ino, path, found);
   if (!has_stable_inodes) {
     // Shards in two folders often agree in name, size and time. A link may be pointed elsewhere.
     std::error_code error;
     const std::string resolved = std::filesystem::canonical(path, error);
-    if (!error) info.by_inode = std::exchange(stamps, StampsOf(HashText(resolved), path, found));
+    if (!error) info.by_inode = std::exchange(hashes, HashesOf(HashText(resolved), path, found));
   }
-  info.stamp = stamps.stamp;
-  info.damage_stamp = stamps.damage_stamp;
+  info.metadata_hash = hashes.metadata_hash;
+  info.change_hash = hashes.change_hash;
   const milliseconds tick(found.st_ctim.tv_nsec == 0 ? 2000 : 11);
   const auto now = system_clock::now();
   if (std::abs(found.st_ctim.tv_sec - system_clock::to_time_t(now)) < 10) {

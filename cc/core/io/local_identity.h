@@ -1,8 +1,8 @@
-// Turns what stat() says about a local file into the FileInfo that name its index. LocalFile calls
+// Turns what stat() says about a local file into the FileInfo that names its index. LocalFile calls
 // it once, when the file is opened.
 //
 // A file is normally told by its inode number. Mounts of buckets (gcsfuse, mountpoint-s3) hand out
-// those numbers in the order of look-ups, so there the full path takes the inode's part.
+// those numbers in the order of look-ups, so there the full path stands in for the inode.
 #ifndef CC_CORE_IO_LOCAL_IDENTITY_H_
 #define CC_CORE_IO_LOCAL_IDENTITY_H_
 

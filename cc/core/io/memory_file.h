@@ -13,8 +13,9 @@ namespace dataops {
 
 class MemoryFile : public File {
  public:
-  MemoryFile(std::string path, std::shared_ptr<const std::string> bytes, uint64_t stamp = 0)
-      : File(std::move(path), {bytes->size(), stamp, stamp}), bytes_(std::move(bytes)) {}
+  MemoryFile(std::string path, std::shared_ptr<const std::string> bytes, uint64_t metadata_hash = 0)
+      : File(std::move(path), {bytes->size(), metadata_hash, metadata_hash}),
+        bytes_(std::move(bytes)) {}
 
  protected:
   Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {

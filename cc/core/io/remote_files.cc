@@ -74,7 +74,7 @@ class RemoteFiles final : public FileSystem {
       info.size = FieldReader(answer).Number();
       const std::string version(answer.substr(std::min(answer.size(), sizeof info.size)));
       // Some servers make an ETag of the time and the size alone.
-      info.stamp = info.damage_stamp = HashText(path + version);
+      info.metadata_hash = info.change_hash = HashText(path + version);
       info.request_bytes = 8 << 20;
       info.expected_latency = std::chrono::milliseconds(30);
       *file = std::make_shared<RemoteFile>(path, info, version);

@@ -87,7 +87,7 @@ Status Loader::Next(const Cancelled& cancelled, std::any* product) {
     const Loss& loss = job.losses[losses_reported_++];
     if (!loss.damage_begin) return loss.error;
     DATAOPS_RETURN_IF_ERROR(
-        options_.policy.Judge(plan_->manifest()->path(loss.file), *loss.damage_begin, loss.error));
+        options_.policy.Apply(plan_->manifest()->path(loss.file), *loss.damage_begin, loss.error));
   }
   while (losses_reported_ - job.losses.size() < job.mismatches.size())
     DATAOPS_RETURN_IF_ERROR(SkipMismatch(job.mismatches[losses_reported_++ - job.losses.size()]));

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cc/core/base/stats.h"
-#include "cc/core/index/division.h"
+#include "cc/core/index/scan_splits.h"
 
 namespace dataops {
 namespace {
@@ -153,7 +153,8 @@ Status RecordReader::PassDamage(Source& source) {
   const Damage damage = *std::exchange(source.chunk.damage, std::nullopt);
   const Status error = DamageError(PathOf(source), source.stream->compression(), source.slots++,
                                    damage, StartOf(source));
-  return damage.is_foreign ? error : options_.policy.Judge(PathOf(source), damage.begin, error);
+  return damage.is_other_format ? error
+                                : options_.policy.Apply(PathOf(source), damage.begin, error);
 }
 
 Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {
@@ -311,7 +312,9 @@ void RecordReader::Open(Source& source, std::optional<uint64_t> offset) {
       return store.Check(file, latency, indexed);
     };
     if (summary.compression != Compression::kNone)
-      request.divide = [store, summary](const File& file) { return Divide(store, file, summary); };
+      request.find_splits = [store, summary](const File& file) {
+        return FindScanSplits(store, file, summary);
+      };
   } else if (is_being_saved_ && !*source.fingerprint) {
     request.check = [fingerprint = source.fingerprint](const File& file, const LatencyEstimator&) {
       Fingerprint taken;

@@ -20,7 +20,7 @@ void RequireMemory(bool succeeded) {
   if (!succeeded) throw std::bad_alloc();
 }
 
-PackedBlock Deflate(bool gzip, char* data, size_t size) {
+CompressedBlock Deflate(bool gzip, char* data, size_t size) {
   constexpr int kMemoryLevel = 8;     // zlib's default.
   constexpr size_t kFlushBytes = 16;  // deflateBound does not allow for a flush.
   z_stream stream = {};
@@ -39,38 +39,38 @@ PackedBlock Deflate(bool gzip, char* data, size_t size) {
   return {out, {out->data(), stream.total_out}, size, checksum};
 }
 
-PackedBlock MakeFrame(const char* data, size_t size) {
+CompressedBlock MakeFrame(const char* data, size_t size) {
   const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
                                                                    ZSTD_freeCCtx);
   RequireMemory(context != nullptr);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   const auto out = std::make_shared<Block>(ZSTD_compressBound(size));
-  const size_t packed = ZSTD_compress2(context.get(), out->data(), out->capacity(), data, size);
-  RequireMemory(!ZSTD_isError(packed));
-  return {out, {out->data(), packed}, size};
+  const size_t compressed = ZSTD_compress2(context.get(), out->data(), out->capacity(), data, size);
+  RequireMemory(!ZSTD_isError(compressed));
+  return {out, {out->data(), compressed}, size};
 }
 
 }  // namespace
 
 bool CanWrite(Compression compression) { return compression <= Compression::kZstd; }
 
-PackedBlock Pack(Compression compression, BlockRef block, size_t size) {
+CompressedBlock Compress(Compression compression, BlockRef block, size_t size) {
   char* const data = block->data();
   if (compression == Compression::kNone) return {std::move(block), {data, size}, size};
   if (compression == Compression::kZstd) return MakeFrame(data, size);
   return Deflate(compression == Compression::kGzip, data, size);
 }
 
-Envelope::Envelope(Compression compression)
+StreamWrapper::StreamWrapper(Compression compression)
     : compression_(compression), checksum_(compression == Compression::kZlib ? 1 : 0) {}
 
-std::string_view Envelope::Header() const {
+std::string_view StreamWrapper::Header() const {
   // No name and no time, so that the same records make the same file.
   if (compression_ == Compression::kGzip) return "\x1f\x8b\x08\0\0\0\0\0\0\xff"sv;
   return compression_ == Compression::kZlib ? "\x78\x9c"sv : ""sv;
 }
 
-void Envelope::Add(const PackedBlock& block) {
+void StreamWrapper::Add(const CompressedBlock& block) {
   stream_bytes_ += block.stream_bytes;
   if (compression_ == Compression::kGzip) {
     checksum_ = crc32_combine(checksum_, block.checksum, block.stream_bytes);
@@ -79,7 +79,7 @@ void Envelope::Add(const PackedBlock& block) {
   }
 }
 
-RestartPoint Envelope::NextPoint(uint64_t file_offset) const {
+RestartPoint StreamWrapper::NextPoint(uint64_t file_offset) const {
   RestartPoint point;
   point.stream_offset = stream_bytes_;
   point.file_offset = file_offset;
@@ -90,7 +90,7 @@ RestartPoint Envelope::NextPoint(uint64_t file_offset) const {
   return point;
 }
 
-std::string Envelope::Trailer() const {
+std::string StreamWrapper::Trailer() const {
   if (compression_ == Compression::kNone) return "";
   if (compression_ == Compression::kZstd) {
     // A file of no frames is not zstd.

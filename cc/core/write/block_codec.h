@@ -1,5 +1,5 @@
-// Compresses a stream in blocks that know nothing of each other, so that any thread can compress
-// one and a reader can start at any.
+// Compresses a stream for FileWriter in independent blocks, so that any thread can compress one and
+// a reader can start at any.
 //
 // GZIP and ZLIB blocks join into one member. A member for each would be simpler, but not every
 // reader goes on after the first. A zstd block is a frame.
@@ -16,7 +16,7 @@
 
 namespace dataops {
 
-struct PackedBlock {
+struct CompressedBlock {
   BlockRef memory;  // Of `bytes`.
   std::string_view bytes;
   size_t stream_bytes = 0;  // Before compression.
@@ -26,16 +26,16 @@ struct PackedBlock {
 bool CanWrite(Compression compression);
 
 // Compresses the first `size` bytes of `block`. Throws std::bad_alloc.
-PackedBlock Pack(Compression compression, BlockRef block, size_t size);
+CompressedBlock Compress(Compression compression, BlockRef block, size_t size);
 
-// What comes before the first block of a file and after the last.
-class Envelope {
+// Makes the header and the trailer that GZIP and ZLIB put around a file's blocks.
+class StreamWrapper {
  public:
-  explicit Envelope(Compression compression);
+  explicit StreamWrapper(Compression compression);
 
   std::string_view Header() const;
   // For each block, in order.
-  void Add(const PackedBlock& block);
+  void Add(const CompressedBlock& block);
   // For the next block, which will lie at `file_offset`.
   RestartPoint NextPoint(uint64_t file_offset) const;
   std::string Trailer() const;

@@ -13,7 +13,7 @@ namespace dataops {
 
 FileWriter::FileWriter(Compression compression)
     : compression_(compression),
-      envelope_(compression),
+      wrapper_(compression),
       workers_(compression == Compression::kNone ? 1 : std::numeric_limits<size_t>::max(),
                [this](Workers::Lock& lock, const Cancelled&) { return DoTask(lock); }) {}
 
@@ -24,7 +24,7 @@ Status FileWriter::Create(const std::string& path, bool will_be_synced) {
   }
   DATAOPS_RETURN_IF_ERROR(CheckPath(path_ = path));
   DATAOPS_RETURN_IF_ERROR(file_.Create(path, will_be_synced));
-  return file_.Write(envelope_.Header());
+  return file_.Write(wrapper_.Header());
 }
 
 Status FileWriter::Add(std::string_view record) {
@@ -89,21 +89,21 @@ Status FileWriter::AwaitAtMost(size_t jobs, const Cancelled& cancelled) {
 bool FileWriter::DoTask(Workers::Lock& lock) {
   if (!failure_.ok()) return false;
   Status status;
-  if (!is_writing_ && !jobs_.empty() && jobs_.front().packed) {
+  if (!is_writing_ && !jobs_.empty() && jobs_.front().compressed) {
     is_writing_ = true;
-    status =
-        workers_.Unlocked(lock, [this, &block = *jobs_.front().packed] { return Write(block); });
+    status = workers_.Unlocked(lock,
+                               [this, &block = *jobs_.front().compressed] { return Write(block); });
     is_writing_ = false;
     jobs_.pop_front();
     --jobs_taken_;
   } else if (jobs_taken_ < jobs_.size()) {
     Job& job = jobs_[jobs_taken_++];
-    PackedBlock packed;
+    CompressedBlock compressed;
     status = workers_.Unlocked(lock, [&] {
-      packed = Pack(compression_, std::move(job.block), job.size);
+      compressed = Compress(compression_, std::move(job.block), job.size);
       return Status();
     });
-    job.packed = std::move(packed);
+    job.compressed = std::move(compressed);
   } else {
     return false;
   }
@@ -111,11 +111,11 @@ bool FileWriter::DoTask(Workers::Lock& lock) {
   return true;
 }
 
-Status FileWriter::Write(const PackedBlock& block) {
-  if (compression_ != Compression::kNone && envelope_.stream_bytes() > 0) {
-    points_.push_back(envelope_.NextPoint(file_.size()));
+Status FileWriter::Write(const CompressedBlock& block) {
+  if (compression_ != Compression::kNone && wrapper_.stream_bytes() > 0) {
+    points_.push_back(wrapper_.NextPoint(file_.size()));
   }
-  envelope_.Add(block);
+  wrapper_.Add(block);
   return file_.Write(block.bytes);
 }
 
@@ -123,14 +123,14 @@ Status FileWriter::Finish(const FileSystem& files, const Cancelled& cancelled, s
   DATAOPS_RETURN_IF_ERROR(workers_.CheckProcess());
   if (filled_ > 0) Submit();
   DATAOPS_RETURN_IF_ERROR(AwaitAtMost(0, cancelled));
-  DATAOPS_RETURN_IF_ERROR(file_.Write(envelope_.Trailer()));
+  DATAOPS_RETURN_IF_ERROR(file_.Write(wrapper_.Trailer()));
   DATAOPS_RETURN_IF_ERROR(file_.Close());
   FileRef written;
   Fingerprint fingerprint;
   DATAOPS_RETURN_IF_ERROR(files.Open(path_, &written));
   DATAOPS_RETURN_IF_ERROR(TakeFingerprint(*written, file_.size(), &fingerprint));
   for (RestartPoint& point : points_) index_.AddPoint(std::move(point));
-  *index = std::move(index_).Finish(fingerprint, compression_, /*context=*/0);
+  *index = std::move(index_).Finish(fingerprint, compression_, /*scan_hash=*/0);
   return {};
 }
 

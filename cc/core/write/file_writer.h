@@ -1,7 +1,8 @@
-// Writes one TFRecord file and makes its index.
+// Writes one TFRecord file and makes its index, for `write`, RecordWriter and `dataops convert`.
 //
-// The caller frames records into blocks. The process's threads compress those, and write them in
-// order. Blocks are cut at fixed offsets, so the file depends on its records alone.
+// The caller's thread frames records into blocks of 1 MiB. The thread pool compresses those, and
+// writes them in order. Blocks end at fixed offsets, also inside a record: 2.5 MiB of records make
+// blocks of 1, 1 and 0.5 MiB. So the file depends on its records alone, and not on timing.
 #ifndef CC_CORE_WRITE_FILE_WRITER_H_
 #define CC_CORE_WRITE_FILE_WRITER_H_
 
@@ -31,9 +32,9 @@ class FileWriter {
   // Never waits. To bound the memory, call CatchUp whenever has_new_blocks().
   Status Add(std::string_view record);
   bool has_new_blocks() const { return has_new_blocks_; }
-  // Works until few blocks are unwritten. It and Finish report any failure so far.
+  // Helps with the work until few blocks are unwritten. It and Finish report any failure so far.
   Status CatchUp(const Cancelled& cancelled);
-  // Closes the file and samples it through `files`. The index is for IndexStore::KeepForWritten.
+  // Closes the file and samples it through `files`. The index is for IndexStore::StoreForWritten.
   Status Finish(const FileSystem& files, const Cancelled& cancelled, std::string* index);
 
   uint64_t stream_bytes() const { return stream_bytes_; }
@@ -44,19 +45,19 @@ class FileWriter {
   struct Job {
     BlockRef block;
     size_t size;
-    std::optional<PackedBlock> packed = std::nullopt;
+    std::optional<CompressedBlock> compressed = std::nullopt;
   };
 
   void Put(const void* bytes, size_t size);
   void Submit();
   Status AwaitAtMost(size_t jobs, const Cancelled& cancelled);
   bool DoTask(Workers::Lock& lock);
-  Status Write(const PackedBlock& block);
+  Status Write(const CompressedBlock& block);
 
   const Compression compression_;
   std::string path_;
 
-  // The caller's.
+  // Used by the caller's thread only.
   BlockRef block_;
   size_t filled_ = 0;
   uint64_t stream_bytes_ = 0;
@@ -65,12 +66,12 @@ class FileWriter {
 
   // These belong to the thread that set `is_writing_`.
   OutputFile file_;
-  Envelope envelope_;
+  StreamWrapper wrapper_;
   std::vector<RestartPoint> points_;
 
   // Guarded by the workers' lock.
   std::deque<Job> jobs_;
-  size_t jobs_taken_ = 0;  // The first so many are packed, or being packed.
+  size_t jobs_taken_ = 0;  // So many at the front are compressed, or being compressed.
   bool is_writing_ = false;
   Status failure_;
 

@@ -20,7 +20,7 @@ Status OutputFile::Create(const std::string& path, bool will_be_synced) {
 }
 
 Status OutputFile::Write(std::string_view bytes) {
-  constexpr uint64_t kHandOverBytes = 8 << 20;
+  constexpr uint64_t kWriteBackBytes = 8 << 20;
   while (!bytes.empty()) {
     const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
     if (written < 0 && errno == EINTR) continue;
@@ -28,10 +28,10 @@ Status OutputFile::Write(std::string_view bytes) {
     bytes.remove_prefix(written);
     size_ += written;
   }
-  if (will_be_synced_ && size_ - handed_over_ >= kHandOverBytes) {
+  if (will_be_synced_ && size_ - written_back_ >= kWriteBackBytes) {
     // Only a hint: the sync reports any error.
-    sync_file_range(descriptor_, handed_over_, kHandOverBytes, SYNC_FILE_RANGE_WRITE);
-    handed_over_ += kHandOverBytes;
+    sync_file_range(descriptor_, written_back_, kWriteBackBytes, SYNC_FILE_RANGE_WRITE);
+    written_back_ += kWriteBackBytes;
   }
   return {};
 }

@@ -1,4 +1,4 @@
-// A new local file that is written from start to end.
+// The new local file that a FileWriter writes from start to end.
 #ifndef CC_CORE_WRITE_OUTPUT_FILE_H_
 #define CC_CORE_WRITE_OUTPUT_FILE_H_
 
@@ -18,7 +18,8 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
-  // Fails if `path` exists. If the file `will_be_synced`, the disk starts on each part at once.
+  // Fails if `path` exists. If the file `will_be_synced`, write-back starts early to shorten the
+  // sync.
   Status Create(const std::string& path, bool will_be_synced);
   Status Write(std::string_view bytes);
   // Network file systems may report a full disk only here.
@@ -35,7 +36,7 @@ class OutputFile {
   int error_number_ = 0;
   bool will_be_synced_ = false;
   uint64_t size_ = 0;
-  uint64_t handed_over_ = 0;  // To the disk.
+  uint64_t written_back_ = 0;  // Bytes whose write-back has been started.
 };
 
 }  // namespace dataops

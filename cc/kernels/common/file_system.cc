@@ -21,8 +21,8 @@ Status NamingPath(const std::string& path, const absl::Status& status) {
 FileInfo InfoOf(const std::string& path, const tf::FileStatistics& found) {
   FileInfo info;
   info.size = found.length;
-  info.damage_stamp = HashPair(found.length, found.mtime_nsec);
-  info.stamp = HashPair(info.damage_stamp, HashText(path));
+  info.change_hash = HashPair(found.length, found.mtime_nsec);
+  info.metadata_hash = HashPair(info.change_hash, HashText(path));
   return info;
 }
 

@@ -192,7 +192,7 @@ TEST(RecoveryTest, WhatABrokenStreamGivesIsNotTakenForText) {
     const std::string member = Compressed(Compression::kGzip, Framed(records));
     for (size_t at = 20; at < 60; ++at) {
       const std::string broken = std::string(member).replace(at, 512, 512, '\0');
-      taken_for_text += ScanAll(broken, Reading(1 << 16)).damage.at(0).is_foreign;
+      taken_for_text += ScanAll(broken, Reading(1 << 16)).damage.at(0).is_other_format;
       ASSERT_EQ(ScanAll(broken + member + member, Reading(1 << 16)).records.size(), 4u);
     }
   }

@@ -6,7 +6,7 @@
 #include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
 #include "cc/core/index/gather.h"
-#include "cc/core/index/survey.h"
+#include "cc/core/index/indexing.h"
 #include "cc/tests/fake_files.h"
 
 namespace dataops {
@@ -37,7 +37,7 @@ double PassesOver(const std::string& file, size_t least_damaged,
   const IndexOptions options{"indexes", max_record_bytes};
   std::vector<FileSummary::Row> rows;
   EXPECT_TRUE(
-      Survey({files, options}, {"data"}, SurveyDepth::kBuild, false, NeverCancelled, &rows).ok());
+      IndexFiles({files, options}, {"data"}, IndexMode::kBuild, false, NeverCancelled, &rows).ok());
   const auto manifest = std::make_shared<Manifest>();
   EXPECT_TRUE(Manifest::Create({"data"}, rows[0].data(), rows[0].size(), &*manifest).ok());
   Catalog catalog(files, manifest, options);

@@ -5,7 +5,7 @@
 #include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
 #include "cc/core/index/gather.h"
-#include "cc/core/index/survey.h"
+#include "cc/core/index/indexing.h"
 #include "cc/tests/fake_files.h"
 
 namespace dataops {
@@ -60,13 +60,13 @@ class IndexStoreTest : public testing::Test {
   ~IndexStoreTest() override { SetLimits({0, memory_limit_, 0}); }
 
   // The summary's row, whose last number is -1 if there is no index.
-  Status Summarize(SurveyDepth depth) {
-    return Survey(IndexStore(files_, options_), {"data"}, depth, false, NeverCancelled, &rows_);
+  Status Summarize(IndexMode mode) {
+    return IndexFiles(IndexStore(files_, options_), {"data"}, mode, false, NeverCancelled, &rows_);
   }
-  bool HasIndex() { return Summarize(SurveyDepth::kLookUp).ok() && rows_[0].back() >= 0; }
+  bool HasIndex() { return Summarize(IndexMode::kLookUp).ok() && rows_[0].back() >= 0; }
 
   void Build() {
-    ASSERT_TRUE(Summarize(SurveyDepth::kBuild).ok());
+    ASSERT_TRUE(Summarize(IndexMode::kBuild).ok());
     ASSERT_TRUE(Manifest::Create({"data"}, rows_[0].data(), rows_[0].size(), &*manifest_).ok());
   }
 
@@ -94,7 +94,7 @@ class IndexStoreTest : public testing::Test {
 
   // Two readers take turns, before and after `event`. Returns the bytes that they read after it.
   template <typename Event>
-  uint64_t ReadInTurns(Event event) {
+  uint64_t ReadAlternately(Event event) {
     Catalog one(files_, manifest_, options_), other(files_, manifest_, options_);
     EXPECT_TRUE(Read(one, 0).ok() && Read(other, 0).ok());
     event();
@@ -116,21 +116,21 @@ class IndexStoreTest : public testing::Test {
 TEST_F(IndexStoreTest, AnIndexThatIsStoredAgainIsNotBuiltAgain) {
   Build();
   LeaveNoMemoryForIndexes();
-  EXPECT_LT(ReadInTurns([&] { Build(); }), data_.size() / 10);
+  EXPECT_LT(ReadAlternately([&] { Build(); }), data_.size() / 10);
   EXPECT_EQ(files_->builds, 0);
 }
 
 TEST_F(IndexStoreTest, ADamagedIndexIsBuiltOnceForAllReaders) {
   Build();
   LeaveNoMemoryForIndexes();
-  EXPECT_LT(ReadInTurns([&] { DamageIndexes(); }), 1.2 * data_.size());
+  EXPECT_LT(ReadAlternately([&] { DamageIndexes(); }), 1.2 * data_.size());
   EXPECT_EQ(files_->builds, 1);
 }
 
 TEST_F(IndexStoreTest, SoItIsIfTheDataHasBeenCopiedAnewToo) {
   Build();
   LeaveNoMemoryForIndexes();
-  const uint64_t bytes = ReadInTurns([&] {
+  const uint64_t bytes = ReadAlternately([&] {
     DamageIndexes();
     files_->files.Put("data", data_);
   });
@@ -152,9 +152,9 @@ TEST_F(IndexStoreTest, OtherDataUnderTheSameNameIsNotScanned) {
 TEST_F(IndexStoreTest, ATransientErrorIsReportedAndBuildsNothing) {
   Build();
   LeaveNoMemoryForIndexes();
-  for (const SurveyDepth depth : {SurveyDepth::kLookUp, SurveyDepth::kCheck}) {
+  for (const IndexMode mode : {IndexMode::kLookUp, IndexMode::kCheck}) {
     files_->failures = 1;
-    EXPECT_EQ(Summarize(depth).code(), Code::kUnavailable);
+    EXPECT_EQ(Summarize(mode).code(), Code::kUnavailable);
   }
   Catalog catalog(files_, manifest_, options_);
   for (const char* const occasion : {"opening the file", "reading a page"}) {
@@ -178,30 +178,30 @@ TEST_F(IndexStoreTest, AnIndexThatMayNotBeReadIsMissingWithOneWarning) {
   EXPECT_EQ(warnings_, "");
   files_->failure = Code::kPermissionDenied;
   files_->failures = 2;
-  for (int i = 0; i < 2; ++i) EXPECT_TRUE(Summarize(SurveyDepth::kLookUp).ok());
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(Summarize(IndexMode::kLookUp).ok());
   EXPECT_EQ(warnings_.rfind("Cannot read an index"), 0u) << warnings_;
 }
 
-TEST_F(IndexStoreTest, OnAMountEitherStampFindsTheIndex) {
+TEST_F(IndexStoreTest, OnAMountEitherHashFindsTheIndex) {
   for (const uint64_t damaged : {0, 1}) {
     data_[500] ^= damaged;
     files_->files.Put("data", data_);
-    const auto stamps = [&](uint64_t stamp, std::optional<uint64_t> by_inode) {
+    const auto hashes = [&](uint64_t metadata_hash, std::optional<uint64_t> by_inode) {
       FileInfo& info = files_->data_info.emplace();
       info.size = data_.size();
-      info.stamp = info.damage_stamp = 100 * damaged + stamp;
+      info.metadata_hash = info.change_hash = 100 * damaged + metadata_hash;
       if (by_inode) info.by_inode = {100 * damaged + *by_inode, 100 * damaged + *by_inode};
     };
-    stamps(1, std::nullopt);  // As a release that knows only the inode stores it.
+    hashes(1, std::nullopt);  // As a release that knows only the inode stores it.
     Build();
-    stamps(2, 1);
+    hashes(2, 1);
     EXPECT_TRUE(HasIndex());
     Catalog catalog(files_, manifest_, options_);
     EXPECT_TRUE(Read(catalog, 1000).ok());
-    stamps(3, 4);
+    hashes(3, 4);
     EXPECT_FALSE(HasIndex());
     Build();
-    stamps(3, 5);  // Mounted again.
+    hashes(3, 5);  // Mounted again.
     EXPECT_TRUE(HasIndex());
   }
   EXPECT_EQ(files_->builds, 4);

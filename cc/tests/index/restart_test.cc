@@ -6,9 +6,9 @@
 
 #include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
-#include "cc/core/index/division.h"
 #include "cc/core/index/gather.h"
-#include "cc/core/index/survey.h"
+#include "cc/core/index/indexing.h"
+#include "cc/core/index/scan_splits.h"
 #include "cc/tests/fake_files.h"
 
 namespace dataops {
@@ -54,8 +54,8 @@ class RestartTest : public testing::TestWithParam<Layout> {
   void IndexFile() {
     files_->Put("data", file_);
     std::vector<FileSummary::Row> rows;
-    ASSERT_TRUE(Survey(IndexStore(files_, options_), {"data"}, SurveyDepth::kBuild, false,
-                       NeverCancelled, &rows)
+    ASSERT_TRUE(IndexFiles(IndexStore(files_, options_), {"data"}, IndexMode::kBuild, false,
+                           NeverCancelled, &rows)
                     .ok());
     ASSERT_TRUE(Manifest::Create({"data"}, rows[0].data(), rows[0].size(), &*manifest_).ok());
   }
@@ -173,19 +173,20 @@ TEST_P(RestartTest, LaterDamageIsReportedAndMovesNoRecord) {
   }
 }
 
-TEST_P(RestartTest, ADividedScanGivesWhatOneScanGives) {
+TEST_P(RestartTest, ASplitScanGivesWhatOneScanGives) {
   FileRef file;
   ASSERT_TRUE(files_->Open("data", &file).ok());
-  const DivisionRef division = Divide(IndexStore(files_, options_), *file, manifest_->summary(0));
-  ASSERT_EQ(division == nullptr, IsOneFrame());
+  const ScanSplitsRef splits =
+      FindScanSplits(IndexStore(files_, options_), *file, manifest_->summary(0));
+  ASSERT_EQ(splits == nullptr, IsOneFrame());
   if (IsOneFrame()) return;
-  ASSERT_GE(division->cuts.size(), 4u);
+  ASSERT_GE(splits->list.size(), 4u);
   for (const size_t block_bytes : {5000, 1 << 20}) {
-    const Scanned scanned = ScanAll(file_, Reading(block_bytes, 3), {}, division);
+    const Scanned scanned = ScanAll(file_, Reading(block_bytes, 3), {}, splits);
     EXPECT_TRUE(scanned.records == Records() && scanned.damage.empty() && scanned.contiguous);
   }
 
-  const auto without_windows = std::make_shared<Division>(*division);
+  const auto without_windows = std::make_shared<ScanSplits>(*splits);
   without_windows->with_window = [](const RestartPoint&) { return nullptr; };
   EXPECT_TRUE(ScanAll(file_, Reading(1 << 20, 3), {}, without_windows).records == Records());
 
@@ -193,9 +194,9 @@ TEST_P(RestartTest, ADividedScanGivesWhatOneScanGives) {
     std::string bytes = file_;
     bytes[at] ^= 0x55;
     const Scanned whole = ScanAll(bytes, Reading(1 << 20));
-    const Scanned divided = ScanAll(bytes, Reading(1 << 20, 3), {}, division);
-    EXPECT_TRUE(divided.contiguous && !divided.damage.empty());
-    EXPECT_GE(divided.records.size(), whole.records.size());
+    const Scanned split = ScanAll(bytes, Reading(1 << 20, 3), {}, splits);
+    EXPECT_TRUE(split.contiguous && !split.damage.empty());
+    EXPECT_GE(split.records.size(), whole.records.size());
   }
 }
 
@@ -214,7 +215,8 @@ class StoredBlocksTest : public RestartTest {};
 TEST_P(StoredBlocksTest, ARecordInTheWrongPlaceIsFollowedByAnError) {
   FileRef file;
   ASSERT_TRUE(files_->Open("data", &file).ok());
-  const DivisionRef division = Divide(IndexStore(files_, options_), *file, manifest_->summary(0));
+  const ScanSplitsRef splits =
+      FindScanSplits(IndexStore(files_, options_), *file, manifest_->summary(0));
   const std::string& record = Records()[100];
   const std::string original = Framed({record}), other = Framed({std::string(record.size(), 'x')});
   files_->Put("data", file_.replace(file_.find(original), other.size(), other));
@@ -223,7 +225,7 @@ TEST_P(StoredBlocksTest, ARecordInTheWrongPlaceIsFollowedByAnError) {
   const Gathered gathered = Read(catalog, Slots(0, Records().size() / 2));
   ASSERT_EQ(gathered.losses.size(), 1u);
   EXPECT_NE(gathered.losses[0].error.message().find(kWrongChecksum), std::string::npos);
-  EXPECT_EQ(ScanAll(file_, Reading(1 << 20, 3), {}, division).damage.size(), 1u);
+  EXPECT_EQ(ScanAll(file_, Reading(1 << 20, 3), {}, splits).damage.size(), 1u);
 }
 
 INSTANTIATE_TEST_SUITE_P(Gzip, StoredBlocksTest,

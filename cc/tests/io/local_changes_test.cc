@@ -105,17 +105,17 @@ TEST_F(LocalChangesTest, AMountMayNumberItsInodesAnew) {
   struct stat second = first;
   ++second.st_ino;
   const FileInfo on_disk = LocalFileInfo(path_, first, /*has_stable_inodes=*/true);
-  EXPECT_NE(LocalFileInfo(path_, second, true).stamp, on_disk.stamp);
+  EXPECT_NE(LocalFileInfo(path_, second, true).metadata_hash, on_disk.metadata_hash);
   EXPECT_FALSE(on_disk.by_inode || IsSameFile(first, second, true));
 
   const FileInfo mounted = LocalFileInfo(path_, first, false);
-  EXPECT_EQ(LocalFileInfo(path_, second, false).stamp, mounted.stamp);
-  EXPECT_EQ(LocalFileInfo(path_, second, false).damage_stamp, mounted.damage_stamp);
-  EXPECT_EQ(mounted.by_inode.value().stamp, on_disk.stamp);
+  EXPECT_EQ(LocalFileInfo(path_, second, false).metadata_hash, mounted.metadata_hash);
+  EXPECT_EQ(LocalFileInfo(path_, second, false).change_hash, mounted.change_hash);
+  EXPECT_EQ(mounted.by_inode.value().metadata_hash, on_disk.metadata_hash);
   EXPECT_TRUE(IsSameFile(first, second, false));
 
   ++second.st_mtim.tv_sec;
-  EXPECT_NE(LocalFileInfo(path_, second, false).stamp, mounted.stamp);
+  EXPECT_NE(LocalFileInfo(path_, second, false).metadata_hash, mounted.metadata_hash);
   EXPECT_FALSE(IsSameFile(first, second, false));
 }
 
@@ -124,21 +124,24 @@ TEST_F(LocalChangesTest, OnAMountTheFolderTellsEqualFilesApart) {
   fs::create_directory(other.parent_path());
   fs::copy_file(path_, other);
   fs::create_directory_symlink(folder_, folder_ / "link");
-  const auto stamp = [&](const fs::path& path) { return LocalFileInfo(path, Stat(), false).stamp; };
-  EXPECT_NE(stamp(other), stamp(path_));
-  EXPECT_EQ(stamp(folder_ / "link" / "data"), stamp(path_));
+  const auto metadata_hash = [&](const fs::path& path) {
+    return LocalFileInfo(path, Stat(), false).metadata_hash;
+  };
+  EXPECT_NE(metadata_hash(other), metadata_hash(path_));
+  EXPECT_EQ(metadata_hash(folder_ / "link" / "data"), metadata_hash(path_));
 }
 
 // Indexes are stored under these numbers.
-TEST(LocalIdentityTest, StampsStayAsTheyAre) {
+TEST(LocalIdentityTest, HashesStayAsTheyAre) {
   struct stat found = {};
   found.st_ino = 7;
   found.st_mtim = {1000, 1};
   found.st_ctim = {2000, 2};
-  const uint64_t damage_stamp = HashPair(HashPair(7, 2000), 2);
+  const uint64_t change_hash = HashPair(HashPair(7, 2000), 2);
   const FileInfo info = LocalFileInfo("folder/name", found, true);
-  EXPECT_EQ(info.damage_stamp, damage_stamp);
-  EXPECT_EQ(info.stamp, HashPair(HashPair(HashPair(damage_stamp, 1000), 1), HashText("name")));
+  EXPECT_EQ(info.change_hash, change_hash);
+  EXPECT_EQ(info.metadata_hash,
+            HashPair(HashPair(HashPair(change_hash, 1000), 1), HashText("name")));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 #include "cc/core/base/limits.h"
 #include "cc/core/base/random.h"
-#include "cc/core/index/survey.h"
+#include "cc/core/index/indexing.h"
 #include "cc/core/load/loader.h"
 #include "cc/core/reader/record_reader.h"
 #include "cc/tests/unruly_files.h"
@@ -69,7 +69,7 @@ class ThreadsTest : public testing::TestWithParam<Compression> {
     index_.folder = "indexes";
     std::vector<FileSummary::Row> rows;
     ASSERT_TRUE(
-        Survey({files_, index_}, paths_, SurveyDepth::kBuild, true, NeverCancelled, &rows).ok());
+        IndexFiles({files_, index_}, paths_, IndexMode::kBuild, true, NeverCancelled, &rows).ok());
     std::vector<int64_t> numbers;
     for (const auto& row : rows) numbers.insert(numbers.end(), row.begin(), row.end());
     ASSERT_TRUE(Manifest::Create(paths_, numbers.data(), numbers.size(), manifest_.get()).ok());
@@ -202,7 +202,7 @@ TEST_P(ThreadsTest, NoResultDependsOnHowReadsComplete) {
     EXPECT_EQ(everything(seed % 3 * 2, Sometimes()), expected) << seed;
     std::vector<FileSummary::Row> rows;
     ASSERT_TRUE(
-        Survey({files_, index_}, paths_, SurveyDepth::kBuild, true, NeverCancelled, &rows).ok());
+        IndexFiles({files_, index_}, paths_, IndexMode::kBuild, true, NeverCancelled, &rows).ok());
     for (size_t i = 0; i < rows.size(); ++i) EXPECT_EQ(rows[i], manifest_->summary(i).ToRow());
   }
 }

@@ -152,7 +152,7 @@ def test_workers_divide_the_indexing(store, tmp_path, folder):
 def test_the_claim_of_a_killed_worker_is_taken_over(store, tmp_path, monkeypatch):
     write_shards(store.bucket, [3])
     with monkeypatch.context() as killed:
-        killed.setattr(dataops_records._index.folder.Claim, "release", lambda *_, **__: None)
+        killed.setattr(dataops_records._index.claims.Claim, "release", lambda *_, **__: None)
         dataops.count("s3://b", index_dir=tmp_path / "i")
     for index in (tmp_path / "i").rglob("*.index"):
         index.unlink()

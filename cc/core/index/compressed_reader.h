@@ -1,6 +1,8 @@
-// Reads ascending ranges of a compressed file, each from the nearest cursor or restart point.
-#ifndef CC_CORE_INDEX_INFLATION_H_
-#define CC_CORE_INDEX_INFLATION_H_
+// Reads ascending ranges of a compressed file's uncompressed bytes for a Gatherer. For each it goes
+// on with a cursor or starts one at a restart point, whichever is closer: with points at 0 and 200
+// and a cursor at 120, offset 150 takes the cursor and offset 250 takes the point.
+#ifndef CC_CORE_INDEX_COMPRESSED_READER_H_
+#define CC_CORE_INDEX_COMPRESSED_READER_H_
 
 #include <memory>
 
@@ -9,21 +11,21 @@
 namespace dataops {
 
 // For one thread at a time.
-class Inflation {
+class CompressedReader {
  public:
-  // No range ends after `goal`.
-  Inflation(Catalog& catalog, size_t file, FileRef opened, IndexRef index, uint64_t goal)
+  // No range ends after `last_end`.
+  CompressedReader(Catalog& catalog, size_t file, FileRef opened, IndexRef index, uint64_t last_end)
       : catalog_(catalog),
         file_(file),
         opened_(std::move(opened)),
         index_(std::move(index)),
-        goal_(goal) {}
+        last_end_(last_end) {}
 
   // May return Pending(). If it succeeds but `request` is incomplete, cursor() has a fault.
   Status Read(const Cancelled& cancelled, ReadRequest* request);
   const OperationRef& awaited() const { return awaited_; }
   const StreamCursor& cursor() const { return *cursor_; }
-  // Leaves the cursor to the catalog.
+  // Returns the cursor to the catalog's pool.
   void Finish();
 
  private:
@@ -31,15 +33,15 @@ class Inflation {
     RestartPoint point;
   };
 
-  bool Leads(const RestartPoint& point) const;
-  Status Position(const Cancelled& cancelled, ReadRequest* request);
+  bool IsCursorCloserThan(const RestartPoint& point) const;
+  Status Seek(const Cancelled& cancelled, ReadRequest* request);
   void StartFrom(const PointTable::Entry& entry);
 
   Catalog& catalog_;
   const size_t file_;
   const FileRef opened_;
   IndexRef index_;
-  const uint64_t goal_;
+  const uint64_t last_end_;
   CursorPool::CursorRef cursor_;
   std::shared_ptr<PointRead> point_read_;  // Until the cursor has started.
   int index_replacements_ = 0;
@@ -48,4 +50,4 @@ class Inflation {
 
 }  // namespace dataops
 
-#endif  // CC_CORE_INDEX_INFLATION_H_
+#endif  // CC_CORE_INDEX_COMPRESSED_READER_H_

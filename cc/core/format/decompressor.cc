@@ -1,4 +1,4 @@
-#include "cc/core/format/inflate_stream.h"
+#include "cc/core/format/decompressor.h"
 
 #include <algorithm>
 #include <utility>
@@ -17,7 +17,7 @@ size_t SignatureBytes(Compression compression) {
   return IsSnappy(compression) ? 14 : compression == Compression::kZstd ? 4 : 3;
 }
 
-// A group's size begins with zeros too, which must not be taken to fill up stray ones before it.
+// A group's size begins with zeros too. They must not make up four with stray zeros before them.
 bool IsAtEmptyHadoopGroup(std::string_view bytes) {
   if (!StartsWithEmptyHadoopGroup(bytes)) return false;
   const auto has_group_at = [&](size_t offset) {
@@ -26,16 +26,16 @@ bool IsAtEmptyHadoopGroup(std::string_view bytes) {
   return has_group_at(4) || !(has_group_at(1) || has_group_at(2) || has_group_at(3));
 }
 
-// A decoder that has lost its way can run this far into the next member before it notices.
+// On corrupt input, a decoder can run this far into the next member before it notices.
 uint64_t LongestRewind(Compression compression) {
   return IsSnappy(compression) ? 512 << 10 : 256 << 10;
 }
 
 }  // namespace
 
-InflateStream::InflateStream(uint64_t file_size, ReadBytes read, Compression compression,
-                             const DecoderOptions& options, size_t input_bytes,
-                             const RestartPoint& from)
+Decompressor::Decompressor(uint64_t file_size, ReadBytes read, Compression compression,
+                           const DecoderOptions& options, size_t input_bytes,
+                           const RestartPoint& from)
     : file_size_(file_size),
       read_(std::move(read)),
       compression_(compression),
@@ -50,31 +50,31 @@ InflateStream::InflateStream(uint64_t file_size, ReadBytes read, Compression com
   state_ = State::kInMember;
 }
 
-Status InflateStream::Read(char* out, size_t capacity, Piece* piece) {
-  *piece = {};
+Status Decompressor::Read(char* out, size_t capacity, Output* output) {
+  *output = {};
   DATAOPS_RETURN_IF_ERROR(FillInput());
   if (state_ == State::kSearching) {
-    Search();
-    piece->ends_file = position_ >= size_;
+    SearchForMember();
+    output->ends_file = position_ >= size_;
     return {};
   }
-  if (state_ == State::kBetweenMembers) StartMember(piece);
-  if (state_ == State::kInPadding) PassPadding(piece);
-  if (state_ == State::kInMember) Inflate(out, capacity, piece);
+  if (state_ == State::kBetweenMembers) StartMember(output);
+  if (state_ == State::kInPadding) SkipPadding(output);
+  if (state_ == State::kInMember) Decompress(out, capacity, output);
   return {};
 }
 
-Status InflateStream::ReadTowards(const RestartPoint& next, uint64_t distance, char* out,
-                                  size_t capacity, Piece* piece) {
-  DATAOPS_RETURN_IF_ERROR(Read(out, std::min(capacity, distance), piece));
-  if (piece->size == distance && piece->fault.empty() && decoder_->Contradicts(next))
-    Complain(kWrongChecksum, piece);
-  piece->size -= piece->corrupt && piece->size > 0;
+Status Decompressor::ReadTowards(const RestartPoint& next, uint64_t distance, char* out,
+                                 size_t capacity, Output* output) {
+  DATAOPS_RETURN_IF_ERROR(Read(out, std::min(capacity, distance), output));
+  if (output->size == distance && output->fault.empty() && decoder_->Contradicts(next))
+    FailAsCorrupt(kWrongChecksum, output);
+  output->size -= output->corrupt && output->size > 0;
   return {};
 }
 
 // Only a full buffer is used, so that what a damaged stream gives does not depend on timing.
-Status InflateStream::FillInput() {
+Status Decompressor::FillInput() {
   if (buffer_end_ == fill_end_) {
     if (position_ >= buffer_begin_ &&
         buffer_end_ >= std::min(position_ + SignatureBytes(compression_), size_))
@@ -90,18 +90,18 @@ Status InflateStream::FillInput() {
   return status;
 }
 
-std::string_view InflateStream::input() const {
+std::string_view Decompressor::input() const {
   return {buffer_.data() + (position_ - buffer_begin_), buffer_end_ - position_};
 }
 
-void InflateStream::StartMember(Piece* piece) {
+void Decompressor::StartMember(Output* output) {
   member_begin_ = position_;
-  // As in TensorFlow, one stray byte after a GZIP member is let pass, unless it could start one.
+  // As in TensorFlow, one stray byte after a GZIP member is ignored, unless it could start one.
   const bool stray_byte = compression_ == Compression::kGzip && position_ > 0 &&
                           position_ + 1 == size_ && input()[0] != '\x1f';
   if (position_ == size_ || stray_byte) {
-    if (size_ < file_size_) piece->fault = kShrank;
-    piece->ends_file = true;
+    if (size_ < file_size_) output->fault = kShrank;
+    output->ends_file = true;
   } else if (compression_ == Compression::kHadoopSnappy && IsAtEmptyHadoopGroup(input()) &&
              ++empty_groups_ <= kMostEmptyHadoopGroups) {
     position_ += kEmptyHadoopGroup.size();
@@ -109,28 +109,28 @@ void InflateStream::StartMember(Piece* piece) {
     state_ = State::kInPadding;
   } else if (input().size() > 1 && !IsSnappy(compression_) &&
              !StartsMember(compression_, input())) {
-    Break("has no valid header", piece);
+    FailMember("has no valid header", output);
   } else {
     decoder_->StartMember();
     state_ = State::kInMember;
     empty_groups_ = 0;
-    piece->starts_member = true;
-    if (finds_points_) Offer({}, piece);
+    output->starts_member = true;
+    if (finds_points_) AddPointIfDue({}, output);
   }
 }
 
-// Looking for points must not change where pieces end, since that decides what damage costs.
-void InflateStream::Inflate(char* out, size_t capacity, Piece* piece) {
-  const Stopwatch inflating(Stat::kInflating);
+// Looking for points must not change where outputs end, since that decides what damage costs.
+void Decompressor::Decompress(char* out, size_t capacity, Output* output) {
+  const Stopwatch decompressing(Stat::kInflating);
   for (bool is_first = true; position_ >= buffer_begin_; is_first = false) {
     const std::string_view in = finds_points_ ? InputUpToPoint() : input();
     const bool has_more = in.size() < input().size();
     const Decoder::Progress progress =
-        decoder_->Decode(in, out + piece->size, capacity - piece->size);
+        decoder_->Decode(in, out + output->size, capacity - output->size);
     position_ += progress.consumed;
-    piece->size += progress.produced;
+    output->size += progress.produced;
     since_point_ += progress.produced;
-    if (progress.complaint != nullptr) return Complain(progress.complaint, piece);
+    if (progress.error != nullptr) return FailAsCorrupt(progress.error, output);
     if (progress.member_ended) {
       state_ = State::kBetweenMembers;
       return;
@@ -139,16 +139,17 @@ void InflateStream::Inflate(char* out, size_t capacity, Piece* piece) {
       RestartPoint point;
       decoder_->Describe(&point);
       window_distance_ = point.least_distance() + point.least_distance() / 16;
-      Offer(std::move(point), piece);
+      AddPointIfDue(std::move(point), output);
     }
-    if (progress.paused || (has_more && piece->size < capacity)) continue;
+    if (progress.paused || (has_more && output->size < capacity)) continue;
     if (is_first && progress.consumed == 0 && progress.produced == 0)
-      Break(size_ < file_size_ ? Concat("is truncated (", kShrank, ")") : "is truncated", piece);
+      FailMember(size_ < file_size_ ? Concat("is truncated (", kShrank, ")") : "is truncated",
+                 output);
     return;
   }
 }
 
-std::string_view InflateStream::InputUpToPoint() {
+std::string_view Decompressor::InputUpToPoint() {
   const uint64_t due = latest_point_ + window_distance_;
   if (position_ < due) return input().substr(0, due - position_);
   if (since_point_ >= kLeastBytesBetweenPoints) decoder_->FindPoint();
@@ -156,30 +157,30 @@ std::string_view InflateStream::InputUpToPoint() {
 }
 
 // `point` lies at position_.
-void InflateStream::Offer(RestartPoint point, Piece* piece) {
+void Decompressor::AddPointIfDue(RestartPoint point, Output* output) {
   point.follows_fault = std::exchange(follows_fault_, false);
   if (!point.follows_fault && (since_point_ < kLeastBytesBetweenPoints ||
                                position_ < latest_point_ + point.least_distance())) {
     return;
   }
-  point.stream_offset = piece->size;
+  point.stream_offset = output->size;
   point.file_offset = latest_point_ = position_;
   since_point_ = 0;
-  piece->points.push_back(std::move(point));
+  output->points.push_back(std::move(point));
 }
 
-// Tapes and block devices pad a GZIP file with zeros. With more behind them, they stand for lost
+// Tapes and block devices pad a GZIP file with zeros. With more after them, they stand for lost
 // bytes.
-void InflateStream::PassPadding(Piece* piece) {
+void Decompressor::SkipPadding(Output* output) {
   if (input().find_first_not_of('\0') != std::string_view::npos) {
     member_begin_ = position_;
-    return Break("has no valid header", piece);
+    return FailMember("has no valid header", output);
   }
   position_ = buffer_end_;
   if (position_ == size_) state_ = State::kBetweenMembers;
 }
 
-void InflateStream::Search() {
+void Decompressor::SearchForMember() {
   std::string_view rest = input();
   const size_t unsure = buffer_end_ == size_ ? 0 : SignatureBytes(compression_) - 1;
   for (; rest.size() > unsure; rest.remove_prefix(1), ++position_) {
@@ -190,14 +191,14 @@ void InflateStream::Search() {
   }
 }
 
-void InflateStream::Complain(const char* complaint, Piece* piece) {
-  Break(Concat("is corrupt (", complaint, ")"), piece);
-  piece->corrupt = true;
+void Decompressor::FailAsCorrupt(const char* error, Output* output) {
+  FailMember(Concat("is corrupt (", error, ")"), output);
+  output->corrupt = true;
 }
 
-void InflateStream::Break(const std::string& fault, Piece* piece) {
-  piece->fault = Concat("the ", CompressionName(compression_), " stream ", fault, " at byte ",
-                        position_, " of the file");
+void Decompressor::FailMember(const std::string& fault, Output* output) {
+  output->fault = Concat("the ", CompressionName(compression_), " stream ", fault, " at byte ",
+                         position_, " of the file");
   position_ = std::min(std::max(position_, member_begin_ + 1), size_);
   const uint64_t passed = position_ > member_begin_ ? position_ - member_begin_ - 1 : 0;
   const uint64_t rewind = std::min({passed, LongestRewind(compression_), rewind_budget_});

@@ -1,4 +1,4 @@
-#include "cc/core/index/survey.h"
+#include "cc/core/index/indexing.h"
 
 #include <map>
 #include <thread>
@@ -42,20 +42,20 @@ ReadOptions ScanningOptions(const IndexStore& store, size_t files) {
   return options;
 }
 
-// Bytes that are read after this cannot change unless the stamp does.
-Status AwaitSettledStamp(const File& file, const LatencyEstimator&) {
+// File times are coarse. After this wait, any write changes the metadata hash.
+Status AwaitSettledTimes(const File& file, const LatencyEstimator&) {
   std::this_thread::sleep_until(file.info().settles_at);
   return {};
 }
 
-// One file's way from its first chunk to its stored index.
+// The building of one file's index. It is done once that is stored.
 struct Build : Operation {
   size_t number = 0;
   IndexWriter writer;
   FileSummary summary;
 
   Status Add(Chunk& chunk, const ReadAhead::Stream& stream) {
-    if (chunk.damage && chunk.damage->is_foreign) {
+    if (chunk.damage && chunk.damage->is_other_format) {
       return DamageError(stream.file()->path(), stream.compression(), 0, *chunk.damage);
     }
     uint64_t end = chunk.begin;
@@ -73,11 +73,11 @@ struct Build : Operation {
     FileRef afterwards;
     DATAOPS_RETURN_IF_ERROR(sampler.Finish(file, &fingerprint));
     DATAOPS_RETURN_IF_ERROR(store.files()->Open(file.path(), &afterwards));
-    if (afterwards->stamp() != file.stamp() || afterwards->size() != file.size()) {
+    if (afterwards->metadata_hash() != file.metadata_hash() || afterwards->size() != file.size()) {
       DATAOPS_RETURN_IF_ERROR(
           CheckFingerprint(*afterwards, fingerprint, Growth::kRefused, "indexing began"));
     }
-    return store.Keep(file, fingerprint, compression, std::move(writer), &summary);
+    return store.Store(file, fingerprint, compression, std::move(writer), &summary);
   }
 };
 
@@ -106,7 +106,7 @@ Status BuildAll(const IndexStore& store, const std::vector<std::string>& paths,
   while (next < end || !scanning.empty() || !storing.empty()) {
     if (cancelled()) return CancelledError();
     for (; next < end && scanning.size() < options.active_files + reader.files_ahead(); ++next) {
-      (scanning[reader.Add({paths[next], {}, AwaitSettledStamp, /*is_sampled=*/true})] =
+      (scanning[reader.Add({paths[next], {}, AwaitSettledTimes, /*is_sampled=*/true})] =
            std::make_shared<Build>())
           ->number = next;
     }
@@ -139,7 +139,7 @@ Status BuildAll(const IndexStore& store, const std::vector<std::string>& paths,
   return first_error;
 }
 
-// An index does not record causes.
+// Scans for the first damage, because an index does not record causes.
 Status FirstDamage(const IndexStore& store, const std::string& path, const Cancelled& cancelled) {
   ReadAhead reader(store.files(), ScanningOptions(store, 1));
   const ReadAhead::StreamRef stream = reader.Add({path});
@@ -175,14 +175,13 @@ Status IndexInMemory(const IndexStore& store, const std::string& path, const Fil
   return {};
 }
 
-Status Survey(const IndexStore& store, const std::vector<std::string>& paths, SurveyDepth depth,
-              bool strict, const Cancelled& cancelled, Rows* rows) {
+Status IndexFiles(const IndexStore& store, const std::vector<std::string>& paths, IndexMode mode,
+                  bool strict, const Cancelled& cancelled, Rows* rows) {
   rows->clear();
   if (paths.empty()) return {};
-  DATAOPS_RETURN_IF_ERROR(
-      depth == SurveyDepth::kBuild
-          ? BuildAll(store, paths, cancelled, rows)
-          : LookUp(store, paths, depth == SurveyDepth::kCheck, cancelled, rows));
+  DATAOPS_RETURN_IF_ERROR(mode == IndexMode::kBuild
+                              ? BuildAll(store, paths, cancelled, rows)
+                              : LookUp(store, paths, mode == IndexMode::kCheck, cancelled, rows));
   for (size_t i = 0; strict && i < paths.size(); ++i) {
     FileSummary summary;
     if (FileSummary::FromRow((*rows)[i].data(), &summary).ok() && summary.damaged > 0) {

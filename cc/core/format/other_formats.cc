@@ -1,4 +1,4 @@
-#include "cc/core/format/foreign.h"
+#include "cc/core/format/other_formats.h"
 
 #include <algorithm>
 
@@ -12,7 +12,7 @@ using namespace std::string_view_literals;
 
 struct Signature {
   std::string_view bytes;
-  ForeignFormat format;
+  OtherFormat format;
   size_t offset = 0;
 };
 
@@ -51,13 +51,14 @@ uint64_t BigEndian32(std::string_view bytes) {
   return __builtin_bswap32(Load<uint32_t>(bytes.data()));
 }
 
-// Hadoop's framing has no signature. It begins with an unpacked size and a packed one.
-std::optional<ForeignFormat> GuessFromBlockSizes(std::string_view head, uint64_t size) {
+// Hadoop's framing has no signature. It begins with an uncompressed size and a compressed one.
+std::optional<OtherFormat> GuessFromBlockSizes(std::string_view head, uint64_t size) {
   constexpr uint64_t kLargestHadoopBlock = 64 << 20;
   if (head.size() < 16) return std::nullopt;
-  const uint64_t unpacked = BigEndian32(head), packed = BigEndian32(head.substr(4));
-  if (packed > 0 && packed + 8 <= size && packed <= 16 + unpacked + unpacked / 255 &&
-      unpacked <= std::min(kLargestHadoopBlock, 255 * packed)) {
+  const uint64_t uncompressed = BigEndian32(head), compressed = BigEndian32(head.substr(4));
+  if (compressed > 0 && compressed + 8 <= size &&
+      compressed <= 16 + uncompressed + uncompressed / 255 &&
+      uncompressed <= std::min(kLargestHadoopBlock, 255 * compressed)) {
     return {{"LZ4 or LZO, as Hadoop frames them"}};
   }
   return std::nullopt;
@@ -71,7 +72,7 @@ bool IsText(std::string_view head) {
   });
 }
 
-std::optional<ForeignFormat> GuessForeignFormat(std::string_view head, uint64_t size) {
+std::optional<OtherFormat> GuessOtherFormat(std::string_view head, uint64_t size) {
   for (const auto& [bytes, format, offset] : kSignatures) {
     if (head.substr(std::min(offset, head.size()), bytes.size()) == bytes)
       return {{format.name, format.is_codec, /*has_signature=*/true}};

@@ -1,26 +1,25 @@
-#include "cc/core/index/inflation.h"
+#include "cc/core/index/compressed_reader.h"
 
 #include <utility>
 
 namespace dataops {
 
-Status Inflation::Read(const Cancelled& cancelled, ReadRequest* request) {
+Status CompressedReader::Read(const Cancelled& cancelled, ReadRequest* request) {
   do {
-    DATAOPS_RETURN_IF_ERROR(Position(cancelled, request));
-    cursor_->FetchAhead(*index_, goal_);
+    DATAOPS_RETURN_IF_ERROR(Seek(cancelled, request));
+    cursor_->FetchAhead(*index_, last_end_);
     const Status status = cursor_->Read(*index_, cancelled, request);
     if (status.pending()) {
       awaited_ = cursor_->awaited();
-      cursor_->FetchAhead(*index_, goal_);
+      cursor_->FetchAhead(*index_, last_end_);
     }
     DATAOPS_RETURN_IF_ERROR(status);
   } while (request->read < request->size &&
-           !Leads(index_->points().AtOrBefore(request->offset).point));
+           !IsCursorCloserThan(index_->points().AtOrBefore(request->offset).point));
   return {};
 }
 
-// Whether the cursor is a better start than `point`.
-bool Inflation::Leads(const RestartPoint& point) const {
+bool CompressedReader::IsCursorCloserThan(const RestartPoint& point) const {
   if (!cursor_) return false;
   if (cursor_->origin() >= point.stream_offset) return true;
   // In a damaged file, a fault may lie right before the point.
@@ -28,7 +27,7 @@ bool Inflation::Leads(const RestartPoint& point) const {
          cursor_->end() >= point.stream_offset + (index_->header().summary.damaged > 0);
 }
 
-Status Inflation::Position(const Cancelled& cancelled, ReadRequest* request) {
+Status CompressedReader::Seek(const Cancelled& cancelled, ReadRequest* request) {
   const uint64_t offset = request->offset;
   for (;;) {
     if (point_read_) {
@@ -48,18 +47,18 @@ Status Inflation::Position(const Cancelled& cancelled, ReadRequest* request) {
       cursor_ = catalog_.cursors().Take(
           file_, index_->points().AtOrBefore(offset).point.stream_offset, offset);
     }
-    DATAOPS_RETURN_IF_ERROR(
-        catalog_.GainPoints(file_, cursor_ ? cursor_->end() : 0, offset, cancelled, &index_));
+    DATAOPS_RETURN_IF_ERROR(catalog_.AddPointsIfNeeded(file_, cursor_ ? cursor_->end() : 0, offset,
+                                                       cancelled, &index_));
     const PointTable::Entry& entry = index_->points().AtOrBefore(offset);
-    if (Leads(entry.point)) return {};
+    if (IsCursorCloserThan(entry.point)) return {};
     request->read = 0;
     StartFrom(entry);
   }
 }
 
-void Inflation::StartFrom(const PointTable::Entry& entry) {
+void CompressedReader::StartFrom(const PointTable::Entry& entry) {
   cursor_ = std::make_unique<StreamCursor>(opened_, catalog_.latency(), entry.point);
-  cursor_->FetchAhead(*index_, goal_);
+  cursor_->FetchAhead(*index_, last_end_);
   point_read_ = std::make_shared<PointRead>();
   const auto read = [index = index_, &entry, &point = point_read_->point] {
     return index->ReadPoint(entry, &point);
@@ -67,11 +66,12 @@ void Inflation::StartFrom(const PointTable::Entry& entry) {
   entry.window_bytes == 0 ? point_read_->Finish(read()) : RunAsync(point_read_, read);
 }
 
-void Inflation::Finish() {
-  if (!cursor_ || goal_ >= index_->header().summary.stream_bytes) return;
-  const uint64_t span = index_->PointAfter(goal_).stream_offset -
-                        index_->points().AtOrBefore(goal_).point.stream_offset;
-  catalog_.cursors().Keep(file_, std::move(cursor_), /*is_precious=*/span > kFarToInflate / 4);
+void CompressedReader::Finish() {
+  if (!cursor_ || last_end_ >= index_->header().summary.stream_bytes) return;
+  const uint64_t span = index_->PointAfter(last_end_).stream_offset -
+                        index_->points().AtOrBefore(last_end_).point.stream_offset;
+  catalog_.cursors().Keep(file_, std::move(cursor_),
+                          /*is_far_from_points=*/span > kLongSeekBytes / 4);
 }
 
 }  // namespace dataops
