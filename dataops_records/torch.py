@@ -111,7 +111,7 @@ class TFRecordLoader(IterableDataset):
 
     @sampler.setter
     def sampler(self, sampler: Any) -> None:
-        vars(self)["sampler"] = sampler
+        self.__dict__["sampler"] = sampler
 
     def __len__(self) -> int:
         """The batches of a whole iteration, which are as many on every rank."""
@@ -197,7 +197,7 @@ class TFRecordLoader(IterableDataset):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_iteration" not in state:
             self._init_tracking()
-        vars(self).update(state)
+        self.__dict__.update(state)
 
     def _choose(self, epoch: int) -> None:
         if epoch != self.epoch or not self._loaded_state(iterations=0):

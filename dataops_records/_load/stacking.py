@@ -140,10 +140,10 @@ class Stacker:
             inner = Ragged(flat, _splits(np.concatenate([np.empty(0, np.int64), *steps])))
             return Ragged(inner, _splits(list(map(len, steps))))
         rows = [np.asarray(value) for value in values]
-        filled = [row for row in rows if row.ndim and len(row)] or [like.values]
-        for number, row in enumerate(rows):
-            if not row.ndim or (len(row) and row.shape[1:] != filled[0].shape[1:]):
-                raise Misfit(number, f"{name} has the shape {row.shape}, which fits no ragged row")
+        filled = [each for each in rows if each.ndim and len(each)] or [like.values]
+        for row, each in enumerate(rows):
+            if not each.ndim or (len(each) and each.shape[1:] != filled[0].shape[1:]):
+                raise Misfit(row, f"{name} has the shape {each.shape}, which fits no ragged row")
         flat = self._cast(np.concatenate(filled), like.values.dtype, name)
         return Ragged(flat, _splits(list(map(len, rows))))
 
