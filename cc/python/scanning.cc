@@ -16,6 +16,7 @@ namespace {
 ReadOptions Options(size_t threads, uint64_t max_record_bytes) {
   ReadOptions options;
   options.threads = threads;
+  options.shares_blocks = true;
   options.scan.max_record_bytes = max_record_bytes;
   return options;
 }
@@ -110,6 +111,7 @@ void BindScanning(py::module_& module) {
       .def_readonly("damage", &Chunk::damage)
       .def_property_readonly("records", [](const Chunk& self) { return self.records.size(); })
       .def("sizes", &Sizes)
+      .def("release", [](Chunk& self) { self = {}; })
       .def("payloads", [](const Chunk& self) { return ListOfBytes(self.records); });
   py::class_<Scan>(module, "Scan")
       .def(py::init<const std::string&, size_t, uint64_t>(), py::arg("path"),

@@ -55,6 +55,7 @@ class FileReport:
                 if lost := chunk.damage:
                     number = self.records + len(self.damage)
                     self.damage.append(DamagedRange(number, lost.begin, lost.end, lost.cause))
+                chunk.release()  # Each of many threads would keep a record, however large.
                 records, passed = scan.skip_intact(stride)
                 self.records += records
                 self.stream_bytes += passed

@@ -26,7 +26,7 @@ struct Workers::Shared : std::enable_shared_from_this<Shared> {
     bool yields = false;
     while (!yields && !stopping && do_task(lock, stopped)) {
       changed.notify_all();
-      yields = ThreadPool::Compute().backlogged();  // Readers take turns.
+      yields = ThreadPool::Compute().backlogged();  // Other readers need the thread too.
     }
     --helpers;
     if (yields) Wake();
@@ -51,6 +51,11 @@ Workers::~Workers() {
     new (std::nothrow) std::shared_ptr<Shared>(std::move(shared_));
     return;
   }
+  Stop();
+}
+
+void Workers::Stop() {
+  if (generation_ != ForkGeneration()) return;
   Lock lock = Acquire();
   shared_->stopping = true;
   shared_->changed.wait(lock, [this] { return shared_->helpers == 0; });
@@ -77,7 +82,9 @@ void Workers::WakeAfter(Operation& operation) {
 Waker Workers::Locked(std::function<void()> action) {
   return [shared = shared_, action = std::move(action)] {
     const Lock lock(shared->mutex);
-    if (!shared->stopping) action();
+    if (shared->stopping) return;
+    action();
+    shared->changed.notify_all();
   };
 }
 

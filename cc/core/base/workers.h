@@ -1,4 +1,5 @@
-// Lets the process's computing threads work ahead of one consumer.
+// Runs one consumer's tasks on the compute pool, under one lock. ReadAheadScheduler and FileWriter
+// build on it.
 #ifndef CC_CORE_BASE_WORKERS_H_
 #define CC_CORE_BASE_WORKERS_H_
 
@@ -22,7 +23,6 @@ class Workers {
 
   // Declare this last, so that it is destroyed first.
   Workers(size_t max_helpers, DoTask do_task);
-  // Waits for the tasks that are running, but for no operation.
   ~Workers();
 
   // A forked child cannot go on, since locks and operations may belong to threads that it lacks.
@@ -34,7 +34,7 @@ class Workers {
   void Wake();
   // Looks for tasks again when `operation` is done.
   void WakeAfter(Operation& operation);
-  // Calls `action` with the lock held, or not at all once this object is gone.
+  // Calls `action` with the lock held and wakes the consumer, or does nothing after Stop.
   Waker Locked(std::function<void()> action);
 
   // Runs `work`, which returns a Status, without the lock.
@@ -49,6 +49,10 @@ class Workers {
 
   // Works or waits until `ready`, which is called with the lock held.
   Status Await(Lock& lock, const std::function<bool()>& ready, const Cancelled& cancelled);
+
+ protected:
+  // Waits for the tasks that are running, but for no operation, and starts no more.
+  void Stop();
 
  private:
   struct Shared;

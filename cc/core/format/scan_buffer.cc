@@ -44,8 +44,12 @@ Status ScanBuffer::FillPlain(uint64_t keep, uint64_t wanted, uint64_t ahead) {
 }
 
 Status ScanBuffer::FillDecompressed(uint64_t keep, uint64_t goal) {
-  // It grows by doubling, so that a forged length cannot make it allocate more than arrives.
-  if (room() == 0) MoveToNewBlock(keep, std::max<uint64_t>(block_bytes_, 2 * (end_ - keep)));
+  if (room() == 0) {
+    // A length may be forged, so the block grows only to a multiple of the bytes that have arrived.
+    const uint64_t held = end_ - keep, usual = std::max<uint64_t>(block_bytes_, 2 * held);
+    const uint64_t large = goal - keep > usual ? goal - keep + block_bytes_ / 4 : 0;
+    MoveToNewBlock(keep, std::max(usual, std::min(large, 8 * held)));
+  }
   Decompressor::Output output;
   char* const out = block_->data() + (end_ - begin_);
   // After its last point, a range needs only the rest of one record.
@@ -62,6 +66,13 @@ Status ScanBuffer::FillDecompressed(uint64_t keep, uint64_t goal) {
   fault_ = std::move(output.fault);
   corrupt_ = output.corrupt;
   return {};
+}
+
+void ScanBuffer::LeaveLargeBlock(uint64_t keep) {
+  constexpr size_t kRoomForAHeader = 4096;
+  if (block_ && block_->capacity() > 4 * block_bytes_ && keep <= end_ &&
+      end_ - keep <= block_bytes_)
+    MoveToNewBlock(keep, end_ - keep + std::min(kRoomForAHeader, block_bytes_));
 }
 
 void ScanBuffer::MoveToNewBlock(uint64_t keep, size_t capacity) {

@@ -31,6 +31,10 @@ class ScanBuffer {
   // convenient. Bytes already read never change, so views of block() stay valid.
   Status Fill(uint64_t keep, uint64_t wanted, uint64_t ahead);
 
+  // Lets go of a block that has grown for a large record, if little of it lies after `keep`.
+  void LeaveLargeBlock(uint64_t keep);
+  uint64_t decoder_bytes() const { return stream_ ? stream_->held() : 0; }
+
   const BlockRef& block() const { return block_; }
   const char* At(uint64_t offset) const { return block_->data() + (offset - begin_); }
   uint64_t end() const { return end_; }

@@ -58,6 +58,8 @@ Status Scanner::Advance(Chunk* chunk) {
   if (buffer_.member_is_corrupt() && DropRepeats(chunk)) return {};
   DiagnoseFailure(chunk);
   done_ |= range_.start == ScanRange::Start::kGuess && wanted_ - position_ > kLongestGuessedRecord;
+  if (chunk->slots() > 0 && !done_ && !damage_ && position_ >= suspect_end_)
+    buffer_.LeaveLargeBlock(position_);
   return {};
 }
 

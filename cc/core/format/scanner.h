@@ -59,6 +59,10 @@ class Scanner {
   // slots. Damage is not an error; after Pending() or a failed read, the next call tries again.
   Status Next(Chunk* chunk);
 
+  // The size of the record that the next calls will read, once its header has been seen.
+  uint64_t next_record_bytes() const { return wanted_ > position_ ? wanted_ - position_ : 0; }
+  uint64_t decoder_bytes() const { return buffer_.decoder_bytes(); }
+
  private:
   Status Advance(Chunk* chunk);
   void MovePointsTo(Chunk* chunk);

@@ -46,10 +46,7 @@ uint64_t LatencyEstimator::bytes_ahead() const {
   constexpr uint64_t kBytesPerNanosecond = 6;
   constexpr uint64_t kChain = ReadChains::kLongestChain, kMost = 256 << 20;
   // However soon a disk answers, it takes four chains of reads, of any readers, to keep it busy.
-  // A reader that has just begun may be the first of many, so it starts with one.
-  constexpr int64_t kWaitsOfABeginner = 32;
-  const uint64_t least =
-      waits_ <= kWaitsOfABeginner ? kChain : std::max(kChain, 4 * kChain / MemoryQuota::readers());
+  const uint64_t least = std::max(kChain, 4 * kChain / MemoryQuota::readers());
   const uint64_t measured = std::clamp(latency_ns_ * kBytesPerNanosecond, least, kMost);
   // Readers that run side by side keep storage busy together.
   return std::min({std::max(measured, stated_bytes_.load()), 2 * kMost / MemoryQuota::readers(),

@@ -37,7 +37,7 @@ Status Prefetcher::Read(uint64_t offset, size_t size, char* out, size_t* read) {
     }
     const uint64_t end = fetch->offset + fetch->read;
     if (at >= end) {  // It failed there, or the file has shrunk.
-      // The fetches behind it may have failed for the same passing reason.
+      // The fetches behind it may have failed for the same transient reason.
       if (!fetch->status().ok()) Drop(fetches_.begin(), fetches_.end());
       return fetch->status();
     }
@@ -79,9 +79,11 @@ void Prefetcher::SkipTo(uint64_t offset) {
   Drop(fetches_.begin(), FirstEndingAfter(offset));
 }
 
-void Prefetcher::DropAhead() {
+bool Prefetcher::DropLast() {
   const std::lock_guard lock(mutex_);
-  Drop(FirstEndingAfter(awaited_ ? awaited_->end() : position_), fetches_.end());
+  if (fetches_.empty() || fetches_.back() == awaited_) return false;
+  Drop(fetches_.end() - 1, fetches_.end());
+  return true;
 }
 
 Prefetcher::Fetches::iterator Prefetcher::Fetch(Fetches::iterator before, uint64_t offset,

@@ -34,8 +34,8 @@ class Prefetcher {
   bool FetchAhead(uint64_t most, uint64_t* budget, uint64_t limit = ~uint64_t{0});
   // The bytes before `offset` are not wanted.
   void SkipTo(uint64_t offset);
-  // Drops what it has fetched but does not await.
-  void DropAhead();
+  // Drops the fetch that is furthest ahead. Returns false if there is none, or Read awaits it.
+  bool DropLast();
   uint64_t held() const { return held_; }
 
  private:

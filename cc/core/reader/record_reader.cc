@@ -143,6 +143,8 @@ void RecordReader::Take(Source& source, size_t count, RecordBatch* batch) {
     batch->records.insert(batch->records.end(), first, first + count);
   }
   source.taken += count;
+  // With many files and large records, the used blocks would add up.
+  if (source.taken == source.chunk.records.size()) source.chunk.block = nullptr;
   source.slots += count;
   files_without_records_ = 0;
   if (ends_turn && ++turn_ == options_.files_in_turn) turn_ = 0;
@@ -165,6 +167,7 @@ Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {
     if (SeekToCheckpoint(source, cancelled).code() == Code::kCancelled) return CancelledError();
     source.may_seek = false;
   }
+  source.chunk.block = nullptr;
   Chunk chunk;
   const Status status = read_ahead_.Next(*source.stream, cancelled, &chunk);
   if (status.code() == Code::kCancelled) return status;

@@ -94,7 +94,9 @@ class RecordShuffler {
       };
       read_.clear();
       admitted_ = 0;
-      const Status status = reader_->Read({next_file, cancelled}, kRecordsPerRead, &read_);
+      const size_t count =
+          std::min(kRecordsPerRead, options_.buffer_records);  // They may be large.
+      const Status status = reader_->Read({next_file, cancelled}, count, &read_);
       if (status.code() == Code::kCancelled) return status;
       read_error_ = status;
     }

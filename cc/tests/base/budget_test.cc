@@ -22,7 +22,7 @@ TEST(MemoryQuotaTest, AnIdleReaderGivesBackWhatANewOneNeeds) {
 
   MemoryQuota busy([] {});
   EXPECT_FALSE(busy.Admits(1));
-  EXPECT_FALSE(busy.Admits(1));  // It asks once.
+  EXPECT_FALSE(busy.Admits(1));  // It is asked once.
   asked.get_future().wait();
   idle.Hold(MemoryQuota::share());
   EXPECT_TRUE(busy.Admits(all / 2));
