@@ -1,18 +1,22 @@
 """`configure`, `stats`, and what the process holds under its limits."""
 
+import ctypes
 import json
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
+import zstandard
 from example_wire import INT64, example, feature
 from pipelines import elements
 from records import every_shuffle, flat, flip, run_python, start_python, write, write_shards
 
 import dataops_records
 import tensorflow_dataops as dataops
+from dataops_records import _native
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +59,7 @@ def test_the_least_limits_let_a_larger_record_through(tmp_path, shuffle):
 
 
 def open_in(folder):
-    """Once reading ahead has ended, since a read that is under way keeps its descriptor."""
+    """Once reading ahead has ended, since a read that is in flight keeps its descriptor."""
     requests = None
     while requests != (requests := dataops.stats()["requests"]):
         time.sleep(0.3)
@@ -75,7 +79,7 @@ def test_idle_and_busy_readers_keep_within_open_files(tmp_path):
     assert sorted(heads[0] + elements(idle[0])) == sorted(records)
 
 
-def test_a_file_that_was_replaced_while_set_aside_is_an_error(tmp_path):
+def test_a_file_that_was_replaced_while_closed_is_an_error(tmp_path):
     paths, records = write_shards(tmp_path, [3, 3])
     dataops.configure(open_files=1)
     source = dataops_records.RecordSource(paths)
@@ -121,17 +125,58 @@ def test_read_ahead_counts_bytes(tmp_path):
     assert megabytes < 160 + 2 * 50
 
 
+SCAN = """
+import re, sys
+from dataops_records import _native, count
+from dataops_records.cli.app import run
+
+def status(name):
+    return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024
+
+before, paths = status("VmRSS"), sys.argv[1:]
+assert count(paths) == 2 * len(paths) and run(["verify", *paths]) == 0
+print(status("VmHWM") - before)
+"""
+
+
+def test_files_of_records_beyond_the_budget_are_scanned_a_record_at_a_time(tmp_path):
+    megabytes = 33  # From 32 on, malloc keeps nothing that was freed.
+    packed = zstandard.compress(_native.frame([bytes(megabytes * 2**20)]))
+    paths = [tmp_path / f"{number}.tfrecord" for number in range(8)]
+    for path in paths:
+        path.write_bytes(2 * packed)
+    limits = {"DATAOPS_MEMORY_BYTES": str(16 * 2**20), "DATAOPS_THREADS": "8"}
+    grown = int(run_python("-c", SCAN, *paths, env=limits).split()[-1])
+    assert grown < 5 * megabytes  # Each of 8 threads has a decoder, and one record is being freed.
+
+
 RINGS = """
 import os, sys, dataops_records
 source = dataops_records.RecordSource(sys.argv[1])
-assert source[::2] == [b"%d" % number for number in range(0, 100, 2)]
+assert len(source[::2]) == 10
 print([os.path.realpath(f"/proc/self/fd/{number}") for number in os.listdir("/proc/self/fd")])
 """
 
 
-def test_io_uring_can_be_turned_off(tmp_path):
-    paths, _ = write_shards(tmp_path, [100])
-    assert "[io_uring]" not in run_python("-c", RINGS, *paths, env={"DATAOPS_IO_URING": "0"})
+def allows_io_uring(path):
+    """Asks the kernel itself, so that a fault of ours is not taken for a refusal."""
+    io_uring_setup, parameters = 425, ctypes.create_string_buffer(120)
+    if (ring := ctypes.CDLL(None).syscall(io_uring_setup, 1, parameters)) < 0:
+        return False
+    os.close(ring)
+    with open(path, "rb") as file, suppress(OSError):
+        return os.preadv(file.fileno(), [bytearray(1)], 0, os.RWF_NOWAIT) == 1
+    return False
+
+
+@pytest.mark.parametrize("setting", ["0", "1"])
+def test_io_uring_can_be_turned_off(tmp_path, setting):
+    # Records that lie close together would be one read, which needs no ring.
+    (path,), _ = write_shards(tmp_path, [20], size=100_000)
+    if not allows_io_uring(path):
+        pytest.skip("this kernel or file system has no io_uring")
+    descriptors = run_python("-c", RINGS, path, env={"DATAOPS_IO_URING": setting})
+    assert ("[io_uring]" in descriptors) == (setting == "1")
 
 
 def change_of_stats(action):
