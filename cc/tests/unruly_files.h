@@ -1,4 +1,4 @@
-// Storage that finishes reads in any order, late, in parts or with errors that pass.
+// Storage that finishes reads in any order, late, in parts or with transient errors.
 #ifndef CC_TESTS_UNRULY_FILES_H_
 #define CC_TESTS_UNRULY_FILES_H_
 

@@ -11,18 +11,19 @@ namespace dataops {
 
 namespace {
 
-// Hands out the items of ForEachAsync to lanes, each of which is a waiting thread.
-class Lanes final : public Operation {
+// Hands out the items of ForEachAsync to I/O threads.
+class ParallelLoop final : public Operation {
  public:
-  Lanes(size_t count, std::function<Status(size_t)> call) : call_(std::move(call)), end_(count) {}
+  ParallelLoop(size_t count, std::function<Status(size_t)> call)
+      : call_(std::move(call)), end_(count) {}
 
-  static void Add(const std::shared_ptr<Lanes>& lanes, size_t more) {
-    const auto run = [weak = std::weak_ptr(lanes)] {
+  static void Add(const std::shared_ptr<ParallelLoop>& loop, size_t more) {
+    const auto run = [weak = std::weak_ptr(loop)] {
       for (auto held = weak.lock(); held && DoOne(held); held = weak.lock()) held = nullptr;
     };
     // Some threads are left to the readers that are running.
     const size_t most = ThreadPool::Io().limit() * 3 / 4;
-    for (; more > 0 && lanes->lanes_++ < most; --more) {
+    for (; more > 0 && loop->threads_++ < most; --more) {
       if (!ThreadPool::Io().Submit(run)) return run();
     }
   }
@@ -33,7 +34,7 @@ class Lanes final : public Operation {
   }
 
  private:
-  static bool DoOne(const std::shared_ptr<Lanes>& self) {
+  static bool DoOne(const std::shared_ptr<ParallelLoop>& self) {
     constexpr std::chrono::milliseconds kSlowItem(3);
     std::unique_lock lock(self->mutex_);
     if (self->next_ >= self->end_) return false;
@@ -57,7 +58,7 @@ class Lanes final : public Operation {
   }
 
   const std::function<Status(size_t)> call_;
-  std::atomic<size_t> lanes_ = 0;
+  std::atomic<size_t> threads_ = 0;
   std::mutex mutex_;
   size_t next_ = 0;
   size_t end_;
@@ -88,18 +89,19 @@ Status Operation::Await(const Cancelled& cancelled) {
 }
 
 Status Operation::Block(const Cancelled& cancelled) {
-  struct Bell {
+  struct Signal {
     std::mutex mutex;
-    std::condition_variable rung;
+    std::condition_variable finished;
   };
-  const auto bell = std::make_shared<Bell>();
-  WhenDone([bell] {
-    const std::lock_guard lock(bell->mutex);
-    bell->rung.notify_one();
+  const auto signal = std::make_shared<Signal>();
+  WhenDone([signal] {
+    const std::lock_guard lock(signal->mutex);
+    signal->finished.notify_one();
   });
   while (!cancelled()) {
-    std::unique_lock lock(bell->mutex);
-    if (bell->rung.wait_for(lock, kCancellationPoll, [this] { return done(); })) return status_;
+    std::unique_lock lock(signal->mutex);
+    if (signal->finished.wait_for(lock, kCancellationPoll, [this] { return done(); }))
+      return status_;
   }
   return CancelledError();
 }
@@ -113,10 +115,10 @@ void RunAsync(const OperationRef& operation, std::function<Status()> call) {
 
 Status ForEachAsync(size_t count, std::function<Status(size_t)> call, const Cancelled& cancelled) {
   if (count == 0) return {};
-  const auto lanes = std::make_shared<Lanes>(count, std::move(call));
-  Lanes::Add(lanes, std::min(count, ThreadLimit()));
-  const Status status = lanes->Await(cancelled);
-  lanes->Abandon();
+  const auto loop = std::make_shared<ParallelLoop>(count, std::move(call));
+  ParallelLoop::Add(loop, std::min(count, ThreadLimit()));
+  const Status status = loop->Await(cancelled);
+  loop->Abandon();
   return status;
 }
 

@@ -1,4 +1,4 @@
-// Divides the rows of one batch among threads that belong to somebody else.
+// Divides the rows of one batch among the threads of another pool, such as TensorFlow's.
 #ifndef CC_CORE_BASE_SHARED_ROWS_H_
 #define CC_CORE_BASE_SHARED_ROWS_H_
 

@@ -31,7 +31,7 @@ bool ThreadPool::Enqueue(const std::function<void()>& task) {
       ++threads_;
       ++idle_;
     }
-  } catch (const std::exception&) {  // The system has no more threads; those at hand will do.
+  } catch (const std::exception&) {  // The system has no more threads; the present ones will do.
   }
   if (threads_ == 0) return false;
   tasks_.push_back(task);

@@ -23,7 +23,7 @@ CachedDescriptor::~CachedDescriptor() {
   DescriptorRef closing;  // After the lock is gone, since closing may wait.
   Table& table = Inherited<Table>();
   const std::lock_guard lock(table.mutex);
-  if (descriptor_) closing = Leave(table);
+  if (descriptor_) closing = Evict(table);
 }
 
 DescriptorRef CachedDescriptor::Get() const {
@@ -39,16 +39,16 @@ void CachedDescriptor::Keep(DescriptorRef descriptor) {
   if (descriptor_) return;
   // Shuffled batches sweep over the files, so the least recently used one would be needed soonest.
   while (table.kept.size() >= limit) {
-    closing.push_back(table.kept[table.random.Below(table.kept.size())]->Leave(table));
+    closing.push_back(table.kept[table.random.Below(table.kept.size())]->Evict(table));
   }
-  place_ = table.kept.size();
+  index_ = table.kept.size();
   table.kept.push_back(this);
   descriptor_ = std::move(descriptor);
 }
 
-DescriptorRef CachedDescriptor::Leave(Table& table) {
-  table.kept[place_] = table.kept.back();
-  table.kept[place_]->place_ = place_;
+DescriptorRef CachedDescriptor::Evict(Table& table) {
+  table.kept[index_] = table.kept.back();
+  table.kept[index_]->index_ = index_;
   table.kept.pop_back();
   return std::move(descriptor_);
 }

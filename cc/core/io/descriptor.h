@@ -1,4 +1,4 @@
-// The descriptors of local files, which the process keeps within its limit.
+// The file descriptors of local files, of which the process keeps at most OpenFileLimit() open.
 #ifndef CC_CORE_IO_DESCRIPTOR_H_
 #define CC_CORE_IO_DESCRIPTOR_H_
 
@@ -22,8 +22,8 @@ class Descriptor {
 
 using DescriptorRef = std::shared_ptr<const Descriptor>;
 
-// Keeps a descriptor until another file needs its place, whichever reader that belongs to. So idle
-// readers take none from busy ones. Thread-safe.
+// One file's entry in a cache that all readers share, so that idle readers take no descriptors from
+// busy ones. When the cache is full, a random entry is evicted. Thread-safe.
 class CachedDescriptor {
  public:
   CachedDescriptor() = default;
@@ -31,17 +31,17 @@ class CachedDescriptor {
   CachedDescriptor(const CachedDescriptor&) = delete;
   CachedDescriptor& operator=(const CachedDescriptor&) = delete;
 
-  DescriptorRef Get() const;  // Null if it had to go.
+  DescriptorRef Get() const;  // Null if it was evicted.
   void Keep(DescriptorRef descriptor);
 
  private:
   struct Table;
 
-  DescriptorRef Leave(Table& table);
+  DescriptorRef Evict(Table& table);
 
   // Guarded by the table's mutex.
   DescriptorRef descriptor_;
-  size_t place_ = 0;
+  size_t index_ = 0;
 };
 
 }  // namespace dataops

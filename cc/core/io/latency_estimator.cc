@@ -9,8 +9,8 @@ namespace dataops {
 
 void LatencyEstimator::Observe(Duration took, uint64_t bytes) {
   using namespace std::chrono_literals;
-  // A copy takes less than a nanosecond a byte. A short delay may be another thread's turn on the
-  // core, so it takes several to count.
+  // A copy takes less than a nanosecond a byte. A short delay may mean that this thread was
+  // preempted, so it takes several to count.
   const Duration delay = took - Duration(bytes);
   if (delay > 5ms) return ObserveWait(took);
   Add(delay > 300us ? kSlowScore / 2 - 1 : -1);
@@ -42,7 +42,8 @@ void LatencyEstimator::Add(int points) {
 }
 
 uint64_t LatencyEstimator::bytes_ahead() const {
-  // Several times what a reader consumes, which leaves room for opening files and for stragglers.
+  // Latency times bandwidth: 10 ms give 60 MB. The rate is several times what a reader consumes,
+  // which leaves room for opening files and for stragglers.
   constexpr uint64_t kBytesPerNanosecond = 6;
   constexpr uint64_t kChain = ReadChains::kLongestChain, kMost = 256 << 20;
   // However soon a disk answers, it takes four chains of reads, of any readers, to keep it busy.

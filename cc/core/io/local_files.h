@@ -1,4 +1,4 @@
-// Files that the operating system can open.
+// Files that the operating system can open. AnyFileSystem sends paths without a scheme here.
 #ifndef CC_CORE_IO_LOCAL_FILES_H_
 #define CC_CORE_IO_LOCAL_FILES_H_
 

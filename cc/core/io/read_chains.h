@@ -1,4 +1,5 @@
-// Runs the reads of one file that adjoin each other in order, and others at the same time.
+// Runs a local file's adjacent reads in order, and others at the same time. Reads of [0, 1), [1, 2)
+// and [8, 9) MiB make two chains: one I/O thread does the first two, and another the third.
 #ifndef CC_CORE_IO_READ_CHAINS_H_
 #define CC_CORE_IO_READ_CHAINS_H_
 
@@ -18,7 +19,7 @@ class ReadChains {
   // One sequence cannot keep a fast disk busy, so a long one is run as several.
   static constexpr uint64_t kLongestChain = 16 << 20;
 
-  // Does one read on a waiting thread.
+  // Does one read on an I/O thread.
   using Perform = Status (*)(RangeRead&);
 
   explicit ReadChains(Perform perform) : shared_(std::make_shared<Shared>(perform)) {}

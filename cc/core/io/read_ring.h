@@ -1,5 +1,5 @@
-// Many small reads in one system call, through io_uring. Entering the kernel costs a third of a
-// small read, and reads that miss the page cache all start at once.
+// Many small reads of a local file in one system call, through io_uring. Entering the kernel costs
+// a third of a small read, and reads that miss the page cache all start at once.
 #ifndef CC_CORE_IO_READ_RING_H_
 #define CC_CORE_IO_READ_RING_H_
 

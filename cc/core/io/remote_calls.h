@@ -1,5 +1,6 @@
-// Requests to buckets. The core queues them, and threads of the host take and answer them. So no
-// thread of the core ever calls into Python, and neither joining one nor exiting can deadlock.
+// The queue of requests to buckets. RemoteFileSystem submits them, and Python threads take and
+// answer them. So no thread of the core ever calls into Python, and neither joining one nor exiting
+// can deadlock.
 #ifndef CC_CORE_IO_REMOTE_CALLS_H_
 #define CC_CORE_IO_REMOTE_CALLS_H_
 
@@ -14,7 +15,7 @@ namespace dataops {
 
 struct RemoteCall {
   using Clock = std::chrono::steady_clock;
-  // The host uses these numbers.
+  // Python uses these numbers.
   enum class Kind { kDescribe = 0, kRead = 1, kWrite = 2, kMatch = 3 };
 
   Kind kind = Kind::kDescribe;
@@ -23,7 +24,7 @@ struct RemoteCall {
   uint64_t offset = 0;
   uint64_t size = 0;
 
-  // The call is left out once nobody holds this.
+  // The call is skipped once nobody holds this.
   std::weak_ptr<Operation> operation;
   char* out = nullptr;  // For the bytes of a read, which come in parts.
   // Takes the bytes of the first answer that is no error, while the operation is held.
@@ -40,10 +41,10 @@ using RemoteCallRef = std::shared_ptr<RemoteCall>;
 
 void SubmitRemoteCall(RemoteCallRef call);
 
-// For the host. Calls fail at once unless it is serving, which it is not after a fork.
+// The rest is for Python. Calls fail at once unless it is serving, which it is not after a fork.
 void SetServingRemoteCalls(bool is_serving);
 // Blocks until there is a call, or gives null when serving ends. A read that takes much longer than
-// others is given out again, and the first answer counts.
+// others is handed out again (a hedged request), and the first answer counts.
 RemoteCallRef TakeRemoteCall();
 // Stores a part of a read. Returns false if nobody wants the rest.
 bool FillRemoteCall(RemoteCall& call, uint64_t at, std::string_view bytes);

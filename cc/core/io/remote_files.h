@@ -1,4 +1,4 @@
-// Objects in buckets and on web servers.
+// Objects in buckets and on web servers. AnyFileSystem sends their paths here.
 #ifndef CC_CORE_IO_REMOTE_FILES_H_
 #define CC_CORE_IO_REMOTE_FILES_H_
 
@@ -6,7 +6,7 @@
 
 namespace dataops {
 
-// It fails with kUnimplemented for a path that the host would rather open itself.
+// It fails with kUnimplemented for a path that TensorFlow should open instead.
 const FileSystem& RemoteFileSystem();
 
 bool IsRemote(const std::string& path);

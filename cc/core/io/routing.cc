@@ -23,7 +23,7 @@ bool HasScheme(const std::string& path) {
          std::all_of(path.begin(), path.begin() + end, allowed);
 }
 
-// The shims take signatures and passwords out of the addresses that they see.
+// The Python packages take signatures and passwords out of the addresses that they see.
 Status CheckAddress(const std::string& path) {
   if (path.rfind("http", 0) != 0 || !IsRemote(path)) return CheckPath(path);
   const size_t host = path.find("//") + 2;

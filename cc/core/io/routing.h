@@ -6,7 +6,7 @@
 
 namespace dataops {
 
-// Opens any path: local ones, buckets, and any other scheme through the host's file system.
+// Opens any path: local ones, buckets, and any other scheme through TensorFlow's file systems.
 const FileSystemRef& AnyFileSystem();
 
 // TensorFlow's plugin calls this when it is loaded. `files` must live for ever.

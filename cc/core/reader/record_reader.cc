@@ -15,11 +15,11 @@ constexpr uint64_t kShortestSeekBytes = 4 << 20;
 
 ReadOptions ReadOptionsFor(const ReaderOptions& options) {
   constexpr size_t kBlockBytes = 1 << 20, kSmallestBlock = 256 << 10, kMostThreads = 7;
-  const size_t shared = std::max(kSmallestBlock, kBlockBytes / options.files_in_turn);
+  const size_t shared = std::max(kSmallestBlock, kBlockBytes / options.cycle_length);
   return {options.compression,
           {options.index.max_record_bytes, options.block_bytes > 0 ? options.block_bytes : shared},
           /*shares_blocks=*/options.block_bytes == 0,
-          options.files_in_turn,
+          options.cycle_length,
           kMostThreads};
 }
 
@@ -47,12 +47,12 @@ Status RecordReader::Skip(const Caller& caller, size_t count, size_t* skipped) {
 Status RecordReader::Advance(const Caller& caller, size_t count, RecordBatch* batch, size_t* done) {
   ++calls_;
   while (*done < count) {
-    Source* source = turn_ < turns_.size() ? turns_[turn_].get() : nullptr;
-    if (source == nullptr) DATAOPS_RETURN_IF_ERROR(FindTurn(caller, &source));
+    Source* source = cycle_index_ < cycle_.size() ? cycle_[cycle_index_].get() : nullptr;
+    if (source == nullptr) DATAOPS_RETURN_IF_ERROR(FindCurrent(caller, &source));
     if (source == nullptr) break;
     const size_t ready = source->chunk.records.size() - source->taken;
     if (ready > 0) {
-      const size_t taken = std::min({ready, count - *done, LeftInTurn(*source)});
+      const size_t taken = std::min({ready, count - *done, LeftBeforeSwitch(*source)});
       Take(*source, taken, batch);
       *done += taken;
     } else if (source->chunk.damage) {
@@ -62,7 +62,7 @@ Status RecordReader::Advance(const Caller& caller, size_t count, RecordBatch* ba
       const Status judged = PassDamage(*source);
       if (!unwanted) DATAOPS_RETURN_IF_ERROR(judged);
       *done += unwanted;
-      turn_ += unwanted && source->slots % options_.records_in_turn == 0;
+      cycle_index_ += unwanted && source->slots % options_.block_length == 0;
     } else {
       size_t sought = 0;
       if (!batch) DATAOPS_RETURN_IF_ERROR(Seek(*source, count - *done, caller.cancelled, &sought));
@@ -74,20 +74,20 @@ Status RecordReader::Advance(const Caller& caller, size_t count, RecordBatch* ba
 }
 
 // Gives null once every file has ended.
-Status RecordReader::FindTurn(const Caller& caller, Source** source) {
+Status RecordReader::FindCurrent(const Caller& caller, Source** source) {
   for (;;) {
-    if (turn_ == turns_.size()) {
-      if (turns_.size() < options_.files_in_turn && !(names_ended_ && upcoming_.empty())) {
-        turns_.emplace_back();
+    if (cycle_index_ == cycle_.size()) {
+      if (cycle_.size() < options_.cycle_length && !(names_ended_ && upcoming_.empty())) {
+        cycle_.emplace_back();
       } else {
-        turn_ = 0;
+        cycle_index_ = 0;
       }
     }
-    if (turns_.empty()) return {};
-    if (!turns_[turn_]) {
+    if (cycle_.empty()) return {};
+    if (!cycle_[cycle_index_]) {
       DATAOPS_RETURN_IF_ERROR(AskForNames(caller));
       if (upcoming_.empty()) {
-        turns_.erase(turns_.begin() + turn_);
+        cycle_.erase(cycle_.begin() + cycle_index_);
         continue;
       }
       SourceRef next = std::move(upcoming_.front());
@@ -96,9 +96,9 @@ Status RecordReader::FindTurn(const Caller& caller, Source** source) {
         --sources_;
         return next->error;
       }
-      turns_[turn_] = std::move(next);
+      cycle_[cycle_index_] = std::move(next);
     }
-    *source = turns_[turn_].get();
+    *source = cycle_[cycle_index_].get();
     return {};
   }
 }
@@ -107,8 +107,8 @@ Status RecordReader::AskForNames(const Caller& caller) {
   constexpr size_t kMostAhead = 64;
   DATAOPS_RETURN_IF_ERROR(read_ahead_.CheckProcess());
   const size_t files_ahead = read_ahead_.files_ahead();
-  const size_t ahead = std::min(options_.files_in_turn, kMostAhead) + files_ahead;
-  const size_t wanted = options_.files_in_turn + files_ahead;
+  const size_t ahead = std::min(options_.cycle_length, kMostAhead) + files_ahead;
+  const size_t wanted = options_.cycle_length + files_ahead;
   while (!names_ended_ && (upcoming_.empty() || (options_.names_are_ready && sources_ < wanted &&
                                                  upcoming_.size() < ahead))) {
     if (caller.cancelled()) return CancelledError();
@@ -128,14 +128,14 @@ Status RecordReader::AskForNames(const Caller& caller) {
   return {};
 }
 
-size_t RecordReader::LeftInTurn(const Source& source) const {
-  if (options_.files_in_turn == 1) return SIZE_MAX;
-  const size_t turn = options_.records_in_turn;
-  return turn == 1 ? 1 : turn - source.slots % turn;
+size_t RecordReader::LeftBeforeSwitch(const Source& source) const {
+  if (options_.cycle_length == 1) return SIZE_MAX;
+  const size_t length = options_.block_length;
+  return length == 1 ? 1 : length - source.slots % length;
 }
 
 void RecordReader::Take(Source& source, size_t count, RecordBatch* batch) {
-  const bool ends_turn = count == LeftInTurn(source);
+  const bool switches = count == LeftBeforeSwitch(source);
   if (batch != nullptr) {
     if (source.held_in != calls_) batch->blocks.push_back(source.chunk.block);
     source.held_in = calls_;
@@ -147,7 +147,7 @@ void RecordReader::Take(Source& source, size_t count, RecordBatch* batch) {
   if (source.taken == source.chunk.records.size()) source.chunk.block = nullptr;
   source.slots += count;
   files_without_records_ = 0;
-  if (ends_turn && ++turn_ == options_.files_in_turn) turn_ = 0;
+  if (switches && ++cycle_index_ == options_.cycle_length) cycle_index_ = 0;
 }
 
 Status RecordReader::PassDamage(Source& source) {
@@ -172,7 +172,7 @@ Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {
   const Status status = read_ahead_.Next(*source.stream, cancelled, &chunk);
   if (status.code() == Code::kCancelled) return status;
   if (!status.ok()) {
-    if (!IsTransient(status) || ++source.failures >= options_.tries ||
+    if (!IsTransient(status) || ++source.failures >= options_.max_attempts ||
         read_ahead_.IsClosed(*source.stream))
       Close(source);
     return status;
@@ -191,7 +191,7 @@ Status RecordReader::Fetch(Source& source, const Cancelled& cancelled) {
   return {};
 }
 
-// `source` has the turn, and no more slots.
+// `source` is the current one, and has no more slots.
 Status RecordReader::End(Source& source) {
   const FileList& list = *options_.list;
   // Samples can miss a change, and the length of the dataset has been promised.
@@ -218,7 +218,7 @@ Status RecordReader::Seek(Source& source, size_t count, const Cancelled& cancell
                           size_t* skipped) {
   const FileList& list = *options_.list;
   const size_t file = source.name.number;
-  if (!list.manifest || options_.files_in_turn > 1) return {};
+  if (!list.manifest || options_.cycle_length > 1) return {};
   const FileSummary& summary = list.manifest->summary(file);
   if (summary.damaged > 0 || source.slots >= list.SlotsToRead(file)) return {};
   const uint64_t left = list.SlotsToRead(file) - source.slots;
@@ -286,10 +286,10 @@ void RecordReader::Reposition(Source& source, uint64_t offset, RestartPointRef f
   source.may_seek = false;
 }
 
-// `source` has the turn, and loses it.
+// `source` is the current one. The cycle moves on.
 void RecordReader::Close(Source& source) {
   read_ahead_.Remove(source.stream);
-  turns_[turn_++] = nullptr;
+  cycle_[cycle_index_++] = nullptr;
   --sources_;
 }
 

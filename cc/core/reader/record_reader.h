@@ -1,4 +1,9 @@
-// Reads a sequence of files record by record, several in turn if asked, and can resume anywhere.
+// Reads a sequence of files record by record, and can resume from a checkpoint anywhere. The
+// kernels of TFRecordDataset and RecordInput call it.
+//
+// It interleaves as `Dataset.interleave` does. With files [a1 a2 a3], [b1] and [c1 c2], a
+// cycle_length of 2 and a block_length of 1 give a1 b1 a2 a3 c1 c2: b's end uses up a visit, and c
+// takes its position in the cycle at the next.
 #ifndef CC_CORE_READER_RECORD_READER_H_
 #define CC_CORE_READER_RECORD_READER_H_
 
@@ -39,13 +44,13 @@ struct FileName {
 struct ReaderOptions {
   std::shared_ptr<const FileList> list = std::make_shared<FileList>();
   std::optional<Compression> compression;  // Unset: found for each file.
-  size_t files_in_turn = 1;
-  size_t records_in_turn = 1;  // That a file gives before the next one's turn.
-  size_t block_bytes = 0;      // 0: chosen to suit files_in_turn.
-  IndexOptions index;          // Its max_record_bytes also holds without an index.
+  size_t cycle_length = 1;                 // Files that are interleaved.
+  size_t block_length = 1;  // Records that a file gives before the next in the cycle does.
+  size_t block_bytes = 0;   // 0: chosen to suit cycle_length.
+  IndexOptions index;       // Its max_record_bytes also holds without an index.
   DamagePolicy policy;
-  uint64_t tries =
-      kMaxReadAttempts;         // Of a read whose error may pass, before the file is given up.
+  uint64_t max_attempts =
+      kMaxReadAttempts;         // Of a read with a transient error; then the file ends.
   bool names_are_ready = true;  // They may be asked for before they are needed.
   bool names_may_be_endless = false;
 };
@@ -93,9 +98,9 @@ class RecordReader {
   using SourceRef = std::unique_ptr<Source>;
 
   Status Advance(const Caller& caller, size_t count, RecordBatch* batch, size_t* done);
-  Status FindTurn(const Caller& caller, Source** source);
+  Status FindCurrent(const Caller& caller, Source** source);
   Status AskForNames(const Caller& caller);
-  size_t LeftInTurn(const Source& source) const;
+  size_t LeftBeforeSwitch(const Source& source) const;
   void Take(Source& source, size_t count, RecordBatch* batch);
   Status PassDamage(Source& source);
   Status Fetch(Source& source, const Cancelled& cancelled);
@@ -114,10 +119,10 @@ class RecordReader {
   const FileSystemRef files_;
   ReaderOptions options_;
   std::optional<Catalog> catalog_;
-  std::vector<SourceRef> turns_;  // A null one takes the next file when its turn comes.
-  size_t turn_ = 0;
+  std::vector<SourceRef> cycle_;  // A null one takes the next file when it is reached.
+  size_t cycle_index_ = 0;
   std::deque<SourceRef> upcoming_;
-  size_t sources_ = 0;  // In turns_ and upcoming_.
+  size_t sources_ = 0;  // In cycle_ and upcoming_.
   bool names_ended_ = false;
   bool is_being_saved_ = false;
   uint64_t calls_ = 0;

@@ -18,14 +18,14 @@ uint64_t DigestOf(const FileList& list) { return list.manifest ? list.manifest->
 
 Status RecordReader::Save(FieldWriter* fields) {
   is_being_saved_ = true;
-  fields->Number(options_.files_in_turn);
+  fields->Number(options_.cycle_length);
   fields->Number(options_.list->paths.size());
   fields->Number(DigestOf(*options_.list));
   fields->Number(names_ended_);
-  fields->Number(turn_);
-  fields->Number(turns_.size());
+  fields->Number(cycle_index_);
+  fields->Number(cycle_.size());
   fields->Number(upcoming_.size());
-  for (const SourceRef& source : turns_) DATAOPS_RETURN_IF_ERROR(SaveSource(source.get(), fields));
+  for (const SourceRef& source : cycle_) DATAOPS_RETURN_IF_ERROR(SaveSource(source.get(), fields));
   for (const SourceRef& next : upcoming_) DATAOPS_RETURN_IF_ERROR(SaveSource(next.get(), fields));
   return {};
 }
@@ -65,26 +65,27 @@ Status RecordReader::SaveSource(Source* source, FieldWriter* fields) {
 }
 
 Status RecordReader::Restore(FieldReader* fields) {
-  const uint64_t files_in_turn = fields->Number(), files = fields->Number();
+  const uint64_t cycle_length = fields->Number(), files = fields->Number();
   const uint64_t digest = fields->Number(), own_digest = DigestOf(*options_.list);
   const bool names_ended = fields->Number();
-  const uint64_t turn = fields->Number(), turns = fields->Number(), upcoming = fields->Number();
-  if (!fields->Expect(turn <= turns && turns <= files_in_turn)) return {};
-  if (files_in_turn != options_.files_in_turn) return Mismatch("another num_parallel_reads");
+  const uint64_t cycle_index = fields->Number(), cycle_size = fields->Number(),
+                 upcoming = fields->Number();
+  if (!fields->Expect(cycle_index <= cycle_size && cycle_size <= cycle_length)) return {};
+  if (cycle_length != options_.cycle_length) return Mismatch("another num_parallel_reads");
   if (files != options_.list->paths.size()) return Mismatch("another number of files");
   if (digest != 0 && own_digest != 0 && digest != own_digest) {
     return Mismatch("other files, or the files have changed since");
   }
-  for (uint64_t i = 0; fields->ok() && (i < turns || i - turns < upcoming); ++i) {
+  for (uint64_t i = 0; fields->ok() && (i < cycle_size || i - cycle_size < upcoming); ++i) {
     SourceRef source;
     DATAOPS_RETURN_IF_ERROR(RestoreSource(fields, &source));
-    if (!fields->Expect(i < turns ? !source || source->stream : source != nullptr)) break;
+    if (!fields->Expect(i < cycle_size ? !source || source->stream : source != nullptr)) break;
     sources_ += source != nullptr;
-    i < turns ? turns_.push_back(std::move(source)) : upcoming_.push_back(std::move(source));
+    i < cycle_size ? cycle_.push_back(std::move(source)) : upcoming_.push_back(std::move(source));
   }
   if (!fields->ok()) return {};
   names_ended_ = names_ended;
-  turn_ = turn;
+  cycle_index_ = cycle_index;
   return {};
 }
 

@@ -18,7 +18,7 @@ struct ShufflerOptions {
   uint64_t seed = 0;
   double shift_ratio = 0;  // In [0, 1).
   size_t buffer_records = 1;
-  size_t files_in_turn = 1;
+  size_t cycle_length = 1;
   Compression compression = Compression::kNone;
 };
 
@@ -78,8 +78,8 @@ class RecordShuffler {
     epoch_is_empty_ = true;
     ReaderOptions options;
     options.compression = options_.compression;
-    options.files_in_turn = options_.files_in_turn;
-    options.tries = UINT64_MAX;
+    options.cycle_length = options_.cycle_length;
+    options.max_attempts = UINT64_MAX;
     reader_.emplace(files_, std::move(options));
     return {};
   }

@@ -1,4 +1,4 @@
-// Divides the rows of a batch among replicas.
+// Divides the rows of a batch among replicas, for the rebatch kernel.
 #ifndef CC_CORE_TRANSFORM_ROW_SPLIT_H_
 #define CC_CORE_TRANSFORM_ROW_SPLIT_H_
 
@@ -17,8 +17,8 @@ struct RowRange {
   int64_t size() const { return end - begin; }
 };
 
-// Replicas take ceil(rows / replicas) rows each, in order, until none is left.
-// Needs rows >= 0 and 0 <= replica < replicas.
+// Replicas take ceil(rows / replicas) rows each, in order, until none is left: 5 rows among 4
+// replicas give 2, 2, 1 and 0. Needs rows >= 0 and 0 <= replica < replicas.
 RowRange RowsOfReplica(int64_t rows, int64_t replicas, int64_t replica);
 
 // Whether the `count` row splits of a ragged tensor start at 0, never fall, and end at `items`.
@@ -28,9 +28,10 @@ bool AreRowSplits(const Split* splits, int64_t count, int64_t items) {
          std::is_sorted(splits, splits + count);
 }
 
-// Writes the rows.size() + 1 splits of `rows` alone to `part`, and returns the items in them.
+// Writes the rows.size() + 1 splits of `rows` alone to `part`, and returns the items in them. Rows
+// [1, 3) of the splits 0 2 5 6 give 0 3 4, and the items [2, 6).
 template <typename Split>
-RowRange CutRowSplits(const Split* splits, RowRange rows, Split* part) {
+RowRange SliceRowSplits(const Split* splits, RowRange rows, Split* part) {
   const Split first = splits[rows.begin];
   std::transform(splits + rows.begin, splits + rows.end + 1, part,
                  [first](Split split) { return split - first; });

@@ -1,4 +1,5 @@
-// Draws an index with a probability in proportion to its weight.
+// Draws an index with a probability in proportion to its weight, for the kernel that samples from
+// datasets.
 #ifndef CC_CORE_TRANSFORM_WEIGHTED_DRAW_H_
 #define CC_CORE_TRANSFORM_WEIGHTED_DRAW_H_
 

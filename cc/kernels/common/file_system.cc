@@ -59,11 +59,11 @@ class EnvFileSystem final : public FileSystem {
 
   Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
     for (const std::string& path : paths) {
-      const std::string folder = path.substr(0, path.rfind('/')), aside = TemporaryPath(path);
+      const std::string folder = path.substr(0, path.rfind('/')), temporary = TemporaryPath(path);
       absl::Status status = env_.RecursivelyCreateDir(folder);
-      if (status.ok()) status = tf::WriteStringToFile(&env_, aside, bytes);
-      if (status.ok()) status = env_.RenameFile(aside, path);
-      if (!status.ok()) env_.DeleteFile(aside).IgnoreError();
+      if (status.ok()) status = tf::WriteStringToFile(&env_, temporary, bytes);
+      if (status.ok()) status = env_.RenameFile(temporary, path);
+      if (!status.ok()) env_.DeleteFile(temporary).IgnoreError();
       DATAOPS_RETURN_IF_ERROR(NamingPath(folder, status));
     }
     return {};

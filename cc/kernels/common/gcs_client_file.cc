@@ -12,10 +12,11 @@ namespace dataops {
 
 namespace {
 
-constexpr uint64_t kStretchBytes = 64 << 20;
+constexpr uint64_t kBufferBytes = 64 << 20;
 
-struct Stretch {
-  Stretch(const File* file, uint64_t begin, uint64_t unread)
+// A range of a file that one handle buffers whole.
+struct Segment {
+  Segment(const File* file, uint64_t begin, uint64_t unread)
       : file(file), begin(begin), unread(unread) {}
 
   const File* file;
@@ -27,62 +28,61 @@ struct Stretch {
 };
 
 // The handles of the process, each with a buffer of 64 MiB however small its file is.
-class Stretches {
+class HandleCache {
  public:
-  using Place = std::list<Stretch>::iterator;
+  using Entry = std::list<Segment>::iterator;
 
-  static Stretches& Get() {
-    static Stretches* const stretches = new Stretches;
-    return *stretches;
+  static HandleCache& Get() {
+    static HandleCache* const cache = new HandleCache;
+    return *cache;
   }
 
-  Place Use(const File& file, uint64_t begin) {
+  Entry Use(const File& file, uint64_t begin) {
     constexpr size_t kFewest = 8;
-    std::list<Stretch> closing;
+    std::list<Segment> closing;
     std::unique_lock lock(mutex_);
     for (;; freed_.wait(lock)) {
-      auto found = std::find_if(all_.begin(), all_.end(), [&](const Stretch& one) {
+      auto found = std::find_if(all_.begin(), all_.end(), [&](const Segment& one) {
         return one.file == &file && one.begin == begin;
       });
       const auto idle =
-          std::find_if(all_.begin(), all_.end(), [](const Stretch& one) { return one.users == 0; });
+          std::find_if(all_.begin(), all_.end(), [](const Segment& one) { return one.users == 0; });
       if (found == all_.end() && all_.size() >= kFewest + MemoryQuota::readers()) {
         if (idle == all_.end()) continue;
         closing.splice(closing.end(), all_, idle);
       }
       if (found == all_.end())
-        found =
-            all_.emplace(all_.end(), &file, begin, std::min(kStretchBytes, file.size() - begin));
+        found = all_.emplace(all_.end(), &file, begin, std::min(kBufferBytes, file.size() - begin));
       all_.splice(all_.end(), all_, found);
       ++found->users;
       return found;
     }
   }
 
-  void Release(Place stretch, uint64_t read) {
-    std::list<Stretch> closing;
+  void Release(Entry segment, uint64_t read) {
+    std::list<Segment> closing;
     const std::lock_guard lock(mutex_);
-    stretch->unread -= std::min(read, stretch->unread);
-    if (--stretch->users == 0 && stretch->unread == 0) closing.splice(closing.end(), all_, stretch);
+    segment->unread -= std::min(read, segment->unread);
+    if (--segment->users == 0 && segment->unread == 0) closing.splice(closing.end(), all_, segment);
     freed_.notify_all();
   }
 
   void Forget(const File& file) {
     const std::lock_guard lock(mutex_);
-    all_.remove_if([&](const Stretch& one) { return one.file == &file; });
+    all_.remove_if([&](const Segment& one) { return one.file == &file; });
     freed_.notify_all();
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable freed_;
-  std::list<Stretch> all_;  // The least recently used first.
+  std::list<Segment> all_;  // The least recently used first.
 };
 
 class GcsClientFile final : public File {
  public:
   using File::File;
-  ~GcsClientFile() override { Stretches::Get().Forget(*this); }
+  ~GcsClientFile() override { HandleCache::Get().Forget(*this); }
 
   void ReadCached(ReadRequest*, size_t, LatencyEstimator&) const override {}
 
@@ -94,21 +94,22 @@ class GcsClientFile final : public File {
 
   Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
     if (offset >= this->size()) return {};
-    const Stretches::Place stretch = Stretches::Get().Use(*this, offset - offset % kStretchBytes);
+    const HandleCache::Entry segment =
+        HandleCache::Get().Use(*this, offset - offset % kBufferBytes);
     const Status status = CatchOutOfMemory([&] {
-      const std::lock_guard lock(stretch->mutex);
-      if (!stretch->handle) {
+      const std::lock_guard lock(segment->mutex);
+      if (!segment->handle) {
         char first;
         DATAOPS_RETURN_IF_ERROR(
-            FromTf(tf::Env::Default()->NewRandomAccessFile(path(), &stretch->handle)));
+            FromTf(tf::Env::Default()->NewRandomAccessFile(path(), &segment->handle)));
         size_t primed = 0;
-        if (offset > stretch->begin)
-          DATAOPS_RETURN_IF_ERROR(ReadHandle(*stretch->handle, stretch->begin, 1, &first, &primed));
+        if (offset > segment->begin)
+          DATAOPS_RETURN_IF_ERROR(ReadHandle(*segment->handle, segment->begin, 1, &first, &primed));
       }
-      return ReadHandle(*stretch->handle, offset,
-                        std::min(size, stretch->begin + kStretchBytes - offset), out, read);
+      return ReadHandle(*segment->handle, offset,
+                        std::min(size, segment->begin + kBufferBytes - offset), out, read);
     });
-    Stretches::Get().Release(stretch, *read);
+    HandleCache::Get().Release(segment, *read);
     return status;
   }
 };
@@ -128,7 +129,7 @@ Status ReadHandle(const tf::RandomAccessFile& handle, uint64_t offset, size_t si
 FileRef OpenWithGcsClient(const std::string& path, FileInfo info) {
   info.request_bytes = 8 << 20;
   info.expected_latency = std::chrono::milliseconds(600);
-  info.read_ahead_bytes = 8 * kStretchBytes;
+  info.read_ahead_bytes = 8 * kBufferBytes;
   return std::make_shared<GcsClientFile>(path, info);
 }
 

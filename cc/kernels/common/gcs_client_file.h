@@ -12,7 +12,7 @@ namespace dataops {
 Status ReadHandle(const tf::RandomAccessFile& handle, uint64_t offset, size_t size, char* out,
                   size_t* read);
 
-// That client fetches 64 MiB for any read outside a handle's one buffer. So each such stretch of
+// That client fetches 64 MiB for any read outside a handle's one buffer. So each such segment of
 // the file gets a handle of its own, which fetches it once, and several are fetched at the same
 // time.
 FileRef OpenWithGcsClient(const std::string& path, FileInfo info);

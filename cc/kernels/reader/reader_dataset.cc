@@ -164,7 +164,7 @@ absl::Status ReaderDataset::Get(tf::OpKernelContext* ctx, int64_t index,
 absl::Status ReaderDataset::GetRange(tf::OpKernelContext* ctx, int64_t first, int64_t count,
                                      RecordBatch* batch) const {
   const FileList& list = *options_.list;
-  if (options_.files_in_turn > 1) {
+  if (options_.cycle_length > 1) {
     return InvalidArgument("random access needs the files in order: leave out num_parallel_reads");
   }
   return ToTf(CatchOutOfMemory([&]() -> Status {

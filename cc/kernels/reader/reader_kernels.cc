@@ -93,8 +93,8 @@ class ReaderKernel : public tf::data::DatasetOpKernel {
     if (indexed_) OP_REQUIRES_OK(ctx, ReadIndex(ctx, options.index, list.get()));
     if (detect_compression_) options.compression.reset();
     // One file at a time already uses every core, and its order is the same on any machine.
-    options.files_in_turn = std::max<int64_t>(parallel_reads, 1);
-    options.records_in_turn = block_length_;
+    options.cycle_length = std::max<int64_t>(parallel_reads, 1);
+    options.block_length = block_length_;
     options.list = std::move(list);
     *output = new ReaderDataset(ctx, std::move(options), infinite_with_files_);
   }

@@ -58,7 +58,7 @@ class RecordInputKernel : public tf::OpKernel {
     options.seed = seed;
     options.shift_ratio = shift_ratio >= 0 && shift_ratio < 1 ? shift_ratio : 0;
     options.buffer_records = buffer_size;  // A negative one becomes more than any epoch holds.
-    options.files_in_turn = parallelism;
+    options.cycle_length = parallelism;
     const auto list = [patterns](std::vector<std::string>* paths) {
       return Match(patterns, paths);
     };

@@ -177,7 +177,7 @@ absl::Status BatchComponent::SliceWholeRagged(RowRange range, Tensor* slice) con
     Tensor* part = encoded.add_tensors();
     TF_RETURN_IF_ERROR(AllocateTensor(splits->dtype(), {range.size() + 1}, part));
     range = WithSplits(*splits, [&](auto* data) {
-      return CutRowSplits(data, range, static_cast<decltype(data)>(part->data()));
+      return SliceRowSplits(data, range, static_cast<decltype(data)>(part->data()));
     });
   }
   TF_RETURN_IF_ERROR(SliceDense(ragged_parts_.back(), range, encoded.add_tensors()));

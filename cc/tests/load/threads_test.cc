@@ -99,10 +99,10 @@ class ThreadsTest : public testing::TestWithParam<Compression> {
     return Drain(*NewLoader(shuffle, threads), cancelled, errors);
   }
 
-  Records ReadAll(size_t files_in_turn, const Cancelled& cancelled,
+  Records ReadAll(size_t cycle_length, const Cancelled& cancelled,
                   std::vector<Status>* errors = nullptr) {
     ReaderOptions options;
-    options.files_in_turn = files_in_turn;
+    options.cycle_length = cycle_length;
     options.block_bytes = 4096;
     RecordReader reader(files_, options);
     size_t next = 0;
@@ -153,10 +153,10 @@ class ThreadsTest : public testing::TestWithParam<Compression> {
 };
 
 TEST_P(ThreadsTest, TheReaderLosesNothingWhenCancelled) {
-  for (const size_t files_in_turn : {1, 4}) {
-    const Records read = ReadAll(files_in_turn, Sometimes());
+  for (const size_t cycle_length : {1, 4}) {
+    const Records read = ReadAll(cycle_length, Sometimes());
     EXPECT_TRUE(std::is_permutation(records_.begin(), records_.end(), read.begin(), read.end()));
-    EXPECT_EQ(read == records_, files_in_turn == 1);
+    EXPECT_EQ(read == records_, cycle_length == 1);
   }
 }
 

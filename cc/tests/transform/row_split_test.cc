@@ -46,7 +46,7 @@ TEST(RowSplits, MustCoverTheItemsInOrder) {
 TEST(RowSplits, StartAtZeroOnceCut) {
   const int64_t splits[] = {0, 2, 2, 5, 6};
   std::vector<int64_t> part(3);
-  const RowRange items = CutRowSplits(splits, {1, 3}, part.data());
+  const RowRange items = SliceRowSplits(splits, {1, 3}, part.data());
   EXPECT_EQ(part, (std::vector<int64_t>{0, 0, 3}));
   EXPECT_EQ(items.begin, 2);
   EXPECT_EQ(items.end, 5);
