@@ -36,15 +36,13 @@ Status ReadAheadScheduler::Await(Lock& lock, const std::function<bool()>& ready,
   return !waited.ok() || is_ready ? waited : std::exchange(planning_failure_, {});
 }
 
-// Planning changes nothing if it fails, so it can be tried again.
 bool ReadAheadScheduler::RunNextTask(Lock& lock, const Cancelled& cancelled) {
   bool worked = false;
   planning_failure_ = CatchOutOfMemory([&] {
     if (!reader_.PlanTasks()) return Status();
     Join();
     UpdateHeld();
-    worked = reader_.RunTask(lock, cancelled);
-    return Status();
+    return reader_.RunTask(lock, cancelled, &worked);
   });
   return worked;
 }

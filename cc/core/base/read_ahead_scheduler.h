@@ -22,8 +22,9 @@ class ReadAheadScheduler : public Workers {
    public:
     // Brings the list of tasks up to date, and keeps the lock. Returns false if none may run.
     virtual bool PlanTasks() = 0;
-    // Runs the most urgent task inside Unlocked(). Returns false if none can go on.
-    virtual bool RunTask(Lock& lock, const Cancelled& cancelled) = 0;
+    // Runs the most urgent task inside Unlocked(). Sets `worked` unless none can go on. An error
+    // means that planning failed, and is tried again.
+    virtual Status RunTask(Lock& lock, const Cancelled& cancelled, bool* worked) = 0;
     // The bytes that are buffered or in flight.
     virtual uint64_t CountHeld() = 0;
     // Drops a little of what is needed last. Returns false if all that is left is needed now.
@@ -49,7 +50,7 @@ class ReadAheadScheduler : public Workers {
   // Tells the quota what the reader holds. That is done before each task anyway.
   void UpdateHeld();
 
-  // Works or waits until `ready`. It fails too if planning runs out of memory.
+  // Works or waits until `ready`. It ends early with the error if planning fails.
   Status Await(Lock& lock, const std::function<bool()>& ready, const Cancelled& cancelled);
 
  private:

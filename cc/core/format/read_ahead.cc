@@ -104,7 +104,7 @@ bool ReadAhead::PlanTasks() {
   return !streams_.empty();
 }
 
-bool ReadAhead::RunTask(Workers::Lock& lock, const Cancelled&) {
+Status ReadAhead::RunTask(Workers::Lock& lock, const Cancelled&, bool* worked) {
   if (latency_->slow()) Prefetch();
   // The active streams by urgency, then the ones to come.
   const size_t active = this->active();
@@ -114,10 +114,9 @@ bool ReadAhead::RunTask(Workers::Lock& lock, const Cancelled&) {
     return std::pair(a->get() != wanted_, (*a)->queued_bytes_) <
            std::pair(b->get() != wanted_, (*b)->queued_bytes_);
   });
-  for (size_t i = 0; i < order.size(); ++i) {
-    if (WorkOn(*order[i], i < active, lock)) return true;
-  }
-  return false;
+  for (size_t i = 0; i < order.size() && !*worked; ++i)
+    *worked = WorkOn(*order[i], i < active, lock);
+  return {};
 }
 
 // What the consumer needs now is no read-ahead: the record that it is waiting for, and a decoder

@@ -42,7 +42,7 @@ class ReadAhead final : private ReadAheadScheduler::Reader {
 
  private:
   bool PlanTasks() override;
-  bool RunTask(Workers::Lock& lock, const Cancelled&) override;
+  Status RunTask(Workers::Lock& lock, const Cancelled&, bool* worked) override;
   uint64_t CountHeld() override;
   bool DropLast() override;
 

@@ -49,17 +49,13 @@ Loader::Loader(FileSystemRef files, std::shared_ptr<const LoadPlan> plan, Loader
       options_(std::move(options)),
       catalog_(std::move(files), plan_->manifest(), options_.index),
       batch_bytes_(AverageBatchBytes(*plan_)),
-      windows_(*plan_, catalog_, workers_, std::min(options_.threads + 1, ThreadLimit()),
+      windows_(*plan_, catalog_, scheduler_, std::min(options_.threads + 1, ThreadLimit()),
                options_.stride, options_.index.warn),
-      workers_(options_.threads, [this](Workers::Lock& lock, const Cancelled& cancelled) {
-        bool worked = false;
-        planning_failure_ = CatchOutOfMemory([&] { return DoTask(lock, cancelled, &worked); });
-        return worked;
-      }) {}
+      scheduler_(*this, options_.threads) {}
 
 void Loader::Request(Range batches) {
   if (batches.size() == 0) return;
-  const Workers::Lock lock = workers_.Acquire();
+  const Workers::Lock lock = scheduler_.Acquire();
   if (!requests_.empty() && requests_.back().end == batches.begin) {
     requests_.back().end = batches.end;
   } else {
@@ -68,19 +64,19 @@ void Loader::Request(Range batches) {
 }
 
 bool Loader::WantsRequests() {
-  const Workers::Lock lock = workers_.Acquire();
+  const Workers::Lock lock = scheduler_.Acquire();
   uint64_t batches = 0;
   for (const Range& range : requests_) batches += CountOf(range);
   return batches < (catalog_.latency()->slow() ? kMaxJobs : depth());
 }
 
 bool Loader::HasRequests() {
-  const Workers::Lock lock = workers_.Acquire();
+  const Workers::Lock lock = scheduler_.Acquire();
   return !requests_.empty();
 }
 
 Status Loader::Next(const Cancelled& cancelled, std::any* product) {
-  Workers::Lock lock = workers_.Acquire();
+  Workers::Lock lock = scheduler_.Acquire();
   DATAOPS_RETURN_IF_ERROR(AwaitFirst(lock, cancelled));
   Job& job = jobs_.front();
   while (losses_reported_ < job.losses.size()) {
@@ -98,7 +94,7 @@ Status Loader::Next(const Cancelled& cancelled, std::any* product) {
   ++taken_;
   jobs_.pop_front();
   if ((requests_.front().begin += options_.stride) >= requests_.front().end) requests_.pop_front();
-  workers_.Wake();
+  scheduler_.Wake();
   return status;
 }
 
@@ -118,9 +114,7 @@ Status Loader::SkipMismatch(const SkippedRecord& mismatch) {
 Status Loader::AwaitFirst(Workers::Lock& lock, const Cancelled& cancelled) {
   const auto done = [this] { return !jobs_.empty() && jobs_.front().state == Job::State::kDone; };
   for (;;) {
-    DATAOPS_RETURN_IF_ERROR(
-        workers_.Await(lock, [&] { return done() || !planning_failure_.ok(); }, cancelled));
-    if (!done()) return std::exchange(planning_failure_, {});
+    DATAOPS_RETURN_IF_ERROR(scheduler_.Await(lock, done, cancelled));
     const Job& job = jobs_.front();
     const auto lost = std::find_if(job.losses.begin(), job.losses.end(),
                                    [](const Loss& loss) { return !loss.damage_begin; });
@@ -138,7 +132,7 @@ Status Loader::AwaitFirst(Workers::Lock& lock, const Cancelled& cancelled) {
 Status Loader::RedoFirst(Workers::Lock& lock, const Cancelled& cancelled) {
   const auto is_running = [](const Job& job) { return job.state == Job::State::kRunning; };
   is_pausing_ = true;
-  const Status paused = workers_.Await(
+  const Status paused = scheduler_.Await(
       lock, [&] { return std::none_of(jobs_.begin(), jobs_.end(), is_running); }, cancelled);
   is_pausing_ = false;
   DATAOPS_RETURN_IF_ERROR(paused);
@@ -150,16 +144,15 @@ Status Loader::RedoFirst(Workers::Lock& lock, const Cancelled& cancelled) {
 
 size_t Loader::depth() const {
   constexpr uint64_t kRandomReadsAtOnce = 1024;
-  const size_t for_cores = 2 * std::min(options_.threads, ThreadLimit() - 1) + 3;
   if (plan_->order().shuffle != Shuffle::kGlobal || !catalog_.latency()->slow())
-    return std::min(for_cores, kMaxJobs);
+    return std::min(scheduler_.depth(), kMaxJobs);
   return std::clamp<uint64_t>(kRandomReadsAtOnce / plan_->schedule().options().batch_size, 2,
                               kMaxJobs);
 }
 
-Status Loader::DoTask(Workers::Lock& lock, const Cancelled& cancelled, bool* worked) {
-  if (is_pausing_ || requests_.empty()) return {};
-  if (!quota_) quota_.emplace(workers_.Locked([this] { ReleaseExcess(); }));
+bool Loader::PlanTasks() {
+  if (is_pausing_ || requests_.empty()) return false;
+  scheduler_.Join();  // The windows are sized by its share.
   PlanJobs();
   uint64_t first_unstarted = 0;
   for (const Job& job : jobs_) {
@@ -167,7 +160,10 @@ Status Loader::DoTask(Workers::Lock& lock, const Cancelled& cancelled, bool* wor
     first_unstarted = job.batch + 1;
   }
   windows_.Update(requests_, first_unstarted);
-  UpdateQuota();
+  return true;
+}
+
+Status Loader::RunTask(Workers::Lock& lock, const Cancelled& cancelled, bool* worked) {
   for (Job& job : jobs_) {
     if (job.state == Job::State::kRunning || job.state == Job::State::kDone) continue;
     bool is_read = false;
@@ -177,7 +173,7 @@ Status Loader::DoTask(Workers::Lock& lock, const Cancelled& cancelled, bool* wor
     *worked = true;
     return {};
   }
-  return windows_.Work(lock, *quota_, cancelled, worked);
+  return windows_.Work(lock, scheduler_.quota(), cancelled, worked);
 }
 
 void Loader::PlanJobs() {
@@ -202,7 +198,7 @@ bool Loader::MayRun(const Job& job, const BatchGroup* group, bool is_read) {
     // The first batch does not wait for parts that it has no record of.
     return is_first && (!job.missing || job.missing->state == Window::Part::State::kRead);
   }
-  return is_first || quota_->Admits(batch_bytes_);
+  return is_first || scheduler_.quota().Admits(batch_bytes_);
 }
 
 void Loader::Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock,
@@ -218,7 +214,7 @@ void Loader::Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock,
   const uint64_t max_bytes = &job == &jobs_.front() ? UINT64_MAX : 2 * job.bytes + (1 << 20);
   uint64_t bytes = 0, excess = 0;
   const Window::Part* missing = nullptr;
-  job.status = workers_.Unlocked(lock, [&] {
+  job.status = scheduler_.Unlocked(lock, [&] {
     Gathered gathered;
     DATAOPS_RETURN_IF_ERROR(group ? group->Collect(*plan_, job.batch, &gathered, &missing)
                                   : Gather(job, max_bytes, cancelled, &gathered, &excess));
@@ -231,7 +227,7 @@ void Loader::Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock,
   batch_bytes_ = std::max(batch_bytes_, excess);
   if (job.status.pending() && !group && excess == 0) {
     job.state = Job::State::kWaiting;
-    workers_.WakeAfter(*job.gatherer->awaited());
+    scheduler_.WakeAfter(*job.gatherer->awaited());
   } else if (job.status.pending() || job.status.code() == Code::kCancelled) {
     job = {job.batch};
     if (missing != nullptr) job.missing = {group, missing};
@@ -311,28 +307,24 @@ Status Loader::Finish(Job& job, const BatchGroup* group, Gathered gathered, uint
   return status;
 }
 
-void Loader::UpdateQuota() {
+uint64_t Loader::CountHeld() {
   uint64_t bytes = windows_.held();
   for (const Job& job : jobs_) bytes += job.bytes;
-  quota_->Hold(bytes);
+  return bytes;
 }
 
-// Drops read-ahead until it is within its share, starting with what is needed last.
-void Loader::ReleaseExcess() {
-  const auto holds_too_much = [this] {
-    UpdateQuota();
-    return quota_->held() > MemoryQuota::share();
-  };
-  while (holds_too_much() && windows_.DropLast()) {
+bool Loader::DropLast() {
+  if (windows_.DropLast()) return true;
+  for (size_t i = jobs_.size(); i-- > 1;) {
+    if (jobs_[i].state == Job::State::kNew || jobs_[i].state == Job::State::kRunning) continue;
+    jobs_[i] = {jobs_[i].batch};
+    return true;
   }
-  for (size_t i = jobs_.size(); i-- > 1 && holds_too_much();) {
-    if (jobs_[i].state != Job::State::kRunning) jobs_[i] = {jobs_[i].batch};
-  }
-  UpdateQuota();
+  return false;
 }
 
 void Loader::Save(FieldWriter* fields) {
-  const Workers::Lock lock = workers_.Acquire();
+  const Workers::Lock lock = scheduler_.Acquire();
   fields->Number(plan_->manifest()->digest());
   fields->Number(plan_->digest());
   fields->Number(losses_reported_);

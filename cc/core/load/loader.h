@@ -18,6 +18,7 @@
 
 #include "cc/core/base/bytes.h"
 #include "cc/core/base/mismatch.h"
+#include "cc/core/base/read_ahead_scheduler.h"
 #include "cc/core/load/load_plan.h"
 #include "cc/core/load/window_queue.h"
 
@@ -48,11 +49,11 @@ struct LoaderOptions {
 };
 
 // For one consumer at a time.
-class Loader {
+class Loader final : private ReadAheadScheduler::Reader {
  public:
   Loader(FileSystemRef files, std::shared_ptr<const LoadPlan> plan, LoaderOptions options);
 
-  Status CheckProcess() const { return workers_.CheckProcess(); }
+  Status CheckProcess() const { return scheduler_.CheckProcess(); }
 
   void Request(Range batches);
   // Whether more requests would keep the threads busier.
@@ -96,11 +97,15 @@ class Loader {
     uint64_t rows = 0;
   };
 
+  bool PlanTasks() override;
+  Status RunTask(Workers::Lock& lock, const Cancelled& cancelled, bool* worked) override;
+  uint64_t CountHeld() override;
+  bool DropLast() override;
+
   Status AwaitFirst(Workers::Lock& lock, const Cancelled& cancelled);
   Status RedoFirst(Workers::Lock& lock, const Cancelled& cancelled);
   uint64_t CountOf(Range batches) const { return DivideUp(batches.size(), options_.stride); }
   size_t depth() const;  // How many jobs it keeps.
-  Status DoTask(Workers::Lock& lock, const Cancelled& cancelled, bool* worked);
   void PlanJobs();
   bool MayRun(const Job& job, const BatchGroup* group, bool is_read);
   void Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock, const Cancelled& cancelled);
@@ -108,8 +113,6 @@ class Loader {
                 uint64_t* excess);
   Status Finish(Job& job, const BatchGroup* group, Gathered gathered, uint64_t* bytes) const;
   Status SkipMismatch(const SkippedRecord& mismatch);
-  void UpdateQuota();
-  void ReleaseExcess();
 
   const std::shared_ptr<const LoadPlan> plan_;
   LoaderOptions options_;
@@ -120,17 +123,15 @@ class Loader {
   uint64_t attempts_ = 0;
   std::set<uint64_t> mismatched_;  // Slots. Each counts once, not once an epoch.
 
-  // Guarded by the workers' lock.
+  // Guarded by the scheduler's lock.
   std::deque<Range> requests_;
   std::deque<Job> jobs_;  // For the first requested batches.
   uint64_t batch_bytes_;  // What the next job is expected to hold.
   WindowQueue windows_;
-  std::optional<MemoryQuota> quota_;  // From the first task on.
-  uint64_t failures_ = 0;             // Failed reads that have been reported.
-  uint64_t failures_at_retry_ = 0;    // Its value when the windows were last retried.
+  uint64_t failures_ = 0;           // Failed reads that have been reported.
+  uint64_t failures_at_retry_ = 0;  // Its value when the windows were last retried.
   bool is_pausing_ = false;
-  Status planning_failure_;
-  Workers workers_;
+  ReadAheadScheduler scheduler_;
 };
 
 }  // namespace dataops

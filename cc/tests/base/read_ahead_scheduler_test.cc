@@ -42,8 +42,9 @@ class Buffering final : ReadAheadScheduler::Reader {
 
  private:
   bool PlanTasks() override { return true; }
-  bool RunTask(Workers::Lock&, const Cancelled&) override {
-    return scheduler_.quota().Admits(kMiB) && ++held_;
+  Status RunTask(Workers::Lock&, const Cancelled&, bool* worked) override {
+    held_ += * worked = scheduler_.quota().Admits(kMiB);
+    return {};
   }
   uint64_t CountHeld() override { return held_ * kMiB; }
   bool DropLast() override { return held_ > needed && held_--; }
