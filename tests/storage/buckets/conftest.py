@@ -46,7 +46,6 @@ def start_server(tmp_path, monkeypatch, authority, no_real_cloud):
     (tmp_path / "served/b").mkdir(parents=True)
     # This also spares each new client the parsing of the system's certificates.
     monkeypatch.setenv("SSL_CERT_FILE", authority.file)
-    monkeypatch.setenv("CURL_CA_BUNDLE", authority.file)  # For TensorFlow's client.
     with ExitStack() as running:
 
         def start(tls=USES_TLS):

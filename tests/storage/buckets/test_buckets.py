@@ -21,6 +21,7 @@ from records import (
 import dataops_records
 import tensorflow_dataops as dataops
 from benchmarks.bucket_cases import compile_stock_client
+from benchmarks.object_store import settings_for
 from dataops_records._load.arguments import _warn_of_global_shuffle_in_bucket
 
 every_cloud = pytest.mark.parametrize("root", ["s3://b", "gs://b", "az://b"])
@@ -244,7 +245,10 @@ print(dataops.count("stockgs://b/*"), sum(len(batch) for batch in dataops.load("
 """
 
 
-def test_tensorflows_client_fetches_each_byte_once_a_pass(store, tmp_path):
+def test_tensorflows_client_fetches_each_byte_once_a_pass(start_server, tmp_path, monkeypatch):
+    store = start_server(tls=False)  # TensorFlow's client makes these connections, not ours.
+    for name, value in settings_for(store.address).items():
+        monkeypatch.setenv(name, value)
     paths, _ = write_shards(store.bucket, [700, 10, 10], size=100_000)
     compile_stock_client(tmp_path / "client.so")
     assert run_python("-c", THROUGH_TENSORFLOW, tmp_path / "client.so") == "720 720\n"
