@@ -172,7 +172,7 @@ def allows_io_uring(path):
 @pytest.mark.parametrize("setting", ["0", "1"])
 def test_io_uring_can_be_turned_off(tmp_path, setting):
     # Records that lie close together would be one read, which needs no ring.
-    (path,), _ = write_shards(tmp_path, [20], size=100_000)
+    (path,), _ = write_shards(tmp_path, [20], size=20_000)
     if not allows_io_uring(path):
         pytest.skip("this kernel or file system has no io_uring")
     descriptors = run_python("-c", RINGS, path, env={"DATAOPS_IO_URING": setting})
