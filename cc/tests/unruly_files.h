@@ -125,7 +125,7 @@ class UnrulyStorage {
       if (late) std::this_thread::sleep_for(std::chrono::microseconds(300));
       const Status status = read->file->Read(
           read->offset, fails ? Reduce(luck, read->size) : read->size, read->out, &read->read);
-      read->Finish(fails ? Status(Code::kUnknown, "a passing failure") : status);
+      read->Finish(fails ? Status(Code::kUnknown, "a transient failure") : status);
     }
   }
 

@@ -23,7 +23,7 @@ def configure(
     them at import.
 
     Args:
-        threads: How many threads check, inflate and parse, the caller's included.
+        threads: How many threads check, decompress and parse, the caller's included.
         memory_bytes: For reading ahead, indexes and buffers.
         open_files: How many data files are kept open.
         http_headers: Headers for web servers, by host, such as

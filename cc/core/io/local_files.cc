@@ -68,8 +68,8 @@ Status OpenRegular(const std::string& path, DescriptorRef* descriptor, struct st
 }
 
 ssize_t ReadNoWait(int descriptor, uint64_t offset, size_t size, char* out) {
-  const iovec place = {out, size};
-  return preadv2(descriptor, &place, 1, offset, RWF_NOWAIT);
+  const iovec buffer = {out, size};
+  return preadv2(descriptor, &buffer, 1, offset, RWF_NOWAIT);
 }
 
 // Disks' file systems can refuse a read that would wait. Network mounts and tmpfs cannot.
@@ -214,12 +214,12 @@ class LocalFiles final : public FileSystem {
       std::error_code error;
       std::filesystem::create_directories(folder, error);
       if (error) return PathError(folder, error.value());
-      const std::string aside = TemporaryPath(path);
-      const bool linked = &path != &paths[0] && link(paths[0].c_str(), aside.c_str()) == 0;
+      const std::string temporary = TemporaryPath(path);
+      const bool linked = &path != &paths[0] && link(paths[0].c_str(), temporary.c_str()) == 0;
       const bool placed =
-          (linked || Write(aside, bytes)) && rename(aside.c_str(), path.c_str()) == 0;
+          (linked || Write(temporary, bytes)) && rename(temporary.c_str(), path.c_str()) == 0;
       const int cause = errno;
-      unlink(aside.c_str());  // Renaming leaves it if both names are one file already.
+      unlink(temporary.c_str());  // Renaming leaves it if both names are one file already.
       if (!placed) return PathError(folder, cause);
     }
     return {};

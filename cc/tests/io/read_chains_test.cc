@@ -32,12 +32,12 @@ TEST(ReadChainsTest, ALongSequenceRunsAsSeveralThatEachKeepTheirOrder) {
 
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
   const Cancelled too_late = [&] { return std::chrono::steady_clock::now() > deadline; };
-  for (size_t turn = 0; turn < kReadsEach; ++turn) {
-    for (size_t i = turn; i < reads.size(); i += kReadsEach)
+  for (size_t round = 0; round < kReadsEach; ++round) {
+    for (size_t i = round; i < reads.size(); i += kReadsEach)
       EXPECT_TRUE(reads[i]->begun.Await(too_late).ok()) << i;
     for (size_t i = 0; i < reads.size(); ++i)
-      EXPECT_EQ(reads[i]->begun.done(), i % kReadsEach <= turn) << i;
-    for (size_t i = turn; i < reads.size(); i += kReadsEach) reads[i]->released.Finish({});
+      EXPECT_EQ(reads[i]->begun.done(), i % kReadsEach <= round) << i;
+    for (size_t i = round; i < reads.size(); i += kReadsEach) reads[i]->released.Finish({});
   }
   for (const auto& read : reads) EXPECT_TRUE(read->Block().ok());
 }

@@ -8,8 +8,8 @@
 namespace dataops {
 namespace {
 
-struct Reading {
-  explicit Reading(size_t size) : bytes(size + 1, '.') {
+struct TestRead {
+  explicit TestRead(size_t size) : bytes(size + 1, '.') {
     call->kind = RemoteCall::Kind::kRead;
     call->path = "object";
     call->size = size;
@@ -29,7 +29,7 @@ class RemoteCallsTest : public testing::Test {
 };
 
 TEST_F(RemoteCallsTest, AReadArrivesInPartsAndStaysWithinItsRange) {
-  Reading reading(5);
+  TestRead reading(5);
   ASSERT_EQ(TakeRemoteCall(), reading.call);
   EXPECT_TRUE(FillRemoteCall(*reading.call, 0, "ab"));
   EXPECT_TRUE(FillRemoteCall(*reading.call, 2, "cdefg"));
@@ -41,7 +41,7 @@ TEST_F(RemoteCallsTest, AReadArrivesInPartsAndStaysWithinItsRange) {
 }
 
 TEST_F(RemoteCallsTest, OnlyTheFirstAnswerCounts) {
-  Reading reading(1);
+  TestRead reading(1);
   reading.call->deliver = [](std::string_view text) { return Error(Code::kDataLoss, text); };
   AnswerRemoteCall(*TakeRemoteCall(), {}, "first");
   EXPECT_FALSE(FillRemoteCall(*reading.call, 0, "x"));
@@ -51,14 +51,14 @@ TEST_F(RemoteCallsTest, OnlyTheFirstAnswerCounts) {
 }
 
 TEST_F(RemoteCallsTest, AnErrorIsPassedOnAndNothingDelivered) {
-  Reading reading(1);
+  TestRead reading(1);
   reading.call->deliver = [](std::string_view) { return Status(); };
   AnswerRemoteCall(*TakeRemoteCall(), Status(Code::kNotFound, "gone"), {});
   EXPECT_EQ(reading.operation->status().code(), Code::kNotFound);
 }
 
 TEST_F(RemoteCallsTest, CallsThatNobodyAwaitsAreSkippedOrCutShort) {
-  Reading skipped(1), begun(1);
+  TestRead skipped(1), begun(1);
   skipped.operation = nullptr;
   ASSERT_EQ(TakeRemoteCall(), begun.call);
   begun.operation = nullptr;
@@ -67,9 +67,9 @@ TEST_F(RemoteCallsTest, CallsThatNobodyAwaitsAreSkippedOrCutShort) {
 }
 
 TEST_F(RemoteCallsTest, AnOverdueReadIsHandedOutAgainButNoWrite) {
-  Reading writing(1), overdue(1), fresh(1), last(1);
+  TestRead writing(1), overdue(1), fresh(1), last(1);
   writing.call->kind = RemoteCall::Kind::kWrite;
-  for (const Reading* each : {&writing, &overdue}) {
+  for (const TestRead* each : {&writing, &overdue}) {
     ASSERT_EQ(TakeRemoteCall(), each->call);
     each->call->started -= std::chrono::hours(1);
   }
@@ -80,17 +80,17 @@ TEST_F(RemoteCallsTest, AnOverdueReadIsHandedOutAgainButNoWrite) {
 }
 
 TEST_F(RemoteCallsTest, TheEndOfServingFailsEveryCall) {
-  Reading taken(1), queued(1);
+  TestRead taken(1), queued(1);
   ASSERT_EQ(TakeRemoteCall(), taken.call);
   SetServingRemoteCalls(false);
-  Reading late(1);
-  for (const Reading* each : {&taken, &queued, &late})
+  TestRead late(1);
+  for (const TestRead* each : {&taken, &queued, &late})
     EXPECT_EQ(each->operation->Block().code(), Code::kFailedPrecondition);
 }
 
 TEST_F(RemoteCallsTest, AnIdleThreadWakesForACallAndForTheEnd) {
   std::future<RemoteCallRef> taken = std::async(std::launch::async, TakeRemoteCall);
-  Reading reading(1);
+  TestRead reading(1);
   EXPECT_EQ(taken.get(), reading.call);
   AnswerRemoteCall(*reading.call, {}, {});
   taken = std::async(std::launch::async, TakeRemoteCall);
