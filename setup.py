@@ -49,6 +49,7 @@ setup(
         *tensorflow_requirements(),
         "boto3>=1.34; python_version >= '3.11'",  # Finds AWS's credentials for obstore.
         "google-auth>=2.30,<3; python_version >= '3.11'",  # And Google's.
+        "ml_dtypes>=0.4",  # NumPy's bfloat16.
         "numpy>=1.26",
         "obstore>=0.12,<0.13; python_version >= '3.11'",
         "protobuf>=4.22",

@@ -5,7 +5,15 @@ from dataops_records._base.errors import DataLossError
 from dataops_records._base.limits import configure, stats
 from dataops_records._base.ragged import Ragged
 from dataops_records._load.batches import Batches, load
+from dataops_records._load.parsing import parse_example
 from dataops_records._load.record_source import RecordSource
+from dataops_records._schema.decoded import (
+    ArrayFeature,
+    CenterCrop,
+    ImageFeature,
+    Letterbox,
+    RandomResizedCrop,
+)
 from dataops_records._schema.specs import FixedLenFeature, FixedLenSequenceFeature, VarLenFeature
 from dataops_records._select.counting import build_index, count
 from dataops_records._select.selection import Mix, Selection, mix, select, split
@@ -13,12 +21,17 @@ from dataops_records._write.functions import encode_examples, write
 from dataops_records._write.record_writer import RecordWriter
 
 __all__ = [
+    "ArrayFeature",
     "Batches",
+    "CenterCrop",
     "DataLossError",
     "FixedLenFeature",
     "FixedLenSequenceFeature",
+    "ImageFeature",
+    "Letterbox",
     "Mix",
     "Ragged",
+    "RandomResizedCrop",
     "RecordSource",
     "RecordWriter",
     "Selection",
@@ -29,6 +42,7 @@ __all__ = [
     "encode_examples",
     "load",
     "mix",
+    "parse_example",
     "select",
     "split",
     "stats",

@@ -6,8 +6,9 @@ from dataops_records._base.errors import logger
 from dataops_records._index.indexer import MAX_RECORD_BYTES, Indexer, Manifest
 from dataops_records._load.arguments import WINDOW_BYTES, plan_load, seed_of
 from dataops_records._load.plan import Plan
+from dataops_records._schema.fields import dtype_name, shape_of
 from dataops_records._schema.schema import Assembler, Column, Schema
-from dataops_records._schema.specs import dtype_name, is_composite, kind_of, read_specs, shape_of
+from dataops_records._schema.specs import is_composite, kind_of, read_specs
 from dataops_records._select.selection import Records
 from dataops_records._storage import trees
 from dataops_records._storage.buckets.addresses import without_secrets

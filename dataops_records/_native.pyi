@@ -191,6 +191,20 @@ def list_outputs(
 ) -> list[tuple[bool, int, str, str, list[int]]]:
     """The fields of `_schema.schema.Output`, with the index of each column as it was given."""
 
+class DecodePlan:
+    """Raises ValueError for a bad value in what `_schema.decoded.describe` gives."""
+
+    def __init__(self, description: bytes) -> None: ...
+    @property
+    def is_random(self) -> bool: ...
+    def outputs(self, rows: int) -> list[tuple[str, str, list[int], bool]]: ...
+
+def image_header(stored: bytes) -> tuple[str, int, int, int, int, bool]:
+    """The format, height, width, channels, bits of a sample, and whether it has a palette."""
+
+def array_header(stored: bytes, encoding: str) -> tuple[str, list[int]]:
+    """The dtype and shape of a "tensor" or an "npy". Like `image_header`, it raises ValueError."""
+
 class ArrayParser:
     """cc/python/array_parser.h describes the arguments."""
 
@@ -199,7 +213,12 @@ class ArrayParser:
         features: Sequence[Column],
         lists: Sequence[Column] | None,
         defaults: Sequence[Sequence[bytes]],
+        decoded: bytes,
+        pads: bool,
     ) -> None: ...
+    def parse(self, records: Sequence[bytes]) -> list[Any]: ...
+    def mismatches(self, records: Sequence[bytes]) -> list[tuple[int, str]]:
+        """The row and the problem of each record that does not fit."""
 
 class BatchStream:
     """The batches `first`, `first + stride` and so on. A limit of -1 means to raise."""

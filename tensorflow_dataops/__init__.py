@@ -8,6 +8,11 @@ from tensorflow_dataops._runtime import plugin  # noqa: F401
 
 # isort: split
 from dataops_records import (
+    ArrayFeature,
+    CenterCrop,
+    ImageFeature,
+    Letterbox,
+    RandomResizedCrop,
     RecordSource,
     RecordWriter,
     configure,
@@ -46,6 +51,11 @@ else:
 
 
 __all__ = [
+    "ArrayFeature",
+    "CenterCrop",
+    "ImageFeature",
+    "Letterbox",
+    "RandomResizedCrop",
     "RecordSource",
     "RecordWriter",
     "TFRecordDataset",

@@ -94,5 +94,24 @@ REGISTER_OP("DataOps>ParseSequenceExample")
       return SetFeatureShapes(c, /*lists=*/true);
     });
 
+// Decodes the images and arrays of a vector of records. cc/core/decode/specs.h reads `decoded`, and
+// example_attributes.h explains `keys_digest`.
+REGISTER_OP("DataOps>DecodeFeatures")
+    .Input("serialized: string")
+    .Input("names: string")
+    .Output("values: output_types")
+    .Attr("decoded: string")
+    .Attr("keys_digest: string = ''")
+    .Attr("output_types: list(type) >= 1")
+    .Attr("output_shapes: list(shape) >= 1")
+    .SetShapeFn([](InferenceContext* c) {
+      std::vector<PartialTensorShape> declared;
+      TF_RETURN_IF_ERROR(c->GetAttr("output_shapes", &declared));
+      std::vector<ShapeHandle> shapes(declared.size());
+      for (size_t i = 0; i < shapes.size(); ++i)
+        TF_RETURN_IF_ERROR(c->MakeShapeFromPartialTensorShape(declared[i], &shapes[i]));
+      return c->set_output("values", shapes);
+    });
+
 }  // namespace
 }  // namespace dataops

@@ -18,6 +18,12 @@ size_t SizeOfValue(ValueType type) {
   return type == ValueType::kBytes ? sizeof(std::string_view) : type == ValueType::kInt64 ? 8 : 4;
 }
 
+py::capsule OwnerOf(const BlockRef& block) {
+  return py::capsule(new BlockRef(block), [](void* held) { delete static_cast<BlockRef*>(held); });
+}
+
+std::string DescribeRowNumber(size_t row) { return Concat("row ", row); }
+
 py::array ArrayOfBytes(const ArrayBatch::Array& views) {
   // A column's strings lie a record apart, in the cache of the core that parsed them.
   constexpr py::ssize_t kFetchedAhead = 16;
@@ -35,7 +41,7 @@ py::array ArrayOfBytes(const ArrayBatch::Array& views) {
 }  // namespace
 
 ArrayBatch ArrayBatch::OfRecords(const RecordBatch& batch) {
-  ArrayBatch made{{Array()}, batch.blocks};
+  ArrayBatch made{{Array()}, {}, batch.blocks};
   made.Allocate(0, ValueType::kBytes, {static_cast<int64_t>(batch.records.size())});
   std::copy(batch.records.begin(), batch.records.end(),
             reinterpret_cast<std::string_view*>(made.arrays[0].data));
@@ -69,11 +75,15 @@ py::list ArrayBatch::ToNumpy() const {
       list.append(ArrayOfBytes(array));
       continue;
     }
-    const py::capsule owner(new BlockRef(array.block),
-                            [](void* block) { delete static_cast<BlockRef*>(block); });
     const py::dtype dtype =
         array.type == ValueType::kFloat ? py::dtype::of<float>() : py::dtype::of<int64_t>();
-    list.append(py::array(dtype, array.shape, array.data, owner));
+    list.append(py::array(dtype, array.shape, array.data, OwnerOf(array.block)));
+  }
+  for (const decode::Array& array : decoded) {
+    if (array.dtype == decode::DType::kBfloat16)
+      py::module_::import("ml_dtypes");  // It registers the name.
+    list.append(py::array(py::dtype(InfoOf(array.dtype).name), array.shape, array.block->data(),
+                          OwnerOf(array.block)));
   }
   return list;
 }
@@ -106,15 +116,16 @@ class ArrayParser::Buffers {
 };
 
 ArrayParser::ArrayParser(const Columns& features, const std::optional<Columns>& lists,
-                         Defaults defaults)
-    : defaults_(std::move(defaults)) {
+                         Defaults defaults, const std::string& decoded, bool pads)
+    : pads_(pads), defaults_(std::move(defaults)) {
+  RaiseIfError(decode::DecodePlan::Create(decoded, &decoded_));
   RaiseIfError(example::ParsePlan::Create(FeaturesOf(features), FeaturesOf(lists), &plan_));
   outputs_ = plan_->Outputs(-1);
   for (const std::vector<std::string>& strings : defaults_)
     default_views_.emplace_back(strings.begin(), strings.end());
 }
 
-Status ArrayParser::Parse(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
+Status ArrayParser::Parse(const RecordBatch& batch, const DescribeRow& describe_row,
                           ArrayBatch* parsed) const {
   parsed->arrays.resize(outputs_.size());
   if (has_bytes()) parsed->viewed = batch.blocks;
@@ -122,6 +133,58 @@ Status ArrayParser::Parse(const RecordBatch& batch, const LoaderOptions::Describ
                                   describe_row};
   Buffers buffers(*this, *parsed);
   return example::BatchParser(*plan_, input, buffers).Parse();
+}
+
+BatchFormat ArrayParser::FormatOf(const std::shared_ptr<const ArrayParser>& parser, bool skips) {
+  BatchFormat format;
+  format.parse = [parser](const RecordBatch& batch, const DescribeRow& describe_row,
+                          std::any* product, uint64_t* bytes) {
+    ArrayBatch arrays = parser ? ArrayBatch() : ArrayBatch::OfRecords(batch);
+    if (parser) DATAOPS_RETURN_IF_ERROR(parser->Parse(batch, describe_row, &arrays));
+    *bytes += arrays.bytes();
+    *product = std::move(arrays);
+    return Status();
+  };
+  if (!parser) return format;
+  if (!parser->has_bytes()) format.copies_below = SIZE_MAX;
+  if (skips)
+    format.find_mismatches = [parser](const RecordBatch& batch) {
+      return parser->Mismatches(batch);
+    };
+  format.decoded = parser->decoded_;
+  if (parser->pads_) format.blank_record = [parser] { return parser->plan_->BlankRecord(); };
+  format.append = [](std::vector<decode::Array> arrays, std::any* product) {
+    std::any_cast<ArrayBatch>(product)->decoded = std::move(arrays);
+  };
+  return format;
+}
+
+Status ArrayParser::ParseAndDecode(const RecordBatch& batch, const Cancelled& cancelled,
+                                   ArrayBatch* parsed) const {
+  DATAOPS_RETURN_IF_ERROR(Parse(batch, DescribeRowNumber, parsed));
+  if (!decoded_) return {};
+  std::vector<Mismatch> mismatches;
+  DATAOPS_RETURN_IF_ERROR(DecodeBatch(*decoded_, batch.records, DescribeRowNumber, cancelled,
+                                      &parsed->decoded, &mismatches));
+  if (mismatches.empty()) return {};
+  Count(Stat::kMismatchedRecords);
+  return Error(Code::kInvalidArgument, DescribeRowNumber(mismatches[0].row), ": ",
+               mismatches[0].problem);
+}
+
+Status ArrayParser::FindAllMismatches(const RecordBatch& batch, const Cancelled& cancelled,
+                                      std::vector<Mismatch>* mismatches) const {
+  std::vector<decode::Array> unused;
+  if (decoded_)
+    DATAOPS_RETURN_IF_ERROR(
+        DecodeBatch(*decoded_, batch.records, DescribeRowNumber, cancelled, &unused, mismatches));
+  for (Mismatch& mismatch : Mismatches(batch)) mismatches->push_back(std::move(mismatch));
+  const auto is_earlier = [](const Mismatch& a, const Mismatch& b) { return a.row < b.row; };
+  const auto is_same_row = [](const Mismatch& a, const Mismatch& b) { return a.row == b.row; };
+  std::stable_sort(mismatches->begin(), mismatches->end(), is_earlier);
+  mismatches->erase(std::unique(mismatches->begin(), mismatches->end(), is_same_row),
+                    mismatches->end());
+  return {};
 }
 
 bool ArrayParser::has_bytes() const {

@@ -10,7 +10,7 @@
 
 #include "cc/core/example/parse_plan.h"
 #include "cc/core/format/record_batch.h"
-#include "cc/core/load/loader.h"
+#include "cc/core/load/batch_builder.h"
 #include "cc/python/errors.h"
 #include "cc/python/schema.h"
 
@@ -35,7 +35,9 @@ class ArrayBatch {
   py::list ToNumpy() const;  // Needs the GIL. Numbers are not copied.
 
   std::vector<Array> arrays;
+  std::vector<decode::Array> decoded;  // They follow `arrays`.
   std::vector<BlockRef> viewed;
+  std::vector<std::string> origins = {};  // Each row's file and record, if they were asked for.
 };
 
 // Immutable, so any number of threads may parse at once.
@@ -44,19 +46,30 @@ class ArrayParser {
   // For each dense feature: its default's strings, or one string that holds its numbers.
   using Defaults = std::vector<std::vector<std::string>>;
 
-  ArrayParser(const Columns& features, const std::optional<Columns>& lists, Defaults defaults);
+  ArrayParser(const Columns& features, const std::optional<Columns>& lists, Defaults defaults,
+              const std::string& decoded, bool pads);
   ArrayParser(const ArrayParser&) = delete;
 
-  Status Parse(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
-               ArrayBatch* parsed) const;
-  std::vector<Mismatch> Mismatches(const RecordBatch& batch) const;
-  bool has_bytes() const;  // Which view the records.
+  // For a Loader, whose products are then ArrayBatches. A null parser gives the records.
+  static BatchFormat FormatOf(const std::shared_ptr<const ArrayParser>& parser, bool skips);
+
+  // These two are for records that do not come from a Loader.
+  Status ParseAndDecode(const RecordBatch& batch, const Cancelled& cancelled,
+                        ArrayBatch* parsed) const;
+  Status FindAllMismatches(const RecordBatch& batch, const Cancelled& cancelled,
+                           std::vector<Mismatch>* mismatches) const;
 
  private:
   class Buffers;
 
+  Status Parse(const RecordBatch& batch, const DescribeRow& describe_row, ArrayBatch* parsed) const;
+  std::vector<Mismatch> Mismatches(const RecordBatch& batch) const;
+  bool has_bytes() const;  // Which view the records.
+
   std::shared_ptr<const example::ParsePlan> plan_;
   std::vector<example::OutputSpec> outputs_;
+  std::shared_ptr<const decode::DecodePlan> decoded_;
+  const bool pads_;
   const Defaults defaults_;
   std::vector<std::vector<std::string_view>> default_views_;
 };

@@ -5,16 +5,12 @@
 #include <optional>
 #include <utility>
 
+#include "cc/core/load/loader.h"
 #include "cc/python/array_parser.h"
 #include "cc/python/bindings.h"
 
 namespace dataops {
 namespace {
-
-struct FinishedBatch {
-  ArrayBatch arrays;
-  std::vector<std::string> origins;  // Each row's file and record, if they were asked for.
-};
 
 // The native half of a NumPy iterator: the batches first, first + stride and so on. The GIL guards
 // its members.
@@ -34,27 +30,17 @@ class BatchStream {
     if (max_corruptions >= 0) options.policy = DamagePolicy(max_corruptions, LogWarning);
     options.threads = LoaderOptions::ThreadsFor(num_threads);
     options.stride = stride;
-    options.finish = [parser, keeps_origins = keeps_origins_](const RecordBatch& batch,
-                                                              const auto& describe_row,
-                                                              std::any* product, uint64_t* bytes) {
-      ArrayBatch arrays = parser ? ArrayBatch() : ArrayBatch::OfRecords(batch);
-      if (parser) DATAOPS_RETURN_IF_ERROR(parser->Parse(batch, describe_row, &arrays));
-      *bytes += arrays.bytes();
-      std::vector<std::string> origins(*keeps_origins ? batch.records.size() : 0);
-      for (size_t row = 0; row < origins.size(); ++row) {
-        origins[row] = describe_row(row);
-        *bytes += sizeof(std::string) + origins[row].capacity();
-      }
-      *product = FinishedBatch{std::move(arrays), std::move(origins)};
+    options.format = ArrayParser::FormatOf(parser, /*skips=*/max_mismatches >= 0);
+    options.format.parse = [parse = options.format.parse, keeps_origins = keeps_origins_](
+                               const RecordBatch& batch, const DescribeRow& describe_row,
+                               std::any* product, uint64_t* bytes) {
+      DATAOPS_RETURN_IF_ERROR(parse(batch, describe_row, product, bytes));
+      std::vector<std::string>& origins = std::any_cast<ArrayBatch>(product)->origins;
+      for (size_t row = 0; *keeps_origins && row < batch.records.size(); ++row)
+        *bytes += sizeof(std::string) + origins.emplace_back(describe_row(row)).capacity();
       return Status();
     };
-    if (parser && !parser->has_bytes()) options.copies_below = SIZE_MAX;
-    if (parser && max_mismatches >= 0) {
-      options.find_mismatches = [parser](const RecordBatch& batch) {
-        return parser->Mismatches(batch);
-      };
-      options.max_mismatches = max_mismatches;
-    }
+    options.max_mismatches = std::max<int64_t>(max_mismatches, 0);
     loader_ = MakeThreaded<Loader>(AnyFileSystem(), std::move(plan), std::move(options));
     loader_->Request({std::min(first, batches), batches});
   }
@@ -77,9 +63,9 @@ class BatchStream {
       }
       return Status();
     });
-    if (auto* const finished = std::any_cast<FinishedBatch>(&product)) {
+    if (auto* const finished = std::any_cast<ArrayBatch>(&product)) {
       origins_ = std::move(finished->origins);
-      return finished->arrays.ToNumpy();
+      return finished->ToNumpy();
     }
     Close();
     throw py::stop_iteration();

@@ -9,6 +9,7 @@ from dataops_records._base.arguments import corruption_limit, integer
 from dataops_records._base.errors import logger
 from dataops_records._index.indexer import Indexer
 from dataops_records._load.plan import SHUFFLE_ARGUMENTS, Plan, Shard, Shuffle
+from dataops_records._schema.schema import Schema
 from dataops_records._select.selection import Records, describe, paths_of
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import PathLike, index_folder
@@ -84,6 +85,7 @@ def plan_load(
     shard: Any,
     start: int | str,
     drop_remainder: bool,
+    schema: Schema | None,
     window_bytes: int,
     index: str,
     index_dir: PathLike | None,
@@ -100,9 +102,10 @@ def plan_load(
     if on_mismatch not in ("raise", "skip"):
         raise ValueError(f'on_mismatch must be "raise" or "skip", got {on_mismatch!r}')
     for name, value in (("on_corruption", on_corruption), ("on_mismatch", on_mismatch)):
-        if value == "skip" and drop_remainder:
+        if value == "skip" and drop_remainder and not (schema and schema.pads):
             raise ValueError(
-                f'{name}="skip" shortens batches, but drop_remainder=True promises full ones'
+                f'{name}="skip" shortens batches, but drop_remainder=True promises full ones. '
+                "pad_remainder=True fills them up."
             )
     order = _shuffle_of(shuffle)
     batching: dict[str, Any] = {
@@ -111,6 +114,7 @@ def plan_load(
         "epochs": epochs_of(epochs),
         "shard": shard_of(shard),
         "drop_remainder": bool(drop_remainder),
+        "has_random_features": schema is not None and schema.is_random,
     }
     start = start if isinstance(start, str) else integer("start", start)
     reading = Reading(

@@ -207,6 +207,7 @@ def load(
     shard: Any = None,
     start: int | str = 0,
     drop_remainder: bool = False,
+    pad_remainder: bool = False,
     window_bytes: int = WINDOW_BYTES,
     index: str = "build",
     index_dir: PathLike | None = None,
@@ -229,8 +230,10 @@ def load(
     """
     if map is not None and not callable(map):
         raise TypeError(f"`map` must be a function, got {map!r}")
-    is_raw = features is None and sequence_features is None
-    columns = None if is_raw else array_schema(features, sequence_features)
+    is_raw = features is None and sequence_features is None and not pad_remainder
+    columns = (
+        None if is_raw else array_schema(features, sequence_features, pads=bool(pad_remainder))
+    )
     plan, reading = plan_load(
         files,
         batch_size,
@@ -240,6 +243,7 @@ def load(
         shard=shard,
         start=start,
         drop_remainder=drop_remainder,
+        schema=columns,
         window_bytes=window_bytes,
         index=index,
         index_dir=index_dir,

@@ -63,6 +63,7 @@ class Plan:
     drop_remainder: bool
     position: int = 0
     history: Layout = ()
+    has_random_features: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -153,15 +154,19 @@ class Plan:
         taken = (offset - sum(a * b * c for a, b, c in earlier)) // (pipelines * each)
         return (*earlier, (pipelines, each, taken)) if taken else earlier
 
+    @property
+    def _is_seeded(self) -> bool:
+        return bool(self.shuffle) or self.has_random_features
+
     @cached_property
     def _order(self) -> Order:
-        if self.shuffle and self.seed is None:
+        if self._is_seeded and self.seed is None:
             raise ValueError("a state holds the seed, which therefore cannot be a symbolic tensor")
         contents = (words(each.size, each.hash, each.slots) for each in self.manifest.summaries)
         return Order(
             shuffle=str(SHUFFLE_ARGUMENTS[self.shuffle]),
-            seed=str(self.seed) if self.shuffle else "",
             window_bytes=str(self.window_bytes) if self.shuffle >= Shuffle.INTERLEAVED else "",
+            seed=str(self.seed) if self._is_seeded else "",
             files=_digest(b"".join(contents)),
             selection=_digest(self.selection) if self.selection else "",
         )

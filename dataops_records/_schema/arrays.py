@@ -36,11 +36,13 @@ def _for_numpy(column: Column, is_list: bool) -> Column:
 
 def array_parser(schema: Schema) -> _native.ArrayParser:
     defaults = [column.default for column in schema.features if column.shape is not None]
-    return _native.ArrayParser(schema.features, schema.lists, defaults)
+    return _native.ArrayParser(schema.features, schema.lists, defaults, schema.decoded, schema.pads)
 
 
-def array_schema(features: Mapping[str, Any] | None, lists: Mapping[str, Any] | None) -> Schema:
-    schema = read_specs(features, lists, _for_numpy)
+def array_schema(
+    features: Mapping[str, Any] | None, lists: Mapping[str, Any] | None, *, pads: bool = False
+) -> Schema:
+    schema = read_specs(features, lists, _for_numpy, pads=pads)
     for key, spec in [*(features or {}).items(), *(lists or {}).items()]:
         if is_composite(key, spec):
             raise TypeError(

@@ -42,11 +42,39 @@ class Output(NamedTuple):
     shape: list[int]  # -1 where it depends on the records.
 
 
+class DecodedOutput(NamedTuple):
+    """One array that comes after the parser's: of an image, an array, or `valid`."""
+
+    name: str
+    dtype: str
+    shape: list[int]
+    is_row_splits: bool = False  # Of the output before it.
+
+
 class Schema(NamedTuple):
     """All that is asked of Examples, or with `lists` of SequenceExamples."""
 
     features: tuple[Column, ...]
     lists: tuple[Column, ...] | None = None
+    decoded: bytes = b""  # The images and arrays, as decoded.py describes them.
+    pads: bool = False  # Whether batches are filled up, and have `valid`.
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.decoded) and _native.DecodePlan(self.decoded).is_random
+
+    def refuse_random(self) -> None:
+        if self.is_random:
+            raise ValueError(
+                "parse_example cannot take RandomResizedCrop or flip=True: their draws depend on "
+                "a record's number and the epoch, which only `load` knows. Use CenterCrop."
+            )
+
+    def decoded_outputs(self, rows: int | None = None) -> list[DecodedOutput]:
+        size = -1 if rows is None else rows
+        listed = _native.DecodePlan(self.decoded).outputs(size) if self.decoded else []
+        valid = [DecodedOutput("valid", "bool", [size])] if self.pads else []
+        return [*map(DecodedOutput._make, listed), *valid]
 
     def unpadded(self) -> "Schema":
         """With ragged features for the padded ones, so that a record's own values can be told."""
@@ -85,6 +113,7 @@ class Assembler:
         # TensorFlow's dicts have their sparse features first.
         indices = sorted(schema.output_indices(), key=lambda each: not each[1].is_sparse)
         self._columns = [(is_list, column.key, parts) for is_list, column, parts in indices]
+        self._decoded = list(enumerate(schema.decoded_outputs(), len(schema.outputs())))
         self._has_lists = schema.lists is not None
         self._ragged, self._sparse = ragged, sparse
 
@@ -105,4 +134,9 @@ class Assembler:
                 if batched:
                     value = self._ragged(value, outputs[parts["row_splits"]])
             groups[is_list][key] = value
+        for index, (name, _, _, is_row_splits) in self._decoded:
+            if not is_row_splits:
+                groups[0][name] = outputs[index]
+            elif batched:
+                groups[0][name] = self._ragged(groups[0][name], outputs[index])
         return groups if self._has_lists else groups[0]

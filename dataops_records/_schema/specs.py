@@ -3,14 +3,12 @@
 TensorFlow's specs have the names and fields of ours, so both are read alike, without importing it.
 """
 
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from dataops_records._schema.decoded import DecodedSpec, describe
+from dataops_records._schema.fields import SpecError, dtype_name, naming, shape_of
 from dataops_records._schema.schema import Column, Schema
-
-_DTYPE_ALIASES = {"int": "int64", "float": "float32", "string": "bytes", "bytes_": "bytes"}
 
 
 class FixedLenFeature(NamedTuple):
@@ -36,20 +34,6 @@ class FixedLenSequenceFeature(NamedTuple):
     default_value: Any = None  # What to pad with. A feature list cannot have one.
 
 
-class SpecError(TypeError, ValueError):
-    """A spec of the wrong form. Python's custom is a TypeError, and TensorFlow's a ValueError."""
-
-
-@contextmanager
-def naming(key: str | bytes) -> Iterator[None]:
-    """Puts the feature's name in front of a complaint about its spec."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        kind = next(kind for kind in (SpecError, TypeError, ValueError) if isinstance(error, kind))
-        raise kind(f"feature {key!r}: {error}") from None
-
-
 def kind_of(spec: Any) -> str | None:
     """The name of the spec's class, or of the one that it derives from."""
     return next((base.__name__ for base in type(spec).__mro__ if base.__name__ in _READERS), None)
@@ -60,24 +44,6 @@ def is_composite(key: str, spec: Any) -> bool:
     if kind_of(spec) == "RaggedFeature":
         return bool(spec.partitions) or spec.value_key not in (None, key)
     return kind_of(spec) == "SparseFeature"
-
-
-def dtype_name(dtype: Any) -> str:
-    name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
-    if not isinstance(name, str):
-        raise SpecError(f"expected a dtype or its name, got {dtype!r}")
-    return _DTYPE_ALIASES.get(name, name)
-
-
-def shape_of(shape: Any) -> tuple[int, ...]:
-    """Unknown sizes are -1."""
-    try:
-        sizes = [*shape] if hasattr(shape, "__iter__") else [operator.index(shape)]
-        if all(size is None or operator.index(size) >= 0 for size in sizes):
-            return tuple(-1 if size is None else operator.index(size) for size in sizes)
-    except TypeError:
-        pass
-    raise SpecError(f"the shape must be a list of sizes, got {shape!r}")
 
 
 def _fixed_len(key: str, spec: Any, is_list: bool) -> Iterator[Column]:
@@ -139,15 +105,14 @@ _KINDS_OF_LISTS = ("FixedLenSequenceFeature", "VarLenFeature", "RaggedFeature")
 Adapt = Callable[[Column, bool], Column]
 
 
-def _columns(specs: Any, is_list: bool, adapt: Adapt) -> tuple[Column, ...]:
-    if not isinstance(specs, Mapping | None):
-        raise TypeError(f"features must be a dict of specs, got {specs!r}")
+def _columns(specs: Mapping[str, Any], is_list: bool, adapt: Adapt) -> tuple[Column, ...]:
     kinds = _KINDS_OF_LISTS if is_list else tuple(_READERS)
     columns: dict[str | bytes, Column] = {}
-    for key, spec in (specs or {}).items():
+    for key, spec in specs.items():
         with naming(key):
             if (kind := kind_of(spec)) is None or kind not in kinds:
-                raise SpecError(f"expected one of {', '.join(kinds)}; got {spec!r}")
+                others = "" if is_list else ", ArrayFeature, ImageFeature"
+                raise SpecError(f"expected one of {', '.join(kinds)}{others}; got {spec!r}")
             for column in _READERS[kind](key, spec, is_list):
                 column = adapt(column, is_list)
                 earlier = columns.setdefault(column.key, column)
@@ -159,13 +124,36 @@ def _columns(specs: Any, is_list: bool, adapt: Adapt) -> tuple[Column, ...]:
 
 
 def read_specs(
-    features: Mapping[str, Any] | None, lists: Mapping[str, Any] | None, adapt: Adapt
+    features: Mapping[str, Any] | None,
+    lists: Mapping[str, Any] | None,
+    adapt: Adapt,
+    *,
+    pads: bool = False,
 ) -> Schema:
     """With `lists`, even empty ones, records are SequenceExamples."""
-    schema = Schema(
-        _columns(features, False, adapt), None if lists is None else _columns(lists, True, adapt)
-    )
+    for specs in (features, lists):
+        if not isinstance(specs, Mapping | None):
+            raise TypeError(f"features must be a dict of specs, got {specs!r}")
     if not features and not lists:
         names = "`features`" if lists is None else "`features` or `sequence_features`"
-        raise ValueError(f"{names} must name at least one feature")
+        reason = ", beside which pad_remainder puts `valid`" if pads else ""
+        raise ValueError(f"{names} must name at least one feature{reason}")
+    plain = dict(features or {})
+    decoded = {
+        name: plain.pop(name) for name in list(plain) if isinstance(plain[name], DecodedSpec)
+    }
+    schema = Schema(
+        _columns(plain, False, adapt),
+        None if lists is None else _columns(lists, True, adapt),
+        describe(decoded, in_context=lists is not None),
+        pads,
+    )
+    taken = set(plain)
+    for output in schema.decoded_outputs():
+        if output.name in taken and not output.is_row_splits:
+            raise ValueError(
+                f"feature {output.name!r} has the name of an output that `load` adds. An "
+                "ArrayFeature or ImageFeature can read it under another name, with `key=`."
+            )
+        taken.add(output.name)
     return schema

@@ -16,7 +16,7 @@ from dataops_records._internal import (
     seed_of,
 )
 from tensorflow_dataops._datasets.indexing import manifest_input, refuse_tensors, tensorflow_errors
-from tensorflow_dataops._parsing.tensor_schema import TensorSchema, op_arguments
+from tensorflow_dataops._parsing.tensor_schema import TensorSchema, load_arguments
 from tensorflow_dataops._parsing.unpadding import Unpadding
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.plugin import kernels
@@ -81,7 +81,8 @@ def _batches(
     columns: TensorSchema | None,
     name: str | None,
 ) -> tf.data.Dataset:
-    rows = plan.batch_size if plan.drop_remainder else None
+    is_full = plan.drop_remainder or (columns is not None and columns.schema.pads)
+    rows = plan.batch_size if is_full else None
     specs = columns.specs(rows) if columns else [tf.TensorSpec([rows], tf.string)]
     outputs = tf_private.output_attributes(tuple(specs))
     units = tf.data.Dataset.range(_UNITS)
@@ -97,11 +98,11 @@ def _batches(
         # A function keeps its constants, and equal functions must stay equal.
         call=next(_calls) if tf.executing_eagerly() else 0,
         parse=columns is not None,
-        **(op_arguments(columns.schema) if columns else {"dense_defaults": []}),
+        **(load_arguments(columns.schema) if columns else {"dense_defaults": []}),
         metadata=tf_private.metadata(name),
         **outputs,
     )
-    handle = kernels.batch_dataset_v900(handle, plan.batch_size, plan.drop_remainder, **outputs)
+    handle = kernels.batch_dataset_v900(handle, plan.batch_size, is_full, **outputs)
     if columns is None:
         return tf_private.OpDataset(handle, specs[0], [units])
     if names := columns.dense_names():
@@ -130,6 +131,7 @@ def load(
     shard: tuple[int, int] | tf.distribute.InputContext | None = None,
     start: int | str = 0,
     drop_remainder: bool = False,
+    pad_remainder: bool = False,
     window_bytes: int = WINDOW_BYTES,
     index: str = "build",
     index_dir: PathLike | None = None,
@@ -148,7 +150,8 @@ def load(
     Args:
         files: A path, glob or folder, a list of them, or what `select`, `split` or `mix` gives.
         batch_size: Records in a batch of this shard, or of one replica.
-        features: As for `tf.io.parse_example`. None yields the serialized records.
+        features: As for `tf.io.parse_example`, and also `ImageFeature` and `ArrayFeature`. None
+            yields the serialized records.
         sequence_features: The feature lists of SequenceExamples, whose context is then `features`.
             A batch is the triple that `tf.io.parse_sequence_example` returns.
         map: A function of one parsed record. It runs on whole batches where that gives the same.
@@ -160,6 +163,7 @@ def load(
             batches.
         start: Where to begin: what `state_after` gives, or a position.
         drop_remainder: Whether to drop each epoch's incomplete step.
+        pad_remainder: Whether to fill short batches up with zeros, and add the bool vector `valid`.
         window_bytes: How much a shuffle mixes at once. Two windows are in memory.
         index: "build" indexes the files that have no index, and "require" fails instead.
         index_dir: Where indexes are kept. The default is the user's cache folder.
@@ -174,8 +178,10 @@ def load(
     """
     if map is not None and not callable(map):
         raise TypeError(f"`map` must be a function, got {map!r}")
-    is_raw = features is None and sequence_features is None
-    columns = None if is_raw else TensorSchema(features, sequence_features)
+    is_raw = features is None and sequence_features is None and not pad_remainder
+    columns = (
+        None if is_raw else TensorSchema(features, sequence_features, pads=bool(pad_remainder))
+    )
     unpadding = Unpadding(columns) if columns and map and sequence_features is None else None
     columns = unpadding.ragged if unpadding else columns
     seed = tf.cast(seed, tf.int64) if tf.is_tensor(seed) else seed_of(seed)
@@ -189,6 +195,7 @@ def load(
         shard=shard,
         start=start,
         drop_remainder=drop_remainder,
+        schema=columns.schema if columns else None,
         window_bytes=window_bytes,
         index=index,
         index_dir=index_dir,

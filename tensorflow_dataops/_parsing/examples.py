@@ -6,7 +6,12 @@ from typing import Any
 import tensorflow as tf
 
 from dataops_records._internal import Schema
-from tensorflow_dataops._parsing.tensor_schema import TensorSchema, op_arguments
+from tensorflow_dataops._parsing.tensor_schema import (
+    TensorSchema,
+    digest_of,
+    op_arguments,
+    tensor_specs,
+)
 from tensorflow_dataops._runtime.plugin import kernels
 
 Parsed = dict[str, Any]
@@ -23,13 +28,40 @@ def run_parser(schema: Schema, serialized: tf.Tensor, names: Any) -> list[tf.Ten
     return [output for group in op(serialized, names, **arguments) for output in group]
 
 
+def _run_decoder(schema: Schema, serialized: tf.Tensor, names: Any) -> list[tf.Tensor]:
+    """Gives `schema.decoded_outputs()`, with no batch dimension for a single record."""
+    if serialized.shape.rank != 0:
+        specs = tensor_specs(schema.decoded_outputs(serialized.shape[0]))
+        return kernels.data_ops_decode_features(
+            serialized,
+            names,
+            decoded=schema.decoded,
+            keys_digest=digest_of(schema.decoded),
+            output_types=[spec.dtype for spec in specs],
+            output_shapes=[spec.shape for spec in specs],
+        )
+    ragged = {output.name for output in schema.decoded_outputs() if output.is_row_splits}
+    batch = zip(
+        schema.decoded_outputs(), _run_decoder(schema, serialized[None], names), strict=True
+    )
+    return [tensor if output.name in ragged else tf.squeeze(tensor, 0) for output, tensor in batch]
+
+
 def _parse(tensors: TensorSchema, serialized: Any, names: Any) -> Any:
     serialized = tf.convert_to_tensor(serialized, dtype_hint=tf.string, name="serialized")
     schema = tensors.schema
     columns = (*schema.features, *(schema.lists or ()))
-    if serialized.shape.rank is None and any(column.layout == "ragged" for column in columns):
-        raise ValueError("`serialized` must have a known rank to parse ragged features")
-    outputs = run_parser(schema, serialized, [] if names is None else names)
+    schema.refuse_random()
+    if serialized.shape.rank is None and (
+        schema.decoded or any(c.layout == "ragged" for c in columns)
+    ):
+        raise ValueError(
+            "`serialized` must have a known rank to parse ragged features, images or arrays"
+        )
+    names = [] if names is None else names
+    outputs = run_parser(schema, serialized, names) if columns else []
+    if schema.decoded:
+        outputs += _run_decoder(schema, serialized, names)
     return tensors.assemble(outputs, batched=serialized.shape.rank != 0)
 
 
@@ -44,7 +76,8 @@ def parse_example(
     Args:
         serialized: A vector of serialized Examples, or a single one as a scalar.
         features: Maps each key to a `tf.io.FixedLenFeature`, `FixedLenSequenceFeature`,
-            `VarLenFeature`, `RaggedFeature` or `SparseFeature`.
+            `VarLenFeature`, `RaggedFeature` or `SparseFeature`; or to an `ArrayFeature`, or an
+            `ImageFeature` that is not random.
         example_names: Names for error messages, in the shape of `serialized`.
         name: A name for the operation.
 

@@ -63,9 +63,21 @@ def op_arguments(schema: Schema) -> dict[str, Any]:
     arguments = _attributes(schema.features, is_list=False)
     if schema.lists is not None:
         arguments |= _attributes(schema.lists, is_list=True)
-    # Keeps long keys apart in TensorFlow's kernel cache, which abbreviates them.
-    keys = ascii([value for name, value in arguments.items() if name.endswith("_keys")])
-    return {**arguments, "keys_digest": hashlib.blake2b(keys.encode(), digest_size=16).hexdigest()}
+    keys = [value for name, value in arguments.items() if name.endswith("_keys")]
+    return {**arguments, "keys_digest": digest_of([*keys, schema.decoded])}
+
+
+def load_arguments(schema: Schema) -> dict[str, Any]:
+    return {**op_arguments(schema), "decoded": schema.decoded, "pad_remainder": schema.pads}
+
+
+def digest_of(attributes: object) -> str:
+    """Keeps long attributes apart in TensorFlow's kernel cache, which abbreviates them."""
+    return hashlib.blake2b(ascii(attributes).encode(), digest_size=16).hexdigest()
+
+
+def tensor_specs(outputs: Sequence[Any]) -> list[tf.TensorSpec]:
+    return [tf.TensorSpec(_tf_shape(each.shape), tf_dtype(each.dtype)) for each in outputs]
 
 
 def _ragged(values: Any, row_splits: tf.Tensor) -> tf.RaggedTensor:
@@ -80,8 +92,8 @@ def _sorted(specs: Specs) -> Specs:
 class TensorSchema:
     """The user's specs as a schema. With `lists`, even empty ones, records are SequenceExamples."""
 
-    def __init__(self, features: Specs, lists: Specs = None) -> None:
-        self.schema = read_specs(_sorted(features), _sorted(lists), _with_default_tensor)
+    def __init__(self, features: Specs, lists: Specs = None, *, pads: bool = False) -> None:
+        self.schema = read_specs(_sorted(features), _sorted(lists), _with_default_tensor, pads=pads)
         self._specs = (features or {}, lists or {})
         for key, spec in self._specs[0].items() if lists is not None else ():
             if kind_of(spec) in ("FixedLenSequenceFeature", "SparseFeature"):  # As in stock.
@@ -94,21 +106,25 @@ class TensorSchema:
 
     def specs(self, rows: int | None) -> list[tf.TensorSpec]:
         """The outputs for a batch of `rows`."""
-        outputs = self.schema.outputs(rows)
-        return [tf.TensorSpec(_tf_shape(each.shape), tf_dtype(each.dtype)) for each in outputs]
+        return tensor_specs([*self.schema.outputs(rows), *self.schema.decoded_outputs(rows)])
 
     def dense_names(self) -> list[str] | None:
         """The name of each output, if these are the batch already: a dict of tensors."""
         if self.schema.lists is not None or any(c.shape is None for c in self.schema.features):
             return None
-        return list(Assembler(self.schema, _ragged)(self.schema.outputs()))
+        outputs = self.specs(None)
+        names = list(Assembler(self.schema, lambda values, _: values)(outputs))
+        return names if len(names) == len(outputs) else None
 
     def assemble(self, outputs: Sequence[tf.Tensor], *, batched: bool = True) -> Any:
         """What `tf.io.parse_example` or `tf.io.parse_sequence_example` returns."""
         batch = Assembler(self.schema, _ragged, tf.SparseTensor)(outputs, batched=batched)
+        features = batch if self.schema.lists is None else batch[0]
+        decoded = {each.name: features[each.name] for each in self.schema.decoded_outputs()}
+        features = _with_composites(self._specs[0], features) | decoded
         if self.schema.lists is None:
-            return _with_composites(self._specs[0], batch)
-        return *map(_with_composites, self._specs, batch), batch[2]
+            return features
+        return features, _with_composites(self._specs[1], batch[1]), batch[2]
 
 
 def _with_composites(specs: Mapping[str, Any], columns: dict[str, Any]) -> dict[str, Any]:

@@ -25,11 +25,6 @@ std::string Hex(std::string_view bytes) {
   return text;
 }
 
-std::string Preview(std::string_view bytes) {
-  constexpr size_t kShown = 8;
-  return Hex(bytes.substr(0, kShown)) + (bytes.size() > kShown ? " ..." : "");
-}
-
 std::string Values(size_t count) { return Concat(count, count == 1 ? " value" : " values"); }
 
 bool SkipValue(Kind kind, List* list) {
@@ -56,32 +51,6 @@ std::string WrongLength(const Column& column, size_t count) {
                   count);
   }
   return "";
-}
-
-std::string DiagnoseValues(const Column& column, Dialect dialect, std::string_view feature) {
-  const char* const kind = NameOf(column.kind);
-  if (feature.empty()) return WrongLength(column, 0);
-  if (HasUnknownKind(feature)) {
-    return Concat("has the wrong type: expected ", kind, ", found an unknown kind (bytes ",
-                  Preview(feature), ")");
-  }
-  if (const Kind found = static_cast<Kind>(feature[0]); found != column.kind) {
-    return Concat("has the wrong type: expected ", kind, ", found ", NameOf(found));
-  }
-
-  List list;
-  if (!OpenList(feature, column.kind, dialect, &list)) {
-    return Concat("is malformed: expected a complete ", kind, ", found bytes ", Preview(feature));
-  }
-  size_t count = 0;
-  for (; !list.bytes.empty(); ++count) {
-    const std::string_view rest(list.bytes.at, list.bytes.size());
-    if (!SkipValue(column.kind, &list)) {
-      return Concat("is malformed: expected value ", count, " of its ", kind, ", found bytes ",
-                    Preview(rest));
-    }
-  }
-  return WrongLength(column, count);
 }
 
 std::string DiagnoseSteps(const Column& column, std::string_view feature_list) {
@@ -138,7 +107,39 @@ size_t Distance(std::string_view a, std::string_view b) {
   return row[b.size()];
 }
 
-// The keys that `record` has, those most like `wanted` first.
+}  // namespace
+
+std::string Preview(std::string_view bytes) {
+  constexpr size_t kShown = 8;
+  return Hex(bytes.substr(0, kShown)) + (bytes.size() > kShown ? " ..." : "");
+}
+
+std::string DiagnoseValues(const Column& column, Dialect dialect, std::string_view feature) {
+  const char* const kind = NameOf(column.kind);
+  if (feature.empty()) return WrongLength(column, 0);
+  if (HasUnknownKind(feature)) {
+    return Concat("has the wrong type: expected ", kind, ", found an unknown kind (bytes ",
+                  Preview(feature), ")");
+  }
+  if (const Kind found = static_cast<Kind>(feature[0]); found != column.kind) {
+    return Concat("has the wrong type: expected ", kind, ", found ", NameOf(found));
+  }
+
+  List list;
+  if (!OpenList(feature, column.kind, dialect, &list)) {
+    return Concat("is malformed: expected a complete ", kind, ", found bytes ", Preview(feature));
+  }
+  size_t count = 0;
+  for (; !list.bytes.empty(); ++count) {
+    const std::string_view rest(list.bytes.at, list.bytes.size());
+    if (!SkipValue(column.kind, &list)) {
+      return Concat("is malformed: expected value ", count, " of its ", kind, ", found bytes ",
+                    Preview(rest));
+    }
+  }
+  return WrongLength(column, count);
+}
+
 std::string ListKeys(const Schema& schema, std::string_view record, std::string_view wanted) {
   constexpr size_t kShown = 20, kMostCompared = 100'000;
   std::vector<std::string_view> keys = schema.KeysIn(record);
@@ -158,8 +159,6 @@ std::string ListKeys(const Schema& schema, std::string_view record, std::string_
   }
   return count > kShown ? Concat(text, " and ", count - kShown, " more") : text;
 }
-
-}  // namespace
 
 std::string DescribeFeature(std::string_view key, Dialect dialect) {
   constexpr size_t kShown = 200;

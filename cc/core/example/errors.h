@@ -16,6 +16,15 @@ namespace dataops::example {
 std::string Diagnose(const Schema& schema, const std::vector<bool>& has_default,
                      std::string_view record);
 
+// What is wrong with a serialized Feature, or "". It continues "feature 'x' ".
+std::string DiagnoseValues(const Column& column, Dialect dialect, std::string_view feature);
+
+// The end of a message about a missing key: the keys that `record` has, those most like it first.
+std::string ListKeys(const Schema& schema, std::string_view record, std::string_view wanted);
+
+// The first few bytes, in hexadecimal.
+std::string Preview(std::string_view bytes);
+
 // Names a feature in a message.
 std::string DescribeFeature(std::string_view key, Dialect dialect = Dialect::kExampleBatch);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cc/core/base/stats.h"
+#include "cc/core/example/encoder.h"
 #include "cc/core/example/errors.h"
 
 namespace dataops::example {
@@ -84,6 +85,28 @@ Status ParsePlan::Create(FeatureSet features, std::optional<FeatureSet> lists,
   made->lists_ = std::move(lists);
   *plan = made;
   return {};
+}
+
+std::string ParsePlan::BlankRecord() const {
+  Encoder encoder;
+  for (const Column& column : schema_->columns()) {
+    if (column.layout != Layout::kFixed) continue;
+    const EncodedKey key(column.key);
+    const size_t count = column.width;
+    if (column.kind == Kind::kFloat)
+      encoder.AddFloats(key, std::vector<float>(count).data(), count);
+    if (column.kind == Kind::kInt64)
+      encoder.AddInt64s(key, std::vector<int64_t>(count).data(), count);
+    if (column.kind == Kind::kBytes)
+      encoder.AddStrings(key, std::vector<std::string_view>(count, "").data(), count);
+  }
+  std::string record(encoder.Finish());
+  if (!lists_) return record;
+  // A feature list with no steps is encoded as a Feature with no kind is, but in the second field.
+  for (const Feature& list : lists_->dense) encoder.AddKindless(EncodedKey(list.key));
+  const std::string_view lists = encoder.Finish();
+  return lists.empty() ? record
+                       : record + static_cast<char>(kDelimited2) + std::string(lists.substr(1));
 }
 
 std::string ParsePlan::Problem(std::vector<bool> has_default, bool batched,

@@ -44,6 +44,9 @@ class ParsePlan {
     return OutputOf(features_.size() + column, part);
   }
 
+  // A record that parses to zeros, empty strings and empty lists, which pads a batch.
+  std::string BlankRecord() const;
+
   // The first thing wrong with `record`, or "". `has_default` has a flag for each dense feature.
   std::string Problem(std::vector<bool> has_default, bool batched, std::string_view record) const;
   // Every row at fault in a batch that failed to parse. Counts them in the process's statistics,

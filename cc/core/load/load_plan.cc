@@ -51,8 +51,9 @@ Status LoadPlan::SetUp(const ScheduleOptions& schedule) {
 
 uint64_t LoadPlan::Digest() const {
   const ScheduleOptions& options = schedule_.options();
-  uint64_t digest = HashPair(order_.shuffle == Shuffle::kNone ? 0 : order_.seed,
-                             shuffles_windows() ? order_.window_bytes : 0);
+  uint64_t digest =
+      HashPair(order_.shuffle == Shuffle::kNone && !order_.has_random_features ? 0 : order_.seed,
+               shuffles_windows() ? order_.window_bytes : 0);
   for (const int64_t argument :
        {static_cast<int64_t>(order_.shuffle), options.batch_size, options.epochs.value_or(-1),
         options.start, options.pipeline, options.pipelines, options.replicas_each,
@@ -106,19 +107,45 @@ std::vector<Range> LoadPlan::PositionsOf(Range batches) const {
   return positions;
 }
 
+void LoadPlan::ToNumbers(size_t source, std::vector<uint64_t>* positions) const {
+  const bool shuffles = order_.shuffle == Shuffle::kGlobal;
+  PermutePasses(mixture_.sources()[source].size(),
+                shuffles ? std::optional(ShuffleKey{SeedOf(source)}) : std::nullopt, positions);
+}
+
 std::vector<uint64_t> LoadPlan::SlotsOf(uint64_t batch) const {
   std::vector<SourceRows> assigned = RowsOf(batch);
   std::vector<uint64_t> slots(schedule_.SliceOf(batch).size);
   for (size_t source = 0; source < assigned.size(); ++source) {
     auto& [rows, numbers] = assigned[source];
-    const Selection& records = mixture_.sources()[source];
-    const bool shuffles = order_.shuffle == Shuffle::kGlobal;
-    PermutePasses(records.size(),
-                  shuffles ? std::optional(ShuffleKey{SeedOf(source)}) : std::nullopt, &numbers);
-    records.ToSlots(&numbers);
+    ToNumbers(source, &numbers);
+    mixture_.sources()[source].ToSlots(&numbers);
     for (size_t i = 0; i < rows.size(); ++i) slots[rows[i]] = numbers[i];
   }
   return slots;
+}
+
+std::vector<uint64_t> LoadPlan::RowSeeds(uint64_t batch, const std::vector<uint64_t>& slots) const {
+  const std::vector<SourceRows> assigned = RowsOf(batch);
+  const uint64_t epoch = schedule_.SliceOf(batch).step.epoch;
+  std::vector<uint64_t> seeds(slots.size());
+  for (size_t source = 0; source < assigned.size(); ++source) {
+    const auto& [rows, positions] = assigned[source];
+    const Selection& records = mixture_.sources()[source];
+    std::vector<uint64_t> numbers = positions;
+    if (!shuffles_windows()) ToNumbers(source, &numbers);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (shuffles_windows()) {
+        // The copies of a record that is selected twice are told apart by their positions.
+        const Range copies = records.NumbersOf(slots[rows[i]]);
+        numbers[i] = copies.size() == 1 ? copies.begin : records.size() + positions[i];
+      }
+      const uint64_t pass =
+          order_.shuffle == Shuffle::kInterleaved ? epoch : positions[i] / records.size();
+      seeds[rows[i]] = HashPair(HashPair(HashPair(order_.seed, source), pass), numbers[i]);
+    }
+  }
+  return seeds;
 }
 
 Range LoadPlan::BatchesOf(uint64_t unit) const {

@@ -28,8 +28,9 @@ struct OrderOptions {
   Shuffle shuffle = Shuffle::kNone;
   uint64_t seed = 0;
   uint64_t window_bytes = 256 << 20;
-  std::string selection = {};  // For Mixture.
-  std::string history = {};    // For FirstEpochRanges.
+  std::string selection = {};        // For Mixture.
+  std::string history = {};          // For FirstEpochRanges.
+  bool has_random_features = false;  // Then the seed matters with no shuffle too.
 };
 
 // Immutable.
@@ -60,6 +61,10 @@ class LoadPlan {
   // The slot of each row, in the orders that need no windows.
   std::vector<uint64_t> SlotsOf(uint64_t batch) const;
 
+  // What each row's random crops and flips are drawn from, given the rows' slots. It follows from
+  // the seed, the row's source, that source's pass, and the record's number in the source.
+  std::vector<uint64_t> RowSeeds(uint64_t batch, const std::vector<uint64_t>& slots) const;
+
   // Auto-sharding and tf.data service hand out *units* of work, numbered from 0. A unit is one
   // step, or the steps of one window or compressed file if there are enough of those to share.
   // A unit may be empty. One that begins at Schedule::batches() marks the end.
@@ -69,6 +74,8 @@ class LoadPlan {
  private:
   Status SetUp(const ScheduleOptions& schedule);
   uint64_t Digest() const;
+  // Replaces positions of a source with its numbers, in the orders that need no windows.
+  void ToNumbers(size_t source, std::vector<uint64_t>* positions) const;
   uint64_t CountUnits() const;
 
   std::shared_ptr<const Manifest> manifest_;

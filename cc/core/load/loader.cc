@@ -13,33 +13,17 @@ namespace {
 // Bounds the requests in a checkpoint, too.
 constexpr size_t kMaxJobs = 32;
 
-// `rows` maps the rows that remain to those of the whole batch.
-void DropNullRows(std::vector<std::string_view>* records, std::vector<uint64_t>* rows) {
-  if (rows->empty()) AppendNumbers({0, records->size()}, rows);
-  size_t kept = 0;
-  for (size_t row = 0; row < records->size(); ++row) {
-    if ((*records)[row].data() == nullptr) continue;
-    (*records)[kept] = (*records)[row];
-    (*rows)[kept++] = (*rows)[row];
-  }
-  records->resize(kept);
-}
-
-std::string DescribeSlot(const Manifest& manifest, uint64_t slot) {
-  const size_t file = manifest.FileOf(slot);
-  return Concat(manifest.path(file), ": record ", slot - manifest.first_slot(file));
-}
-
 uint64_t BytesOf(const RecordBatch& batch) {
   uint64_t bytes = 0;
   for (const std::string_view record : batch.records) bytes += record.size();
   return bytes;
 }
 
-uint64_t AverageBatchBytes(const LoadPlan& plan) {
+uint64_t AverageBatchBytes(const LoadPlan& plan, const BatchFormat& format) {
   const Manifest& manifest = *plan.manifest();
   const uint64_t rows = std::min<uint64_t>(plan.schedule().options().batch_size, manifest.slots());
-  return rows == 0 ? 0 : Scale(manifest.stream_bytes(), rows, manifest.slots());
+  const uint64_t decoded = format.decoded ? rows * format.decoded->row_bytes() : 0;
+  return rows == 0 ? 0 : Scale(manifest.stream_bytes(), rows, manifest.slots()) + decoded;
 }
 
 }  // namespace
@@ -48,7 +32,7 @@ Loader::Loader(FileSystemRef files, std::shared_ptr<const LoadPlan> plan, Loader
     : plan_(std::move(plan)),
       options_(std::move(options)),
       catalog_(std::move(files), plan_->manifest(), options_.index),
-      batch_bytes_(AverageBatchBytes(*plan_)),
+      batch_bytes_(AverageBatchBytes(*plan_, options_.format)),
       windows_(*plan_, catalog_, scheduler_, std::min(options_.threads + 1, ThreadLimit()),
                options_.stride, options_.index.warn),
       scheduler_(*this, options_.threads) {}
@@ -85,11 +69,12 @@ Status Loader::Next(const Cancelled& cancelled, std::any* product) {
     DATAOPS_RETURN_IF_ERROR(
         options_.policy.Apply(plan_->manifest()->path(loss.file), *loss.damage_begin, loss.error));
   }
-  while (losses_reported_ - job.losses.size() < job.mismatches.size())
-    DATAOPS_RETURN_IF_ERROR(SkipMismatch(job.mismatches[losses_reported_++ - job.losses.size()]));
+  while (losses_reported_ - job.losses.size() < job.built.mismatches.size())
+    DATAOPS_RETURN_IF_ERROR(
+        SkipMismatch(job.built.mismatches[losses_reported_++ - job.losses.size()]));
   const Status status = std::move(job.status);
-  *product = std::move(job.product);
-  if (status.ok()) Count(Stat::kRecords, job.rows);
+  *product = std::move(job.built.product);
+  if (status.ok()) Count(Stat::kRecords, job.built.records);
   losses_reported_ = attempts_ = 0;
   ++taken_;
   jobs_.pop_front();
@@ -130,7 +115,7 @@ Status Loader::AwaitFirst(Workers::Lock& lock, const Cancelled& cancelled) {
 }
 
 Status Loader::RedoFirst(Workers::Lock& lock, const Cancelled& cancelled) {
-  const auto is_running = [](const Job& job) { return job.state == Job::State::kRunning; };
+  const auto is_running = [](const Job& job) { return job.is_busy(); };
   is_pausing_ = true;
   const Status paused = scheduler_.Await(
       lock, [&] { return std::none_of(jobs_.begin(), jobs_.end(), is_running); }, cancelled);
@@ -165,7 +150,12 @@ bool Loader::PlanTasks() {
 
 Status Loader::RunTask(Workers::Lock& lock, const Cancelled& cancelled, bool* worked) {
   for (Job& job : jobs_) {
-    if (job.state == Job::State::kRunning || job.state == Job::State::kDone) continue;
+    if (job.state == Job::State::kDecoding && job.next_task < job.builder->tasks()) {
+      Decode(job, lock);
+      *worked = true;
+      return {};
+    }
+    if (job.state != Job::State::kNew && job.state != Job::State::kWaiting) continue;
     bool is_read = false;
     const BatchGroupRef group = job.gatherer ? nullptr : windows_.GroupOf(job.batch, &is_read);
     if (!MayRun(job, group.get(), is_read)) continue;
@@ -212,7 +202,7 @@ void Loader::Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock,
   // A job that runs ahead was admitted on an estimate. If it turns out far larger, as where a
   // file's long records begin, it must be admitted again.
   const uint64_t max_bytes = &job == &jobs_.front() ? UINT64_MAX : 2 * job.bytes + (1 << 20);
-  uint64_t bytes = 0, excess = 0;
+  uint64_t excess = 0;
   const Window::Part* missing = nullptr;
   job.status = scheduler_.Unlocked(lock, [&] {
     Gathered gathered;
@@ -222,7 +212,7 @@ void Loader::Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock,
       excess = size;
       return Pending();
     }
-    return Finish(job, group.get(), std::move(gathered), &bytes);
+    return Build(job, group, std::move(gathered), max_bytes, &excess);
   });
   batch_bytes_ = std::max(batch_bytes_, excess);
   if (job.status.pending() && !group && excess == 0) {
@@ -231,11 +221,12 @@ void Loader::Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock,
   } else if (job.status.pending() || job.status.code() == Code::kCancelled) {
     job = {job.batch};
     if (missing != nullptr) job.missing = {group, missing};
+  } else if (job.builder) {
+    job.state = Job::State::kDecoding;
+    job.bytes = job.builder->bytes();
+    batch_bytes_ = std::max(batch_bytes_, job.bytes);
   } else {
-    job.state = Job::State::kDone;
-    job.gatherer = nullptr;  // In case it ran out of memory.
-    job.bytes = bytes;
-    batch_bytes_ = std::max(bytes, batch_bytes_ - batch_bytes_ / 8);
+    MarkDone(job);
   }
 }
 
@@ -268,43 +259,45 @@ Status Loader::Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, 
   return {};
 }
 
-Status Loader::Finish(Job& job, const BatchGroup* group, Gathered gathered, uint64_t* bytes) const {
-  RecordBatch& batch = gathered.batch;
-  std::vector<uint64_t> slots, rows;  // Filled only for an error.
-  const auto slot_of = [&](size_t row) {
-    if (slots.empty())
-      slots = group ? group->SlotsOf(*plan_, job.batch) : plan_->SlotsOf(job.batch);
-    return slots[rows.empty() ? row : rows[row]];
-  };
-  const auto describe = [&](size_t row) {
-    return Concat(DescribeSlot(*plan_->manifest(), slot_of(row)), " (row ", row, ")");
-  };
-  const bool may_shorten = !plan_->schedule().options().drop_remainder;
+// Leaves the builder in the job if its decoding is worth sharing. `max_bytes` is as for Gather.
+Status Loader::Build(Job& job, const BatchGroupRef& group, Gathered gathered, uint64_t max_bytes,
+                     uint64_t* excess) const {
   job.losses = std::move(gathered.losses);
-  if (!job.losses.empty()) {
-    if (!may_shorten) return {};
-    DropNullRows(&batch.records, &rows);
+  auto builder = std::make_unique<BatchBuilder>(*plan_, options_.format, group, job.batch,
+                                                std::move(gathered.batch), !job.losses.empty());
+  DATAOPS_RETURN_IF_ERROR(builder->Start());
+  if (builder->tasks() <= 1) {
+    if (builder->tasks() == 1) DATAOPS_RETURN_IF_ERROR(builder->Run(0));
+    return builder->Finish(&job.built);
   }
-  // A product that views a record would keep its whole window alive, so such records are copied.
-  // Otherwise it is faster to parse them where they are.
-  const auto is_kept = [&](std::string_view record) {
-    return record.size() >= options_.copies_below;
-  };
-  if (group != nullptr && std::any_of(batch.records.begin(), batch.records.end(), is_kept))
-    batch.Compact();
-  Status status = options_.finish(batch, describe, &job.product, bytes);
-  if (status.code() == Code::kInvalidArgument && options_.find_mismatches && may_shorten) {
-    for (const auto& [row, problem] : options_.find_mismatches(batch)) {
-      job.mismatches.push_back(
-          {slot_of(row), Concat(DescribeSlot(*plan_->manifest(), slot_of(row)), ": ", problem)});
-      batch.records[row] = {};
-    }
-    DropNullRows(&batch.records, &rows);
-    if (!job.mismatches.empty()) status = options_.finish(batch, describe, &job.product, bytes);
+  if (builder->bytes() > max_bytes) {
+    *excess = builder->bytes();
+    return Pending();
   }
-  job.rows = batch.records.size();
-  for (const BlockRef& block : batch.blocks) *bytes += block->capacity();
-  return status;
+  job.builder = std::move(builder);
+  return {};
+}
+
+// Runs the job's next task. The thread that ends the last one finishes the batch.
+void Loader::Decode(Job& job, Workers::Lock& lock) {
+  const size_t task = job.next_task++;
+  ++job.running_tasks;
+  const Status status = scheduler_.Unlocked(lock, [&] { return job.builder->Run(task); });
+  if (!status.ok()) job.status = status;
+  if (--job.running_tasks > 0 || job.next_task < job.builder->tasks()) return;
+  job.state = Job::State::kRunning;
+  job.status = scheduler_.Unlocked(lock, [&] {
+    const std::unique_ptr<BatchBuilder> builder = std::move(job.builder);
+    return job.status.ok() ? builder->Finish(&job.built) : job.status;
+  });
+  MarkDone(job);
+}
+
+void Loader::MarkDone(Job& job) {
+  job.state = Job::State::kDone;
+  job.gatherer = nullptr;  // In case it ran out of memory.
+  job.bytes = job.built.bytes;
+  batch_bytes_ = std::max(job.bytes, batch_bytes_ - batch_bytes_ / 8);
 }
 
 uint64_t Loader::CountHeld() {
@@ -316,7 +309,7 @@ uint64_t Loader::CountHeld() {
 bool Loader::DropLast() {
   if (windows_.DropLast()) return true;
   for (size_t i = jobs_.size(); i-- > 1;) {
-    if (jobs_[i].state == Job::State::kNew || jobs_[i].state == Job::State::kRunning) continue;
+    if (jobs_[i].state == Job::State::kNew || jobs_[i].is_busy()) continue;
     jobs_[i] = {jobs_[i].batch};
     return true;
   }

@@ -3,7 +3,8 @@
 //
 // Each of the next few batches is a *job*. A job collects its records from the windows of a
 // WindowQueue, or, for plain files that are fast or globally shuffled, reads them with a Gatherer
-// of its own. It then passes them to `finish`, which parses them.
+// of its own. A BatchBuilder then decodes and parses them. Threads share the decoding of the
+// earliest job before they start another, since one decoded batch can take hundreds of megabytes.
 #ifndef CC_CORE_LOAD_LOADER_H_
 #define CC_CORE_LOAD_LOADER_H_
 
@@ -17,16 +18,14 @@
 #include <vector>
 
 #include "cc/core/base/bytes.h"
-#include "cc/core/base/mismatch.h"
 #include "cc/core/base/read_ahead_scheduler.h"
+#include "cc/core/load/batch_builder.h"
 #include "cc/core/load/load_plan.h"
 #include "cc/core/load/window_queue.h"
 
 namespace dataops {
 
 struct LoaderOptions {
-  using DescribeRow = std::function<std::string(size_t row)>;  // Its file and record.
-
   // For the `num_threads` argument, which is 0 by default.
   static size_t ThreadsFor(int64_t num_threads) {
     return (num_threads <= 0 ? 16 : std::min<int64_t>(num_threads, 32)) - 1;
@@ -35,14 +34,8 @@ struct LoaderOptions {
   IndexOptions index;
   DamagePolicy policy;
   size_t threads = 1;  // Besides the consumer's.
-  // Converts records to what the consumer wants, on any thread. It adds to `bytes` the memory that
-  // the product takes beside the records.
-  std::function<Status(const RecordBatch&, const DescribeRow&, std::any* product, uint64_t* bytes)>
-      finish;
-  size_t copies_below = 0;  // `finish` neither changes nor keeps a view of a shorter record.
-  // If set, the rows that it names after `finish` has failed are left out, up to `max_mismatches`.
-  std::function<std::vector<Mismatch>(const RecordBatch&)> find_mismatches = nullptr;
-  uint64_t max_mismatches = 0;
+  BatchFormat format;
+  uint64_t max_mismatches = 0;  // How many distinct records may be skipped for not fitting.
   // Of each requested range, only the batches begin, begin + stride and so on are made. Above 1, it
   // allows just one call of Request, and no Save.
   uint64_t stride = 1;
@@ -73,13 +66,10 @@ class Loader final : private ReadAheadScheduler::Reader {
   Status Restore(FieldReader* fields, const Cancelled& cancelled);
 
  private:
-  struct SkippedRecord {
-    uint64_t slot;
-    std::string message;
-  };
-
   struct Job {
-    enum class State { kNew, kWaiting, kRunning, kDone };
+    enum class State { kNew, kWaiting, kRunning, kDecoding, kDone };
+
+    bool is_busy() const { return state == State::kRunning || running_tasks > 0; }
 
     uint64_t batch = 0;
     State state = State::kNew;
@@ -90,11 +80,12 @@ class Loader final : private ReadAheadScheduler::Reader {
     // If it collects from windows: a part that it waits for.
     std::shared_ptr<const Window::Part> missing = nullptr;
 
+    std::unique_ptr<BatchBuilder> builder = nullptr;  // While it is decoding.
+    size_t next_task = 0, running_tasks = 0;
+
     Status status = {};
     std::vector<Loss> losses = {};
-    std::vector<SkippedRecord> mismatches = {};
-    std::any product = {};
-    uint64_t rows = 0;
+    BuiltBatch built = {};
   };
 
   bool PlanTasks() override;
@@ -111,7 +102,10 @@ class Loader final : private ReadAheadScheduler::Reader {
   void Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock, const Cancelled& cancelled);
   Status Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, Gathered* gathered,
                 uint64_t* excess);
-  Status Finish(Job& job, const BatchGroup* group, Gathered gathered, uint64_t* bytes) const;
+  Status Build(Job& job, const BatchGroupRef& group, Gathered gathered, uint64_t max_bytes,
+               uint64_t* excess) const;
+  void Decode(Job& job, Workers::Lock& lock);
+  void MarkDone(Job& job);
   Status SkipMismatch(const SkippedRecord& mismatch);
 
   const std::shared_ptr<const LoadPlan> plan_;

@@ -5,14 +5,34 @@
 #include "cc/core/io/routing.h"
 #include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/load/replay_watch.h"
+#include "cc/kernels/parse/decoded_tensors.h"
 #include "cc/kernels/strings/record_tensors.h"
 
 namespace dataops {
 namespace {
 
-int64_t StaticRows(const LoadSettings& settings) {
+tf::DataTypeVector OutputTypes(const LoadSettings& settings) {
+  if (!settings.parser) return {tf::DT_STRING};
+  tf::DataTypeVector dtypes = settings.parser->output_dtypes();
+  if (settings.decoded) {
+    for (const auto& output : settings.decoded->Outputs(-1))
+      dtypes.push_back(TensorTypeOf(output.dtype));
+  }
+  if (settings.pads) dtypes.push_back(tf::DT_BOOL);
+  return dtypes;
+}
+
+std::vector<tf::PartialTensorShape> OutputShapes(const LoadSettings& settings) {
   const ScheduleOptions& options = settings.plan->schedule().options();
-  return options.drop_remainder ? options.batch_size : -1;
+  const int64_t rows = options.drop_remainder || settings.pads ? options.batch_size : -1;
+  if (!settings.parser) return {ShapeOrUnknown({rows})};
+  std::vector<tf::PartialTensorShape> shapes = settings.parser->output_shapes(rows);
+  if (settings.decoded) {
+    for (const auto& output : settings.decoded->Outputs(rows))
+      shapes.push_back(ShapeOrUnknown(output.shape));
+  }
+  if (settings.pads) shapes.push_back(ShapeOrUnknown({rows}));
+  return shapes;
 }
 
 }  // namespace
@@ -46,15 +66,7 @@ class LoadDataset::Iterator final : public StatefulIterator<LoadDataset> {
  private:
   std::unique_ptr<Loader> NewLoader() const {
     LoaderOptions options = dataset()->settings_.loader;
-    options.finish = [dataset = dataset()](auto&&... arguments) {
-      return dataset->Finish(arguments...);
-    };
-    if (const auto& parser = dataset()->settings_.parser;
-        parser && dataset()->settings_.skips_mismatches) {
-      options.find_mismatches = [parser](const RecordBatch& batch) {
-        return parser->Mismatches(batch.records);
-      };
-    }
+    options.format = dataset()->Format();
     return std::make_unique<Loader>(AnyFileSystem(), plan_, std::move(options));
   }
 
@@ -125,11 +137,7 @@ class LoadDataset::Iterator final : public StatefulIterator<LoadDataset> {
 };
 
 LoadDataset::LoadDataset(tf::OpKernelContext* ctx, LoadSettings settings)
-    : PluginDataset(
-          ctx,
-          settings.parser ? settings.parser->output_dtypes() : tf::DataTypeVector{tf::DT_STRING},
-          settings.parser ? settings.parser->output_shapes(StaticRows(settings))
-                          : std::vector{tf::PartialTensorShape({StaticRows(settings)})}),
+    : PluginDataset(ctx, OutputTypes(settings), OutputShapes(settings)),
       settings_(std::move(settings)) {
   // It differs between equal pipelines, whose graphs `snapshot` compares.
   ReplaceInStoredGraphs("call", Tensor(int64_t{0}));
@@ -151,8 +159,29 @@ std::unique_ptr<IteratorBase> LoadDataset::MakeIteratorInternal(const std::strin
   return std::make_unique<Iterator>(Iterator::Params{this, prefix + "::DataOpsLoad"});
 }
 
-Status LoadDataset::Finish(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
-                           std::any* product, uint64_t* bytes) const {
+BatchFormat LoadDataset::Format() const {
+  BatchFormat format;
+  format.parse = [this](auto&&... arguments) { return Parse(arguments...); };
+  const auto& parser = settings_.parser;
+  if (!parser) return format;
+  const tf::DataTypeVector& dtypes = parser->output_dtypes();
+  const bool has_strings = std::count(dtypes.begin(), dtypes.end(), tf::DT_STRING) > 0;
+  format.copies_below = has_strings ? ParseHooks::kLargeBytes : SIZE_MAX;
+  if (settings_.skips_mismatches)
+    format.find_mismatches = [parser](const RecordBatch& batch) {
+      return parser->Mismatches(batch.records);
+    };
+  format.decoded = settings_.decoded;
+  if (settings_.pads) format.blank_record = [parser] { return parser->plan().BlankRecord(); };
+  format.append = [](std::vector<decode::Array> arrays, std::any* product) {
+    for (decode::Array& array : arrays)
+      std::any_cast<std::vector<Tensor>>(product)->push_back(ToTensor(std::move(array)));
+  };
+  return format;
+}
+
+Status LoadDataset::Parse(const RecordBatch& batch, const DescribeRow& describe_row,
+                          std::any* product, uint64_t* bytes) const {
   std::vector<Tensor> columns;
   if (settings_.parser) {
     RecordPinner pinner(batch);

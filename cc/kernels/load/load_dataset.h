@@ -15,8 +15,10 @@ namespace dataops {
 
 struct LoadSettings {
   std::shared_ptr<const LoadPlan> plan;
-  LoaderOptions loader;                         // Without its functions.
-  std::shared_ptr<const ExampleParser> parser;  // Null for raw records.
+  LoaderOptions loader;                               // Without its format.
+  std::shared_ptr<const ExampleParser> parser;        // Null for raw records.
+  std::shared_ptr<const decode::DecodePlan> decoded;  // Null if there are no images or arrays.
+  bool pads = false;
   bool skips_mismatches = false;
   int64_t call = 0;  // Tells calls of `load` with equal arguments apart.
 };
@@ -33,8 +35,9 @@ class LoadDataset final : public PluginDataset {
   std::unique_ptr<IteratorBase> MakeIteratorInternal(const std::string& prefix) const override;
   // Whether no sharding has come between the range of all units and this dataset.
   bool HasAllUnits() const;
-  Status Finish(const RecordBatch& batch, const LoaderOptions::DescribeRow& describe_row,
-                std::any* product, uint64_t* bytes) const;
+  BatchFormat Format() const;
+  Status Parse(const RecordBatch& batch, const DescribeRow& describe_row, std::any* product,
+               uint64_t* bytes) const;
 
   const LoadSettings settings_;
 };

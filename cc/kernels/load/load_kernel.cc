@@ -4,6 +4,7 @@
 
 #include "cc/kernels/common/op_inputs.h"
 #include "cc/kernels/load/load_dataset.h"
+#include "cc/kernels/parse/decoded_tensors.h"
 
 namespace dataops {
 namespace {
@@ -61,6 +62,8 @@ class LoadKernel : public tf::data::DatasetOpKernel {
   explicit LoadKernel(tf::OpKernelConstruction* ctx) : DatasetOpKernel(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("parse", &parse_));
     has_later_inputs_ = ctx->HasAttr("sequence_example");
+    OP_REQUIRES_OK(ctx, ReadDecodePlan(ctx->def(), &decoded_));
+    if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("pad_remainder", &pads_));
   }
 
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
@@ -76,6 +79,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
     OP_REQUIRES_OK(ctx, ReadLoaderOptions(ctx, &settings.loader));
     OP_REQUIRES_OK(ctx, ReadScalar(ctx, "call", &settings.call));
     if (has_later_inputs_) OP_REQUIRES_OK(ctx, ReadLaterInputs(ctx, &order, &settings));
+    order.has_random_features = decoded_ && decoded_->is_random();
     OP_REQUIRES_OK(ctx, ToTf(LoadPlan::Create(manifest, schedule, order, &settings.plan)));
     if (parse_) {
       tf::OpInputList inputs;
@@ -84,7 +88,8 @@ class LoadKernel : public tf::data::DatasetOpKernel {
       auto parser = ExampleParser::Create(tf::AttrSlice(def()), defaults);
       OP_REQUIRES_OK(ctx, parser.status());
       settings.parser = std::move(*parser);
-      settings.loader.copies_below = ParseHooks::kLargeBytes;
+      settings.decoded = decoded_;
+      settings.pads = pads_;
     }
     *output = new LoadDataset(ctx, std::move(settings));
   }
@@ -92,6 +97,8 @@ class LoadKernel : public tf::data::DatasetOpKernel {
  private:
   bool parse_ = false;
   bool has_later_inputs_ = false;
+  bool pads_ = false;
+  std::shared_ptr<const decode::DecodePlan> decoded_;
 };
 
 REGISTER_KERNEL_BUILDER(Name("TFRecordDatasetV902").Device(tf::DEVICE_CPU), LoadKernel);

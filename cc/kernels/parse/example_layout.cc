@@ -87,6 +87,13 @@ bool HasShape(const Tensor& value, const std::vector<int64_t>& shape) {
 
 }  // namespace
 
+tf::PartialTensorShape ShapeOrUnknown(const std::vector<int64_t>& sizes) {
+  tf::PartialTensorShape shape;
+  return tf::PartialTensorShape::BuildPartialTensorShape(sizes, &shape).ok()
+             ? shape
+             : tf::PartialTensorShape();
+}
+
 absl::StatusOr<std::shared_ptr<const ExampleLayout>> ExampleLayout::Create(tf::AttrSlice attrs) {
   std::shared_ptr<ExampleLayout> layout(new ExampleLayout);
   TF_RETURN_IF_ERROR(ToTf(CatchOutOfMemory([&] { return FromTf(layout->Init(attrs)); })));
@@ -108,11 +115,7 @@ absl::Status ExampleLayout::Init(tf::AttrSlice attrs) {
 
 std::vector<tf::PartialTensorShape> ExampleLayout::output_shapes(int64_t rows) const {
   std::vector<tf::PartialTensorShape> shapes;
-  for (const auto& output : plan_->Outputs(rows)) {
-    // Only a batch too large to exist has no shape, and it fails when it is parsed.
-    tf::PartialTensorShape& shape = shapes.emplace_back();
-    if (!tf::PartialTensorShape::BuildPartialTensorShape(output.shape, &shape).ok()) shape = {};
-  }
+  for (const auto& output : plan_->Outputs(rows)) shapes.push_back(ShapeOrUnknown(output.shape));
   return shapes;
 }
 

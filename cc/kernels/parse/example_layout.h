@@ -15,6 +15,9 @@
 
 namespace dataops {
 
+// Only a batch too large to exist has no shape, and it fails when it is parsed.
+tf::PartialTensorShape ShapeOrUnknown(const std::vector<int64_t>& sizes);
+
 // The outputs are in the order of example::ParsePlan. Immutable.
 class ExampleLayout {
  public:

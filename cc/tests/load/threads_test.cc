@@ -84,12 +84,12 @@ class ThreadsTest : public testing::TestWithParam<Compression> {
                                     const ScheduleOptions& schedule = {/*batch_size=*/7}) {
     std::shared_ptr<const LoadPlan> plan;
     EXPECT_TRUE(LoadPlan::Create(manifest_, schedule, {shuffle, 1, 40'000}, &plan).ok());
-    const auto finish = [](const RecordBatch& batch, const auto&, std::any* product, uint64_t*) {
+    const auto parse = [](const RecordBatch& batch, const auto&, std::any* product, uint64_t*) {
       *product = Records(batch.records.begin(), batch.records.end());
       return Status();
     };
     auto loader =
-        std::make_unique<Loader>(files_, plan, LoaderOptions{index_, {}, threads, finish});
+        std::make_unique<Loader>(files_, plan, LoaderOptions{index_, {}, threads, {parse}});
     loader->Request({0, plan->schedule().batches()});
     return loader;
   }
