@@ -7,6 +7,7 @@ from dataops_records._base.ragged import Ragged
 from dataops_records._load.batches import Batches, load
 from dataops_records._load.parsing import parse_example
 from dataops_records._load.record_source import RecordSource
+from dataops_records._load.tfds import tfds_features
 from dataops_records._schema.decoded import (
     ArrayFeature,
     CenterCrop,
@@ -46,5 +47,6 @@ __all__ = [
     "select",
     "split",
     "stats",
+    "tfds_features",
     "write",
 ]

@@ -21,6 +21,7 @@ from dataops_records import (
     select,
     split,
     stats,
+    tfds_features,
     write,
 )
 from tensorflow_dataops import ops, raw_ops
@@ -79,5 +80,6 @@ __all__ = [
     "select",
     "split",
     "stats",
+    "tfds_features",
     "write",
 ]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from dataops_records.cli.examples import Feature, decode
+from dataops_records._base.examples import Feature, decode
 from dataops_records.cli.output import Json
 
 

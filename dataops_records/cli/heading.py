@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dataops_records.cli.examples import Feature, decode
+from dataops_records._base.examples import Feature, decode
 from dataops_records.cli.output import Json, as_text, print_json
 from dataops_records.cli.reports import FileReport, warn_of_problems
 

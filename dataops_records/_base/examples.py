@@ -84,3 +84,10 @@ def decode(payload: bytes) -> Example | None:
         if record.ByteSize() != size:
             return None
     return Example(features, lists if record.HasField("lists") else None)
+
+
+def of_one_value(name: bytes, value: bytes) -> bytes:
+    """A serialized Example with one feature, which holds `value`."""
+    record = _protobuf()[0]()
+    record.features.entry.add(key=name).value.bytes.value.append(value)
+    return bytes(record.SerializeToString())
