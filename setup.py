@@ -52,6 +52,7 @@ setup(
         "ml_dtypes>=0.4",  # NumPy's bfloat16.
         "numpy>=1.26",
         "obstore>=0.12,<0.13; python_version >= '3.11'",
+        "pillow>=11",  # Writes PNGs.
         "protobuf>=4.22",
         "requests>=2.32,<3; python_version >= '3.11'",
         "rich>=13",

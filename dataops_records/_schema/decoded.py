@@ -95,6 +95,11 @@ class ImageFeature:
 DecodedSpec = ArrayFeature | ImageFeature
 
 
+def whole_image(key: str) -> ImageFeature:
+    """For checking images of any size: it decodes every pixel, and keeps one."""
+    return ImageFeature((1, 1), interpolation="nearest", key=key)
+
+
 def _pack(*fields: int | float | str) -> bytes:
     """As the core's FieldReader takes them."""
     packed = b""

@@ -55,6 +55,7 @@ class Column:
     """One feature of some rows. `Columns` tells it its `kind` before it is encoded."""
 
     is_feature_list = False
+    fixed_kind = UNKNOWN  # Set if a spec decides how the values are stored.
 
     def __init__(self, name: object, values: Any) -> None:
         if not isinstance(name, str):
@@ -134,8 +135,13 @@ class Column:
             part = part.to_pylist()
         return np.asarray(part) if hasattr(part, "__array__") else as_objects(part), None
 
-    def add_to(self, table: _native.Table, begin: int, kinds: Kinds | None = None) -> None:
-        """Adds the rows from `begin`. `kinds` is told if an integer is rounded."""
+    def add_to(
+        self, table: _native.Table, begin: int, first_row: int, kinds: Kinds | None = None
+    ) -> None:
+        """Adds the rows from `begin`. `kinds` is told if an integer is rounded.
+
+        `first_row` is how many rows came before this chunk, for error messages.
+        """
         with self._named_errors():
             given, missing = self._slice(begin, begin + len(table))
             values = storable(given)

@@ -5,7 +5,7 @@ from typing import Any
 
 from dataops_records import _native
 from dataops_records._write.column import ROWS_HINT, Column, FeatureListColumn
-from dataops_records._write.kinds import BYTES, FLOAT, UNKNOWN, Kinds
+from dataops_records._write.kinds import BYTES, FLOAT, Kinds
 from dataops_records._write.values import simplify
 
 _SLICE_BYTES = 8 * 2**20  # Of all columns, once converted.
@@ -70,12 +70,13 @@ class Columns:
         for begin in range(0, self.rows, self._step):
             table = _native.Table(first_row + begin, min(self._step, self.rows - begin), simplify)
             for column in columns:
-                column.add_to(table, begin, kinds)
+                column.add_to(table, begin, first_row, kinds)
             yield table
 
     def kind_of(self, column: Column, first_row: int) -> int:
         """One float anywhere makes floats of a column's integers."""
-        found = UNKNOWN
+        if found := column.fixed_kind:
+            return found
         for table in self._slices([column], first_row):
             kind = table.find_kind()
             if kind == FLOAT or not found:

@@ -2,12 +2,11 @@
 
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
 from dataops_records._storage.paths import PathLike, index_folder
 from dataops_records._write.compression import Compression
-from dataops_records._write.kinds import Kinds
 from dataops_records._write.output import Output, destination
 from dataops_records._write.shards import (
     MAX_SHARDS,
@@ -17,10 +16,18 @@ from dataops_records._write.shards import (
     even_counts,
     write_shards,
 )
-from dataops_records._write.sources import Batch, as_one_chunk, batches_of, check_items
+from dataops_records._write.sources import (
+    as_one_chunk,
+    batches_of,
+    batches_of_chunk,
+    check_items,
+    checked_features,
+)
 
 
-def encode_examples(columns: Any, *, rows: bool = False) -> list[bytes]:
+def encode_examples(
+    columns: Any, *, features: Mapping[str, Any] | None = None, rows: bool = False
+) -> list[bytes]:
     """Serializes each row as a `tf.train.Example`.
 
     Args:
@@ -28,6 +35,9 @@ def encode_examples(columns: Any, *, rows: bool = False) -> list[bytes]:
             Bools and integers become int64, floats become float32, and text becomes UTF-8. An
             array or list in a row becomes one flat list. A missing value leaves its feature out.
             A batch of `load` will do. One with `sequence_features` gives SequenceExamples.
+        features: Specs, as for `load`, which every record must fit. The column of an ArrayFeature
+            is stored in its dtype and encoding. That of an ImageFeature holds encoded images, which
+            are kept, or pixels, which become PNGs.
         rows: Whether `columns` is instead a list of dicts, each of which is one record.
 
     Raises:
@@ -38,13 +48,15 @@ def encode_examples(columns: Any, *, rows: bool = False) -> list[bytes]:
             "columns must be a dict or a DataFrame, or with rows=True a list of dicts, got "
             f"{type(columns).__name__}"
         )
-    return [record for table in chunk.tables(Kinds()) for record in table.encode()]
+    batches = batches_of_chunk(chunk, checked_features(features))
+    return [record for b in batches for record in (b if isinstance(b, list) else b.encode())]
 
 
 def write(
     folder: PathLike,
     data: Any,
     *,
+    features: Mapping[str, Any] | None = None,
     rows: bool | None = None,
     shards: int | None = None,
     compression: str | None = None,
@@ -57,6 +69,7 @@ def write(
         folder: A local folder or one in a bucket. It is made if need be.
         data: Columns, as for `encode_examples`, or an iterable of those or of serialized records,
             such as what `load` returns.
+        features: Specs, as for `encode_examples`. They say how to store images and arrays.
         rows: True if each dict in `data` is one record. By default each is a chunk of columns, and
             there is a warning if they look like records. False says so without the warning.
         shards: How many files share the records evenly. By default each takes 256 MiB of them.
@@ -77,13 +90,14 @@ def write(
     check_prefix("prefix", stem)
     if shards is not None and not 1 <= operator.index(shards) <= MAX_SHARDS:
         raise ValueError(f"shards must be from 1 to {MAX_SHARDS}, got {shards}")
+    specs = checked_features(features)
     if (chunk := as_one_chunk(data, rows=bool(rows))) is None:
         records, tables = _length_if_plain(data), None
     else:
-        records, tables = chunk.rows, chunk.tables(Kinds())
+        records, tables = chunk.rows, batches_of_chunk(chunk, specs)
     check_free(target, stem)
     with Output(target, codec, index_folder(index_dir)) as output:
-        batches: Iterator[Batch] = tables or batches_of(data, output.staging, rows=rows)
+        batches = tables or batches_of(data, output.staging, rows=rows, features=specs)
         if shards is None:
             counts = None
         else:

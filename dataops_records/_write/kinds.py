@@ -1,5 +1,6 @@
 """Keeps each feature of one kind (integers, floats or strings) through all chunks of a `write`."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from dataops_records import _native
@@ -18,8 +19,9 @@ class Key(NamedTuple):
 class Kinds:
     """What each feature has held so far."""
 
-    def __init__(self) -> None:
-        self._kinds: dict[Key, int] = {}
+    def __init__(self, of_specs: Mapping[Key, int] | None = None) -> None:
+        self._of_specs = of_specs or {}
+        self._kinds = dict(self._of_specs)
         self._warned: set[Key] = set()
 
     def of(self, key: Key) -> int:
@@ -29,6 +31,10 @@ class Kinds:
         """Notes what the rows from `first_row` hold, and returns the kind to store them as."""
         kind = self._kinds[key] = self.of(key) or found
         if found not in (UNKNOWN, kind) and (found, kind) != (INT64, FLOAT):
+            if key in self._of_specs:
+                raise TypeError(
+                    f"column {key.name!r} has {_NAMES[found]}, but its spec reads {_NAMES[kind]}"
+                )
             raise TypeError(
                 f"column {key.name!r} has {_NAMES[found]} in the rows from {first_row}, but had "
                 f"{_NAMES[kind]} before; give it one dtype throughout"

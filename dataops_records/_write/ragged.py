@@ -31,13 +31,15 @@ class RaggedRows:
         """About how much its rows take as objects."""
         return 8 * self.values.size + 128 * sum(map(len, self._splits))
 
-    def rows(self, begin: int, end: int, depth: int = 0) -> list[Any]:
+    def rows(self, begin: int, end: int, depth: int = 0, *, keeps_dtype: bool = False) -> list[Any]:
         """Each is an array of numbers, a list of strings, or a list of those."""
         splits = self._splits[depth][begin : end + 1]
         first, last = int(splits[0]), int(splits[-1])
         inner: Any
         if depth + 1 < len(self._splits):
-            inner = self.rows(first, last, depth + 1)
+            inner = self.rows(first, last, depth + 1, keeps_dtype=keeps_dtype)
+        elif keeps_dtype:
+            inner = self.values[first:last]
         else:
             inner = storable(self.values[first:last])
             inner = inner if inner.dtype.kind in "if" else inner.tolist()

@@ -8,7 +8,7 @@ import numpy as np
 
 from dataops_records._base.errors import logger
 from dataops_records._write.columns import Columns
-from dataops_records._write.values import from_tensor
+from dataops_records._write.values import entry_bytes, from_tensor
 
 _CHUNK_BYTES = 8 * 2**20
 _BYTES_PER_VALUE = 32
@@ -47,7 +47,7 @@ def _copy(entry: Any) -> tuple[Any, int]:
     if isinstance(entry, bytes | str | bytearray | memoryview):
         entry = entry if isinstance(entry, str) else bytes(entry)
         return entry, _BYTES_PER_VALUE + len(entry)
-    size = 4 * _BYTES_PER_VALUE + getattr(entry, "nbytes", 0)
+    size = 4 * _BYTES_PER_VALUE + entry_bytes(entry)
     if isinstance(entry, np.ndarray) and entry.dtype == object:
         size += sum(map(sys.getsizeof, entry.flat))
     return entry.copy() if hasattr(entry, "copy") else entry, size

@@ -12,6 +12,7 @@ from dataops_records._write.staging import Staging
 
 if TYPE_CHECKING:
     from dataops_records._write.columns import Columns
+    from dataops_records._write.features import Features
 
 Batch = list[bytes] | _native.Table
 _BATCH_BYTES = 2**20
@@ -79,9 +80,35 @@ def check_items(argument: str, data: Any, expected: str) -> None:
         raise TypeError(f"{argument} must not have NumPy's dtype S, which cuts records short")
 
 
-def batches_of(items: Iterable[Any], staging: Staging, *, rows: bool | None) -> Iterator[Batch]:
+def checked_features(specs: Mapping[str, Any] | None) -> "Features | None":
+    if specs is None:
+        return None
+    from dataops_records._write.features import Features
+
+    return Features(specs)
+
+
+def batches_of_chunk(chunk: "Columns", features: "Features | None") -> Iterator[Batch]:
+    if features is None:
+        return chunk.tables(Kinds())
+    return features.checked(features.apply(chunk).tables(features.kinds()))
+
+
+def batches_of(
+    items: Iterable[Any], staging: Staging, *, rows: bool | None, features: "Features | None" = None
+) -> Iterator[Batch]:
     """Each batch must be used before the next is taken, since `items` may reuse its arrays."""
-    kinds, chunks, first_row = Kinds(), _chunks_of(items, rows), 0
+    chunks = _chunks_of(items, rows)
+    if features is None:
+        return _batches(chunks, Kinds(), staging)
+    chunks = (chunk if isinstance(chunk, list) else features.apply(chunk) for chunk in chunks)
+    return features.checked(_batches(chunks, features.kinds(), staging))
+
+
+def _batches(
+    chunks: Iterator["Columns | list[bytes]"], kinds: Kinds, staging: Staging
+) -> Iterator[Batch]:
+    first_row = 0
     for first in chunks:
         ready: Iterable[Columns | list[bytes]] = [first]
         if not isinstance(first, list) and any(

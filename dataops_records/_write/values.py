@@ -28,6 +28,17 @@ def as_objects(entries: Any) -> np.ndarray:
     return np.fromiter(entries, object, len(entries))
 
 
+def entry_bytes(entry: Any) -> int:
+    """About how much memory one row's array, string, image or nested list takes."""
+    if isinstance(entry, bytes | bytearray | str):
+        return len(entry)
+    if isinstance(entry, list | tuple):
+        return len(entry) * entry_bytes(entry[0]) if entry else 0
+    if hasattr(entry, "getbands"):  # An image of Pillow.
+        return 4 * int(entry.width * entry.height)
+    return int(getattr(from_tensor(entry), "nbytes", 8))
+
+
 def as_series(values: Any) -> Any:
     """Of pandas's vectors, only a Series can tell its gaps without turning integers into floats."""
     pandas = sys.modules.get("pandas")
