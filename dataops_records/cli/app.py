@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from dataops_records._storage.paths import Found, find, warn_of_missing_shards
+from dataops_records._storage.trees import root_of
 from dataops_records._write.compression import Compression
 from dataops_records._write.shards import MAX_SHARDS
 from dataops_records.cli import converting, counting, heading, inspecting, verifying
@@ -61,9 +62,18 @@ def count(paths: Paths, index_dir: IndexDir = None, as_json: Json = False) -> No
 
 
 @_app.command()
-def verify(paths: Paths, allow_missing: AllowMissing = False, as_json: Json = False) -> None:
+def verify(
+    paths: Paths,
+    decode: Annotated[
+        bool, typer.Option("--decode", help="Also decode every image and array.")
+    ] = False,
+    allow_missing: AllowMissing = False,
+    as_json: Json = False,
+) -> None:
     """Check every checksum, and list damaged ranges and missing shards."""
-    _exit(verifying.verify(_find(paths), allow_missing=allow_missing, as_json=as_json))
+    _exit(
+        verifying.verify(_find(paths), decode=decode, allow_missing=allow_missing, as_json=as_json)
+    )
 
 
 @_app.command()
@@ -73,10 +83,19 @@ def inspect(
         int, typer.Option(min=1, metavar="N", help="Decode about this many records.")
     ] = 10_000,
     decode_all: Annotated[bool, typer.Option("--all", help="Decode every record.")] = False,
+    for_numpy: Annotated[
+        bool, typer.Option("--numpy", help="Print specs that need no TensorFlow.")
+    ] = False,
+    preview: Annotated[
+        str | None, typer.Option(metavar="FILE.png", help="Draw the first images and their labels.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Describe the records and their features, and print a features dict to paste."""
-    _exit(inspecting.inspect(_files(paths), None if decode_all else sample, as_json=as_json))
+    if preview is not None and (root_of(os.fsencode(preview)) or preview[-4:].lower() != ".png"):
+        raise UsageError("--preview needs the name of a local file that ends in .png")
+    records = None if decode_all else sample
+    _exit(inspecting.inspect(_find(paths), records, preview, for_numpy=for_numpy, as_json=as_json))
 
 
 @_app.command()

@@ -4,29 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from dataops_records._base.examples import Feature, decode
-from dataops_records.cli.output import Json
+from dataops_records.cli.contents import Contents
+from dataops_records.cli.output import MinMax
 
-
-@dataclass
-class MinMax:
-    """The range of the numbers seen so far."""
-
-    min: int | None = None
-    max: int | None = None
-
-    def add(self, number: int) -> None:
-        if self.min is None or number < self.min:
-            self.min = number
-        if self.max is None or number > self.max:
-            self.max = number
-
-    def to_json(self) -> Json:
-        return {"min": self.min, "max": self.max}
-
-    def __str__(self) -> str:
-        if self.min is None:
-            return "-"
-        return str(self.min) if self.min == self.max else f"{self.min} to {self.max}"
+_EXAMINED_VALUES = 32  # Of one list of strings, which may have thousands of words.
 
 
 @dataclass
@@ -37,11 +18,15 @@ class FeatureStats:
     kinds: set[str] = field(default_factory=set)
     length: MinMax = field(default_factory=MinMax)  # Of each step, in a feature list.
     steps: MinMax = field(default_factory=MinMax)
+    contents: Contents = field(default_factory=Contents)  # Of its bytes values.
 
     def add_values(self, feature: Feature) -> None:
         self.length.add(len(feature.values))
         if feature.kind:
             self.kinds.add(feature.kind)
+        if feature.kind == "bytes":
+            for value in feature.values[:_EXAMINED_VALUES]:
+                self.contents.add(value)
 
 
 class DatasetStats:

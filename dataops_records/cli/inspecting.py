@@ -1,14 +1,25 @@
 """`dataops inspect`."""
 
+import os
 import sys
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from dataops_records import _native
+from dataops_records._storage.paths import Found
 from dataops_records.cli.feature_spec import source_lines
-from dataops_records.cli.feature_stats import DatasetStats, FeatureStats, MinMax
-from dataops_records.cli.output import Json, as_text, plural, print_json, print_line, print_table
+from dataops_records.cli.feature_stats import DatasetStats, FeatureStats
+from dataops_records.cli.output import (
+    Json,
+    MinMax,
+    as_text,
+    plural,
+    print_json,
+    print_line,
+    print_table,
+    warn,
+)
 from dataops_records.cli.parallel import Job, for_each_file
 from dataops_records.cli.reports import (
     FileReport,
@@ -70,12 +81,13 @@ def _features_to_json(features: Mapping[bytes, FeatureStats], *, lists: bool) ->
             "length": stats.length.to_json(),
             **({"steps": stats.steps.to_json()} if lists else {}),
             "present": stats.present,
+            **({"contents": stats.contents.to_json()} if stats.contents.encodings else {}),
         }
         for name, stats in sorted(features.items())
     }
 
 
-def _to_json(reports: Sequence[FileReport], inspection: _Inspection) -> Json:
+def _to_json(reports: Sequence[FileReport], inspection: _Inspection, source: list[str]) -> Json:
     dataset, records = inspection.dataset, total_records(reports)
     mean = inspection.payload_bytes / records if records else None
     return {
@@ -85,7 +97,7 @@ def _to_json(reports: Sequence[FileReport], inspection: _Inspection) -> Json:
         "formats": dataset.formats,
         "features": _features_to_json(dataset.features, lists=False),
         "feature_lists": _features_to_json(dataset.feature_lists, lists=True),
-        "python": "\n".join(source_lines(dataset)) or None,
+        "python": "\n".join(source) or None,
     }
 
 
@@ -99,6 +111,10 @@ def _print_features(features: Mapping[bytes, FeatureStats], examples: int, *, li
     if features:
         print_line()
         print_table(rows)
+    if recognised := sorted(name for name, stats in features.items() if stats.contents.encodings):
+        print_line()
+        for name in recognised:
+            print_line(f"{as_text(name)}: {features[name].contents}")
 
 
 def _print_summary(reports: Sequence[FileReport], inspection: _Inspection) -> None:
@@ -127,18 +143,44 @@ def _print_summary(reports: Sequence[FileReport], inspection: _Inspection) -> No
         print_line(f"Some records are not Examples ({others:,} of those decoded); the rest have:")
     _print_features(dataset.features, dataset.examples, lists=False)
     _print_features(dataset.feature_lists, dataset.examples, lists=True)
-    if lines := source_lines(dataset):
-        for line in "", *lines:
-            print_line(line)
 
 
-def inspect(paths: Sequence[bytes], sample: int | None, *, as_json: bool) -> bool:
+def _print_source(source: list[str], *, for_numpy: bool) -> None:
+    if source and not for_numpy:
+        print_line()
+        print_line("For TensorFlow. --numpy prints the same for PyTorch, JAX and NumPy.")
+    for line in ["", *source] if source else ():
+        print_line(line)
+
+
+def inspect(
+    found: Found,
+    sample: int | None,
+    preview: str | None,
+    *,
+    for_numpy: bool,
+    as_json: bool,
+) -> bool:
     """Decodes about `sample` records, or all of them if it is None."""
+    paths = found.paths
     inspection = _Inspection(sys.maxsize if sample is None else -(-sample // len(paths)))
     reports = for_each_file("Inspecting", paths, inspection.examine)
     warn_of_problems(reports)
+    source, ok = source_lines(inspection.dataset, for_numpy=for_numpy), all_ok(reports)
+    if preview is not None:
+        from dataops_records.cli.preview import draw_preview
+
+        if shown := draw_preview(paths, inspection.dataset, preview):
+            warn(f"wrote {preview}, with {plural(shown, 'image')}")
+        else:
+            warn(f"found no images, so {preview} is not written")
+            ok = False
     if as_json:
-        print_json(_to_json(reports, inspection))
+        print_json(_to_json(reports, inspection, source) | {"ok": ok})
     else:
         _print_summary(reports, inspection)
-    return all_ok(reports)
+        if any(os.path.basename(path) == b"features.json" for path in found.side_files):
+            print_line()
+            print_line("For a TFDS dataset, dataops.tfds_features(folder) gives exact specs.")
+        _print_source(source, for_numpy=for_numpy)
+    return ok

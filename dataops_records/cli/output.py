@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from dataops_records._storage.paths import as_text as as_text
@@ -13,6 +14,33 @@ Json = dict[str, Any]
 
 class UsageError(Exception):
     """The command line asks for something that cannot be done: exit code 2."""
+
+
+@dataclass
+class MinMax:
+    """The range of the numbers seen so far."""
+
+    min: int | None = None
+    max: int | None = None
+
+    def add(self, number: int) -> None:
+        if self.min is None or number < self.min:
+            self.min = number
+        if self.max is None or number > self.max:
+            self.max = number
+
+    @property
+    def only(self) -> int | None:
+        """The number, if all were the same."""
+        return self.min if self.min == self.max else None
+
+    def to_json(self) -> Json:
+        return {"min": self.min, "max": self.max}
+
+    def __str__(self) -> str:
+        if self.min is None:
+            return "-"
+        return str(self.min) if self.min == self.max else f"{self.min} to {self.max}"
 
 
 def printable(text: str) -> str:

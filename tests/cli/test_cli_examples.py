@@ -37,7 +37,7 @@ def pasted(path, *options):
     result = dataops("inspect", path, *options)
     assert result.code == 0
     assert all(line.isprintable() for line in result.out.split("\n"))
-    source = result.out[result.out.index("\nfeatures = {") :]
+    source = result.out.partition("JAX and NumPy.\n")[2]
     assert source.strip() == dataops("inspect", path, "--json", *options).json["python"]
     namespace = {"tf": tf}
     exec(source, namespace)
@@ -203,9 +203,10 @@ def test_the_dicts_for_real_files_parse_them():
             assert "not Examples" in dataops("inspect", path).out
             continue
         specs, payloads = pasted(path), read(path, file["compression"])
-        tf.io.parse_example(payloads, specs["features"])
+        parser = specs.get("dataops", tf.io)  # Only this package decodes images and arrays.
+        parser.parse_example(payloads, specs["features"])
         if "sequence_features" in specs:
-            tf.io.parse_sequence_example(payloads, specs["features"], specs["sequence_features"])
+            parser.parse_sequence_example(payloads, specs["features"], specs["sequence_features"])
 
 
 def test_a_list_of_examples_is_not_an_example():
