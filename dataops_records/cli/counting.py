@@ -100,9 +100,12 @@ def index(
         raise UsageError("--dali needs a local --index-dir")
     targets = dali.targets_of(paths, folder) if export_dali else {}
     reports, warnings = _index_files(paths, index_dir, IndexMode.CHECK)
-    if warnings:
+    for warning in warnings:
         # Indexes in memory end with this process, so the job is not done.
-        raise OSError(f"{warnings[0].partition(', so ')[0]}; choose another --index-dir")
+        if warning.startswith("Cannot write"):
+            raise OSError(f"{warning.partition(', so ')[0]}; choose another --index-dir")
+    for warning in warnings:  # An unreadable index has been replaced.
+        warn(warning)
     if is_remote(folder):  # This leaves their summaries there, for readers to get at once.
         Indexer(folder).manifest([report.path for report in reports if report.ok])
     if export_dali:
