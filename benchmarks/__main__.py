@@ -16,6 +16,7 @@ from benchmarks import (
     cases,
     chart,
     codec_cases,
+    decode_cases,
     numpy_cases,
     optimize_cases,
     order_cases,
@@ -27,6 +28,7 @@ from benchmarks.measure import CORES, Case, Result, Unavailable
 _GROUPS = (
     optimize_cases,
     cases,
+    decode_cases,
     parse_write_cases,
     codec_cases,
     order_cases,
@@ -63,8 +65,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases that match")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs for each case")
-    parser.add_argument("--data", type=Path, default=Path("build/bench"), help="takes 11 GB")
-    parser.add_argument("--chart", type=Path, default=Path("docs/speed.svg"), help="of a full run")
+    parser.add_argument("--data", type=Path, default=Path("build/bench"), help="takes 14 GB")
+    parser.add_argument(
+        "--chart", type=Path, default=Path("docs/speed.svg"), help="not drawn with --only"
+    )
+    parser.add_argument("--headlines", action="store_true", help="run only the chart's cases")
     parser.add_argument("--against", type=Path, metavar="DIR", help="race a built checkout instead")
     arguments = parser.parse_args()
     data = arguments.data.resolve()
@@ -76,7 +81,7 @@ def main() -> None:
     with ExitStack() as stack:
         usual = [case for group in _GROUPS for case in group.cases()]
         for case in _against(arguments.against, data, stack) if arguments.against else usual:
-            if re.search(arguments.only, case.name):
+            if re.search(arguments.only, case.name) and (case.headline or not arguments.headlines):
                 ratio = _report(case, data, arguments.rounds)
                 if case.headline and ratio is not None:
                     headlines[case.name] = ratio

@@ -20,7 +20,7 @@ from benchmarks.measure import CORES, Run, Unavailable
 from benchmarks.workloads import Workload
 
 
-def _dali_indexes(files: Sequence[str]) -> list[str]:
+def dali_indexes(files: Sequence[str]) -> list[str]:
     folder = Path(files[0]).with_name("dali")
     export = [sys.executable, "-m", "dataops_records", "index", "--dali", "--index-dir", folder]
     subprocess.run([*map(str, export), *files], check=True, stdout=subprocess.DEVNULL)
@@ -42,7 +42,7 @@ def dali(files: Sequence[str], workload: Workload, batches: int) -> Run:
     }
     pipeline = Pipeline(batch_size=workload.batch, num_threads=CORES, device_id=None)
     with pipeline:
-        indexes = _dali_indexes(files)
+        indexes = dali_indexes(files)
         columns = fn.readers.tfrecord(path=files, index_path=indexes, features=features)
         pipeline.set_outputs(*columns.values())
     pipeline.build()
@@ -55,7 +55,7 @@ def tfrecord_loader(files: Sequence[str], workload: Workload) -> Run:
         raise Unavailable("tfrecord is not installed")
     kinds = {tf.int64: "int", tf.float32: "float", tf.string: "byte"}
     job = {
-        "files": list(zip(files, _dali_indexes(files), strict=True)),
+        "files": list(zip(files, dali_indexes(files), strict=True)),
         "description": {key: kinds[feature.dtype] for key, feature in workload.features.items()},
         "batch": workload.batch,
     }
