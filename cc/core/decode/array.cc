@@ -33,14 +33,15 @@ std::string ShapeText(const std::vector<int64_t>& shape) {
   return "[" + text + "]";
 }
 
-Array Array::Allocate(DType dtype, std::vector<int64_t> shape) {
+Array Array::Allocate(DType dtype, std::vector<int64_t> shape, BlockRecycler* recycler) {
   constexpr size_t kLargestArray = size_t{1} << 46;
   size_t bytes = InfoOf(dtype).size;
   for (const int64_t size : shape) {
     if (__builtin_mul_overflow(bytes, size, &bytes) || bytes > kLargestArray)
       throw std::bad_alloc();
   }
-  return {dtype, std::move(shape), std::make_shared<Block>(bytes)};
+  return {dtype, std::move(shape),
+          recycler ? recycler->Allocate(bytes) : std::make_shared<Block>(bytes)};
 }
 
 size_t Array::row_bytes() const {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cc/core/base/block.h"
+#include "cc/core/base/block_recycler.h"
 
 namespace dataops::decode {
 
@@ -44,7 +44,7 @@ std::string ShapeText(const std::vector<int64_t>& shape);
 
 struct Array {
   // Its bytes are not set. Throws std::bad_alloc.
-  static Array Allocate(DType dtype, std::vector<int64_t> shape);
+  static Array Allocate(DType dtype, std::vector<int64_t> shape, BlockRecycler* recycler = nullptr);
 
   size_t row_bytes() const;
   char* row(size_t index) const { return block->data() + index * row_bytes(); }

@@ -123,7 +123,7 @@ Status BatchDecoder::FindCommonSize(size_t feature, const DescribeRow& describe)
   return {};
 }
 
-Status BatchDecoder::Start(const DescribeRow& describe) {
+Status BatchDecoder::Start(const DescribeRow& describe, BlockRecycler* recycler) {
   const int64_t rows = records_.size();
   std::vector<DecodedOutput> outputs = plan_.Outputs(rows);
   for (size_t f = 0; f < plan_.features().size(); ++f) {
@@ -138,7 +138,7 @@ Status BatchDecoder::Start(const DescribeRow& describe) {
     }
   }
   for (DecodedOutput& output : outputs)
-    outputs_.push_back(Array::Allocate(output.dtype, std::move(output.shape)));
+    outputs_.push_back(Array::Allocate(output.dtype, std::move(output.shape), recycler));
   PlanTasks();
   return {};
 }

@@ -32,7 +32,7 @@ class BatchDecoder {
                std::vector<uint64_t> seeds);
 
   // Fails if images that are not resized differ in size.
-  Status Start(const DescribeRow& describe);
+  Status Start(const DescribeRow& describe, BlockRecycler* recycler = nullptr);
   uint64_t bytes() const;  // Of the outputs so far.
 
   size_t tasks() const { return task_ends_.size(); }

@@ -17,6 +17,7 @@ namespace {
 // One pixel. With fewer than four channels, the other lanes hold the next pixel's and are ignored.
 using Pixel = float __attribute__((vector_size(16)));
 constexpr size_t kLanes = 4;
+constexpr size_t kRowsAtOnce = 4;
 
 template <size_t kTaps, bool kAdds, typename Sample>
 DATAOPS_INLINE void BlendSomeRows(const uint8_t* first, size_t stride, const float* weights,
@@ -50,37 +51,35 @@ DATAOPS_INLINE void BlendRows(const Pixels& pixels, const Filter& filter, size_t
     BlendSomeRows<3, true, Sample>(first + done * stride, stride, weights + done, size, out);
 }
 
-// `kTaps` is 0 for any number.
+// Blends along kRowsAtOnce rows, which share the loads of the weights. `kTaps` is 0 for any number.
 template <size_t kChannels, size_t kTaps>
-DATAOPS_INLINE void BlendColumns(const float* in, const Filter& filter, float* out) {
+DATAOPS_INLINE void BlendColumns(const float* in, size_t in_stride, const Filter& filter,
+                                 float* out, size_t out_stride) {
   const size_t taps = kTaps > 0 ? kTaps : filter.taps;
   const float* weights = filter.weights.data();
   for (const int32_t first : filter.first) {
     const float* const pixel = in + first * kChannels;
-    Pixel sum = Load<Pixel>(pixel) * weights[0];
-    for (size_t k = 1; k < taps; ++k) sum += Load<Pixel>(pixel + k * kChannels) * weights[k];
-    std::memcpy(out, &sum, sizeof sum);
+    Pixel sums[kRowsAtOnce];
+    for (size_t r = 0; r < kRowsAtOnce; ++r)
+      sums[r] = Load<Pixel>(pixel + r * in_stride) * weights[0];
+    for (size_t k = 1; k < taps; ++k) {
+      for (size_t r = 0; r < kRowsAtOnce; ++r)
+        sums[r] += Load<Pixel>(pixel + r * in_stride + k * kChannels) * weights[k];
+    }
+    for (size_t r = 0; r < kRowsAtOnce; ++r)
+      std::memcpy(out + r * out_stride, &sums[r], sizeof(Pixel));
     out += kChannels;
     weights += taps;
   }
 }
 
 template <size_t kChannels>
-DATAOPS_INLINE void BlendColumns(const float* in, const Filter& filter, float* out) {
-  switch (filter.taps) {
-    case 1:
-      return BlendColumns<kChannels, 1>(in, filter, out);
-    case 2:
-      return BlendColumns<kChannels, 2>(in, filter, out);
-    case 3:
-      return BlendColumns<kChannels, 3>(in, filter, out);
-    case 4:
-      return BlendColumns<kChannels, 4>(in, filter, out);
-    case 5:
-      return BlendColumns<kChannels, 5>(in, filter, out);
-    default:
-      return BlendColumns<kChannels, 0>(in, filter, out);
-  }
+DATAOPS_INLINE void BlendColumns(const float* in, size_t in_stride, const Filter& filter,
+                                 float* out, size_t out_stride) {
+  if (filter.taps == 2) return BlendColumns<kChannels, 2>(in, in_stride, filter, out, out_stride);
+  if (filter.taps == 3) return BlendColumns<kChannels, 3>(in, in_stride, filter, out, out_stride);
+  if (filter.taps == 4) return BlendColumns<kChannels, 4>(in, in_stride, filter, out, out_stride);
+  BlendColumns<kChannels, 0>(in, in_stride, filter, out, out_stride);
 }
 
 DATAOPS_INLINE void Clamp(float* values, size_t size, float brightest) {
@@ -121,13 +120,21 @@ DATAOPS_INLINE void Convert(const float* in, const float* scale, const float* sh
   }
 }
 
-// Rows of floats. All but `blended` are as long as a row of the output.
+// Rows of floats for one image. They start on cache lines, so that no store straddles two.
 struct Rows {
-  explicit Rows(const Resampling& work) {
+  explicit Rows(const Resampling& work)
+      : blended_stride(Stride(work.pixels.window.width * work.spec.channels)),
+        stride(Stride(work.size.width * work.spec.channels)),
+        block((kRowsAtOnce * (blended_stride + stride) + 4 * stride) * sizeof(float)),
+        blended(reinterpret_cast<float*>(block.data())),
+        resized(blended + kRowsAtOnce * blended_stride),
+        fill(resized + kRowsAtOnce * stride),
+        planes(fill + stride),
+        scale(planes + stride),
+        shift(scale + stride) {
+    std::fill(blended, shift + stride, 0);
     const ImageSpec& spec = work.spec;
-    const size_t channels = spec.channels, width = work.size.width, size = width * channels;
-    blended.resize(work.pixels.window.width * channels + kLanes);
-    for (std::vector<float>* row : {&fill, &planes, &scale, &shift}) row->resize(size + kLanes);
+    const size_t channels = spec.channels, width = work.size.width;
     for (size_t c = 0; c < channels; ++c) {
       const float factor = 1 / (255 * spec.deviation[c]),
                   term = (0 - spec.mean[c]) / spec.deviation[c];
@@ -138,47 +145,64 @@ struct Rows {
         fill[x * channels + c] = spec.fill[c];
       }
     }
-    resized = fill;
+    for (size_t r = 0; r < kRowsAtOnce; ++r) std::copy_n(fill, stride, resized + r * stride);
   }
 
-  std::vector<float> blended, resized, fill, planes;
-  std::vector<float> scale, shift;  // In the order in which the output is converted.
+  static size_t Stride(size_t size) { return (size + kLanes + 15) / 16 * 16; }
+
+  const size_t blended_stride, stride;
+  const Block block;
+  float *const blended, *const resized;  // kRowsAtOnce each.
+  float *const fill, *const planes;
+  float *const scale, *const shift;  // In the order in which the output is converted.
 };
 
+// Makes `count` rows of the content from row `first` on.
 template <size_t kChannels>
-DATAOPS_INLINE void ResizeRow(const Resampling& work, size_t y, Rows& rows) {
-  const bool is_wide = work.spec.dtype == DType::kUint16;
+DATAOPS_INLINE void ResizeRows(const Resampling& work, size_t first, size_t count,
+                               const Rows& rows) {
+  const bool is_wide = work.spec.dtype == DType::kUint16, keeps_columns = work.columns.is_identity;
   const size_t begin = work.content.left * kChannels, size = work.content.width * kChannels;
-  float* const resized = &rows.resized[begin];
-  float* const blended = work.columns.is_identity ? resized : rows.blended.data();
-  is_wide ? BlendRows<uint16_t>(work.pixels, work.rows, y, blended)
-          : BlendRows<uint8_t>(work.pixels, work.rows, y, blended);
-  if (!work.columns.is_identity) BlendColumns<kChannels>(blended, work.columns, resized);
-  // The last pixel's spare lanes have run into the border.
-  std::memcpy(resized + size, &rows.fill[begin + size], sizeof(Pixel));
+  float* const resized = rows.resized + begin;
+  for (size_t r = 0; r < count; ++r) {
+    float* const out =
+        keeps_columns ? resized + r * rows.stride : rows.blended + r * rows.blended_stride;
+    is_wide ? BlendRows<uint16_t>(work.pixels, work.rows, first + r, out)
+            : BlendRows<uint8_t>(work.pixels, work.rows, first + r, out);
+  }
+  if (!keeps_columns)
+    BlendColumns<kChannels>(rows.blended, rows.blended_stride, work.columns, resized, rows.stride);
   const float brightest = is_wide ? 65535 : 255;
-  if (work.is_premultiplied) DivideByAlpha<kChannels>(resized, work.content.width, brightest);
-  if (work.is_premultiplied || work.spec.interpolation == Interpolation::kBicubic || is_wide)
-    Clamp(resized, size, brightest);
+  for (float* row = resized; count > 0; --count, row += rows.stride) {
+    // The last pixel's spare lanes have run into the border.
+    std::memcpy(row + size, rows.fill + begin + size, sizeof(Pixel));
+    if (work.is_premultiplied) DivideByAlpha<kChannels>(row, work.content.width, brightest);
+    if (work.is_premultiplied || work.spec.interpolation == Interpolation::kBicubic || is_wide)
+      Clamp(row, size, brightest);
+  }
 }
 
 template <size_t kChannels>
 DATAOPS_INLINE void ResampleChannels(const Resampling& work, char* out) {
-  Rows rows(work);
-  const auto [height, width] = work.size;
+  const Rows rows(work);
+  const size_t height = work.size.height, width = work.size.width,
+               content_rows = work.content.height;
   const DType dtype = work.spec.dtype;
   const size_t planes = work.spec.channels_first ? kChannels : 1, size = width * kChannels / planes;
   const size_t row_bytes = size * InfoOf(dtype).size;
-  for (int64_t y = 0; y < height; ++y) {
-    const bool is_border = y < work.content.top || y >= work.content.top + work.content.height;
-    if (!is_border) ResizeRow<kChannels>(work, y - work.content.top, rows);
-    const float* row = is_border ? rows.fill.data() : rows.resized.data();
+  for (size_t y = 0; y < height; ++y) {
+    const float* row = rows.fill;
+    if (const size_t inner = y - work.content.top; inner < content_rows) {
+      if (inner % kRowsAtOnce == 0)
+        ResizeRows<kChannels>(work, inner, std::min(kRowsAtOnce, content_rows - inner), rows);
+      row = rows.resized + inner % kRowsAtOnce * rows.stride;
+    }
     if (planes > 1) {
-      SeparateChannels<kChannels>(row, width, rows.planes.data());
-      row = rows.planes.data();
+      SeparateChannels<kChannels>(row, width, rows.planes);
+      row = rows.planes;
     }
     for (size_t plane = 0, at = 0; plane < planes; ++plane, at += size)
-      Convert(row + at, &rows.scale[at], &rows.shift[at], size, dtype,
+      Convert(row + at, rows.scale + at, rows.shift + at, size, dtype,
               out + (plane * height + y) * row_bytes);
   }
 }

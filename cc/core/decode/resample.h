@@ -1,6 +1,6 @@
 // Resizes, flips, normalises and transposes decoded pixels, for RenderImage.
 //
-// It makes one output row at a time, so that all but the input and the output stays in the
+// It makes a few output rows at a time, so that all but the input and the output stays in the
 // first-level cache: it blends some input rows into a row of floats, blends along that row, and
 // converts the result straight into the batch. Rows come first because that blend is plain vector
 // arithmetic, and leaves the costlier one only as many rows as the output has.

@@ -56,7 +56,7 @@ struct ImageSpec {
   Interpolation interpolation = Interpolation::kBilinear;
   bool channels_first = false;
   std::array<double, 4> mean = {}, deviation = {1, 1, 1, 1}, fill = {};
-  std::optional<size_t> like;  // The feature whose crop and flip it takes.
+  std::optional<size_t> like = {};  // The feature whose crop and flip it takes.
   bool has_geometry = false;
 };
 

@@ -32,7 +32,7 @@ std::string BatchBuilder::DescribeRowOf(size_t row, size_t row_in_batch) {
   return Concat(DescribeRecord(row), " (row ", row_in_batch, ")");
 }
 
-Status BatchBuilder::Start() {
+Status BatchBuilder::Start(BlockRecycler& recycler) {
   if (has_gaps_ && !may_lose_rows()) return {};
   // A product that views a record would keep its whole window alive, so such records are copied.
   // Otherwise it is faster to parse them where they are.
@@ -50,7 +50,7 @@ Status BatchBuilder::Start() {
   decoder_.emplace(*format_.decoded, batch_.records,
                    format_.decoded->is_random() ? plan_.RowSeeds(batch_number_, slots())
                                                 : std::vector<uint64_t>());
-  return decoder_->Start([&](size_t row) { return DescribeRecord(row); });
+  return decoder_->Start([&](size_t row) { return DescribeRecord(row); }, &recycler);
 }
 
 uint64_t BatchBuilder::bytes() const {

@@ -53,7 +53,7 @@ class BatchBuilder {
   BatchBuilder(const LoadPlan& plan, const BatchFormat& format, BatchGroupRef group, uint64_t batch,
                RecordBatch records, bool has_losses);
 
-  Status Start();
+  Status Start(BlockRecycler& recycler);
   uint64_t bytes() const;  // That it holds so far.
 
   size_t tasks() const { return decoder_ ? decoder_->tasks() : 0; }

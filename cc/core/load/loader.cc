@@ -261,11 +261,11 @@ Status Loader::Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, 
 
 // Leaves the builder in the job if its decoding is worth sharing. `max_bytes` is as for Gather.
 Status Loader::Build(Job& job, const BatchGroupRef& group, Gathered gathered, uint64_t max_bytes,
-                     uint64_t* excess) const {
+                     uint64_t* excess) {
   job.losses = std::move(gathered.losses);
   auto builder = std::make_unique<BatchBuilder>(*plan_, options_.format, group, job.batch,
                                                 std::move(gathered.batch), !job.losses.empty());
-  DATAOPS_RETURN_IF_ERROR(builder->Start());
+  DATAOPS_RETURN_IF_ERROR(builder->Start(recycler_));
   if (builder->tasks() <= 1) {
     if (builder->tasks() == 1) DATAOPS_RETURN_IF_ERROR(builder->Run(0));
     return builder->Finish(&job.built);
@@ -303,6 +303,8 @@ void Loader::MarkDone(Job& job) {
 uint64_t Loader::CountHeld() {
   uint64_t bytes = windows_.held();
   for (const Job& job : jobs_) bytes += job.bytes;
+  // Spare blocks get what is left of the share, and never keep a job from being admitted.
+  recycler_.SetLimit(MemoryQuota::share() - std::min(MemoryQuota::share(), bytes));
   return bytes;
 }
 

@@ -103,7 +103,7 @@ class Loader final : private ReadAheadScheduler::Reader {
   Status Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, Gathered* gathered,
                 uint64_t* excess);
   Status Build(Job& job, const BatchGroupRef& group, Gathered gathered, uint64_t max_bytes,
-               uint64_t* excess) const;
+               uint64_t* excess);
   void Decode(Job& job, Workers::Lock& lock);
   void MarkDone(Job& job);
   Status SkipMismatch(const SkippedRecord& mismatch);
@@ -111,6 +111,7 @@ class Loader final : private ReadAheadScheduler::Reader {
   const std::shared_ptr<const LoadPlan> plan_;
   LoaderOptions options_;
   Catalog catalog_;
+  BlockRecycler recycler_;
   uint64_t taken_ = 0;
   // These two are about the first batch.
   size_t losses_reported_ = 0;
