@@ -37,7 +37,7 @@ class Selection:
     """
 
     paths: tuple[bytes, ...]  # Absolute, because a worker may have another working directory.
-    filters: tuple[Filter, ...] = ()
+    cuts: tuple[Filter, ...] = ()  # Its filters. This name is public, and pickles hold it.
     lengths: tuple[int, ...] | None = None  # Of the files, where TFDS has stated them.
     # The same files as the user named them. Pickles of earlier releases lack this field.
     given_paths: tuple[bytes, ...] = field(default=(), compare=False)
@@ -53,11 +53,6 @@ class Selection:
                 return self.given_paths
         return self.paths
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "cuts" in state:  # The field's name in pickles of earlier releases.
-            vars(self)["filters"] = vars(self).pop("cuts")
-
     def __len__(self) -> int:
         lengths = self.lengths
         if lengths is None:
@@ -66,11 +61,11 @@ class Selection:
         return self._apply(sum(lengths))[1]
 
     def __repr__(self) -> str:
-        return f"Selection({len(self.paths)} files, {self.filters})"
+        return f"Selection({len(self.paths)} files, {self.cuts})"
 
     def _apply(self, size: int) -> tuple[list[bytes], int]:
         described: list[bytes] = []
-        for each in self.filters:
+        for each in self.cuts:
             more, size = each.apply(size)
             described += more
         return described, size
@@ -86,7 +81,7 @@ class Selection:
         return words(len(self.paths), weight, len(filters)) + b"".join(filters), size
 
     def _narrowed(self, added: Filter) -> "Selection":
-        return replace(self, filters=(*self.filters, added))
+        return replace(self, cuts=(*self.cuts, added))
 
 
 @dataclass(frozen=True)
@@ -216,7 +211,7 @@ def _is_plainly_empty(selection: Selection) -> bool:
         summaries = Indexer(b"").index_files(paths, IndexMode.LOOK_UP)
         records += sum(max(summary.slots, 0) for summary in summaries)
         if any(each.slots < 0 < each.size for each in summaries) or (
-            records and not selection.filters
+            records and not selection.cuts
         ):
             return False
     return selection._apply(records)[1] == 0
