@@ -31,22 +31,25 @@ def _one_member(workload: Workload, data: Path, *, size: int = 0, level: int = 6
     path = data / f"{workload.name}-{workload.size}-joined-{size}.tfrecord.gz"
     if not path.exists():
         files, packer = workload.files(data), zlib.compressobj(level, wbits=31)
-        with (aside := path.with_suffix(".part")).open("wb") as out:
+        with (unfinished := path.with_suffix(".part")).open("wb") as out:
             for number, file in enumerate(itertools.cycle(files)):
                 if number >= len(files) and out.tell() >= size:
                     break
                 out.write(packer.compress(Path(file).read_bytes()))
             out.write(packer.flush())
-        aside.rename(path)
+        unfinished.rename(path)
     return str(path)
 
 
 def _as_zstd(file: str) -> str:
     """One frame at the default level, as the `zstd` command makes it."""
     if not (path := Path(f"{file}.zst")).exists():
-        packer, aside = zstandard.ZstdCompressor(write_checksum=True), path.with_suffix(".part")
-        aside.write_bytes(packer.compress(Path(file).read_bytes()))
-        aside.rename(path)
+        packer, unfinished = (
+            zstandard.ZstdCompressor(write_checksum=True),
+            path.with_suffix(".part"),
+        )
+        unfinished.write_bytes(packer.compress(Path(file).read_bytes()))
+        unfinished.rename(path)
     return str(path)
 
 

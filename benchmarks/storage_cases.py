@@ -72,13 +72,13 @@ def _large_batches(data: Path, _: int) -> Result:
 
 
 def _parallel_read(files: Sequence[str], threads: int) -> int:
-    """Reads each file in equal stretches, a thread for each, and checks nothing."""
-    stretches = threads // len(files)
+    """Reads each file in equal ranges, a thread for each, and checks nothing."""
+    ranges = threads // len(files)
 
     def read(job: int) -> int:
-        path, stretch = files[job // stretches], job % stretches
+        path, part = files[job // ranges], job % ranges
         pieces = -(-os.path.getsize(path) // 2**20)
-        own = range(pieces * stretch // stretches, pieces * (stretch + 1) // stretches)
+        own = range(pieces * part // ranges, pieces * (part + 1) // ranges)
         with mmap.mmap(-1, 2**20) as buffer, open(path, "rb", buffering=0) as file:
             return sum(os.preadv(file.fileno(), [buffer], piece * 2**20) for piece in own)
 

@@ -97,9 +97,9 @@ class Workload:
                 while len(data) < size / self.count:
                     data += _native.frame(list(itertools.islice(records, 16)))
                 folder.mkdir(parents=True, exist_ok=True)
-                aside = path.with_suffix(".part")
-                aside.write_bytes(gzip.compress(data, 6) if compressed else data)
-                aside.rename(path)
+                unfinished = path.with_suffix(".part")
+                unfinished.write_bytes(gzip.compress(data, 6) if compressed else data)
+                unfinished.rename(path)
             paths.append(str(path))
         return paths
 

@@ -55,11 +55,11 @@ class RecordSource:
         return catalog
 
     def _slot(self, index: SupportsIndex) -> int:
-        place = operator.index(index)
-        if not -self._length <= place < self._length:
-            raise IndexError(f"record {place} is out of range: there are {self._length}")
-        place %= self._length
-        return place + bisect.bisect_right(self._gaps, place)
+        number = operator.index(index)
+        if not -self._length <= number < self._length:
+            raise IndexError(f"record {number} is out of range: there are {self._length}")
+        number %= self._length
+        return number + bisect.bisect_right(self._gaps, number)
 
     def __len__(self) -> int:
         return self._length

@@ -24,10 +24,10 @@ TEST(KeyTableTest, EveryByteOfAKeyCounts) {
     const std::string key(size, 'k');
     const KeyTable table({key});
     EXPECT_EQ(Find(table, key), 0u);
-    for (size_t place = 0; place < size; ++place) {
+    for (size_t at = 0; at < size; ++at) {
       std::string other = key;
-      other[place] = '\xeb';
-      EXPECT_EQ(Find(table, other), KeyTable::kAbsent) << size << " " << place;
+      other[at] = '\xeb';
+      EXPECT_EQ(Find(table, other), KeyTable::kAbsent) << size << " " << at;
     }
   }
 }

@@ -38,9 +38,9 @@ TEST_P(VarintsTest, DecodesEveryMixOfLengths) {
 }
 
 TEST_P(VarintsTest, DecodesALongValueAtEveryPlace) {
-  for (size_t place = 0; place < 100; ++place) {
+  for (size_t at = 0; at < 100; ++at) {
     std::vector<int64_t> expected(100, 20'000);
-    expected[place] = -1;
+    expected[at] = -1;
     ASSERT_TRUE(Decode(Varints(expected), expected.size()));
     ASSERT_EQ(values_, expected);
   }

@@ -9,14 +9,14 @@
 namespace dataops {
 namespace {
 
-std::vector<uint64_t> Places(uint64_t size) {
+std::vector<uint64_t> Offsets(uint64_t size) {
   std::vector<uint64_t> offsets(size);
   std::iota(offsets.begin(), offsets.end(), 0);
   return offsets;
 }
 
 std::vector<uint64_t> Permuted(uint64_t size, uint64_t key) {
-  std::vector<uint64_t> offsets = Places(size);
+  std::vector<uint64_t> offsets = Offsets(size);
   Permutation(size, key).Apply(&offsets);
   return offsets;
 }
@@ -26,7 +26,7 @@ TEST(PermutationTest, IsABijectionAroundEveryPowerOfTwo) {
     for (const uint64_t size : {power - 1, power, power + 1}) {
       std::vector<uint64_t> permuted = Permuted(size, power);
       std::sort(permuted.begin(), permuted.end());
-      ASSERT_EQ(permuted, Places(size));
+      ASSERT_EQ(permuted, Offsets(size));
     }
   }
 }
