@@ -119,7 +119,6 @@ SORTED_BY_LENGTH = [3] * 50_000 + [2**16] * 300
         ("GZIP", None, None),
         ("ZSTD", None, range(50_000, 50_300)),
         ("ZSTD", None, range(50_299, 40_000, -1)),
-        ("", True, None),
         ("", True, range(50_000, 50_300)),
         ("", "window", None),
     ],

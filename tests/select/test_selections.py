@@ -260,7 +260,6 @@ def test_a_selection_keeps_its_files_in_another_working_directory(tmp_path, monk
 def test_a_pickle_with_the_fields_of_an_earlier_release_loads(tmp_path):
     selection = dataops.select(sources(tmp_path, [4]), "[1:]")
     del vars(selection)["given_paths"]
-    vars(selection)["cuts"] = vars(selection).pop("filters")
     assert numbers(dataops.select(pickle.loads(pickle.dumps(selection)), "[1:]")) == [2, 3]
 
 

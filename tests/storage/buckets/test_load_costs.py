@@ -14,8 +14,8 @@ def write(store, count, size):
 
 @pytest.mark.parametrize("shuffle", [None, True])
 def test_a_worker_makes_no_request_for_each_record_or_batch(store, shuffle):
-    write(store, 2000, 6000)
-    whole = records.load("s3://b/a", 4, shuffle=shuffle, window_bytes=2**23)
+    write(store, 6000, 4200)
+    whole = records.load("s3://b/a", 8, shuffle=shuffle, window_bytes=2**22)
     store.log.clear()
     expected = [batch.tolist() for batch in whole]
     alone = len(store.log)
