@@ -114,7 +114,8 @@ class TensorSchema:
             return None
         outputs = self.specs(None)
         names = list(Assembler(self.schema, lambda values, _: values)(outputs))
-        return names if len(names) == len(outputs) else None
+        # tf.data takes a dict's tensors in the order of its sorted keys.
+        return names if len(names) == len(outputs) and names == sorted(names) else None
 
     def assemble(self, outputs: Sequence[tf.Tensor], *, batched: bool = True) -> Any:
         """What `tf.io.parse_example` or `tf.io.parse_sequence_example` returns."""
