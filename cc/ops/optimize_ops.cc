@@ -16,6 +16,8 @@ using ::tensorflow::shape_inference::UnknownShape;
 // Calls `row_function` for each row. A `batch_function`, if there is one, is tried first: it takes
 // `rows` and the columns, and gives the same results at once. With `keep_errors`, a row's failure
 // goes into `errors`, which is otherwise empty. `row_shapes` shape the results of no rows.
+// The last `origin_tensors` of `columns` are no columns but the batch as `load` gave it, from which
+// an error gets its file and record.
 #define DATAOPS_MAP_ROWS_SIGNATURE()                \
   Input("rows: int64")                              \
       .Input("columns: column_types")               \
@@ -34,6 +36,7 @@ using ::tensorflow::shape_inference::UnknownShape;
       .Attr("row_shapes: list(shape) >= 0")         \
       .Attr("keep_errors: bool")                    \
       .Attr("in_order: bool")                       \
+      .Attr("origin_tensors: int >= 0 = 0")         \
       .SetShapeFn(UnknownShape)
 
 REGISTER_OP("DataOps>MapRows").DATAOPS_MAP_ROWS_SIGNATURE();

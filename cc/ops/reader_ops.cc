@@ -76,7 +76,7 @@ ALLOW_STATEFUL_OP_FOR_DATASET_FUNCTIONS("TFRecordDatasetV901");
       .DATAOPS_DATASET_OUTPUT()
 
 // `max_mismatches` is -1 to raise. OrderOptions describes the other two inputs, and
-// cc/core/decode/specs.h reads `decoded`.
+// cc/core/decode/specs.h reads `decoded`. For `keep_origins`, see cc/kernels/rows/origins.h.
 #define DATAOPS_LATER_LOAD_SIGNATURE()     \
   DATAOPS_LOAD_SIGNATURE()                 \
       .Input("selection: string")          \
@@ -84,6 +84,7 @@ ALLOW_STATEFUL_OP_FOR_DATASET_FUNCTIONS("TFRecordDatasetV901");
       .Input("max_mismatches: int64")      \
       .Attr("decoded: string = ''")        \
       .Attr("pad_remainder: bool = false") \
+      .Attr("keep_origins: bool = false")  \
       .DATAOPS_SEQUENCE_ATTRIBUTES()
 
 REGISTER_OP("TFRecordDatasetV903").DATAOPS_LATER_LOAD_SIGNATURE();

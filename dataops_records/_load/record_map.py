@@ -3,13 +3,13 @@
 import contextlib
 import itertools
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from dataops_records._base.ragged import Ragged
-from dataops_records._load.stacking import Misfit, Stacker, VaryingRow, template_of
+from dataops_records._load.stacking import Misfit, Stacker, VaryingRow, padded, template_of
 from dataops_records._schema.schema import Schema
 
 _SAMPLE_RECORDS = 32
@@ -49,7 +49,7 @@ class RecordMap:
 
     Attributes:
         columns: What to parse for it.
-        has_ragged_input: Whether the function gets rows of a VarLenFeature. If so, one batch cannot
+        has_ragged_input: Whether the function gets rows of varying length. If so, one batch cannot
             tell whether a result is ragged, and `sample` must.
     """
 
@@ -57,7 +57,11 @@ class RecordMap:
         self._function = function
         self._steps: dict[Any, tuple[int, ...]] = {}
         self._stacker: Stacker | None = None
-        self.has_ragged_input = bool(columns and any(c.shape is None for c in columns.features))
+        self._pads = bool(columns and columns.pads)
+        self.has_ragged_input = columns is not None and (
+            any(column.shape is None for column in columns.features)
+            or any(output.is_row_splits for output in columns.decoded_outputs())
+        )
         self.columns = columns
         if columns:  # A record must not see the padding that others cause.
             self._steps = {c.key: c.shape for c in columns.features if c.shape and c.shape[0] < 0}
@@ -65,6 +69,14 @@ class RecordMap:
                 c._replace(shape=None) if c.key in self._steps else c for c in columns.features
             )
             self.columns = columns._replace(features=tuple(unpadded))
+
+    def _valid(self, batch: Any) -> np.ndarray | None:
+        """Which rows are records, if there may be padding."""
+        return (batch[0] if isinstance(batch, tuple) else batch)["valid"] if self._pads else None
+
+    def _rows(self, batch: Any) -> Sequence[int]:
+        valid = self._valid(batch)
+        return range(_count_rows(batch)) if valid is None else np.flatnonzero(valid).tolist()
 
     def _features(self, batch: Mapping[str, Any], row: int) -> dict[str, Any]:
         record = {key: _row(value, row) for key, value in batch.items()}
@@ -90,7 +102,7 @@ class RecordMap:
             for record in records:
                 # The error is raised when the record's own batch is taken.
                 with contextlib.suppress(Exception):
-                    yield self._call(record, 0)
+                    yield from [self._call(record, row) for row in self._rows(record)]
 
         sample = list(itertools.islice(results(), _SAMPLE_RECORDS))
         return template_of(sample) if sample else None
@@ -99,8 +111,8 @@ class RecordMap:
         self, batch: Any, origin: Callable[[int], str], sampled_template: Callable[[], Any]
     ) -> Any:
         """`origin` names a row's file and record, and `sampled_template` gives that of `sample`."""
-        results = []
-        for row in range(_count_rows(batch)):
+        results, rows = [], self._rows(batch)
+        for row in rows:
             try:
                 results.append(self._call(batch, row))
             except StopIteration as error:  # It would end the caller's loop in silence.
@@ -117,6 +129,13 @@ class RecordMap:
                 )
             self._stacker = Stacker(template_of(results) if template is None else template)
         try:
-            return self._stacker.stack(results)
+            stacked = self._stacker.stack(results)
         except Misfit as misfit:
-            raise ValueError(f"`map` of {origin(misfit.row)}: {misfit}") from None
+            raise ValueError(f"`map` of {origin(rows[misfit.row])}: {misfit}") from None
+        if (valid := self._valid(batch)) is None:
+            return stacked
+        if len(rows) < len(valid):
+            stacked = padded(stacked, valid)
+        if isinstance(stacked, dict):
+            stacked.setdefault("valid", valid)
+        return stacked

@@ -102,6 +102,24 @@ def template_of(results: Sequence[Any]) -> Any:
     return np.empty((0, *np.shape(first)), _common_dtype(results))
 
 
+def padded(batch: Any, valid: np.ndarray) -> Any:
+    """From a batch with a row for each True in `valid`, one with zeros or empty rows between."""
+    if _keys(batch) is not None:
+        return _rebuilt(batch, lambda key: padded(batch[key], valid))
+    if isinstance(batch, Ragged):
+        return Ragged(batch.values, _splits(padded(np.diff(batch.row_splits), valid)))
+    shape = (len(valid), *batch.shape[1:])
+    if not isinstance(batch, np.ndarray):
+        full = batch.new_zeros(shape)
+        full[valid.nonzero()[0].tolist()] = batch
+        return full
+    full = np.zeros(shape, batch.dtype)
+    if batch.dtype == object:
+        full.fill("" if batch.size and isinstance(batch.flat[0], str) else b"")
+    full[valid] = batch
+    return full
+
+
 class Stacker:
     """Makes the batches of one iterator, all in the form of `template`."""
 

@@ -20,7 +20,7 @@ from tensorflow_dataops._parsing.tensor_schema import TensorSchema, load_argumen
 from tensorflow_dataops._parsing.unpadding import Unpadding
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.plugin import kernels
-from tensorflow_dataops._vectorize.records import map_records
+from tensorflow_dataops._vectorize.records import RecordMap
 
 # More than any run has. The op stops at the first unit of work that lies past its end.
 _UNITS = 2**62
@@ -34,16 +34,23 @@ class LoadedDataset(tf_private.OpDataset):
         num_records: The records of one epoch, over all shards.
         steps_per_epoch: The steps of a whole epoch. A step gives each replica one batch.
         is_sharded: Whether this is one of several shards.
+        is_padded: Whether `pad_remainder` fills short batches up.
         plan: Its `batch_size`, `epochs` and `position`, which is where it starts.
     """
 
     def __init__(
-        self, plan: Plan, build: Callable[[Plan], tf.data.Dataset], batches: tf.data.Dataset
+        self,
+        plan: Plan,
+        build: Callable[[Plan], tf.data.Dataset],
+        batches: tf.data.Dataset,
+        *,
+        is_padded: bool = False,
     ) -> None:
         super().__init__(tf_private.handle_of(batches), batches.element_spec, [batches])
         self.num_records = plan.num_records
         self.steps_per_epoch = plan.steps_per_epoch
         self.is_sharded = plan.shard.pipelines > 1
+        self.is_padded = is_padded
         self.plan = plan
         self._build = build
         self._batches = batches
@@ -59,7 +66,7 @@ class LoadedDataset(tf_private.OpDataset):
     def starting_at(self, start: int | str) -> "LoadedDataset":
         """The same pipeline with another `start`."""
         plan = self.plan.starting_at(start)
-        return LoadedDataset(plan, self._build, self._build(plan))
+        return LoadedDataset(plan, self._build, self._build(plan), is_padded=self.is_padded)
 
     def map(self, *arguments: Any, **keywords: Any) -> "LoadedDataset":
         return self._then(lambda batches: batches.map(*arguments, **keywords))
@@ -72,7 +79,34 @@ class LoadedDataset(tf_private.OpDataset):
 
     def _then(self, step: Callable[[tf.data.Dataset], tf.data.Dataset]) -> "LoadedDataset":
         build = self._build
-        return LoadedDataset(self.plan, lambda plan: step(build(plan)), step(self._batches))
+        return LoadedDataset(
+            self.plan, lambda plan: step(build(plan)), step(self._batches), is_padded=self.is_padded
+        )
+
+
+def _flat_specs(plan: Plan, columns: TensorSchema | None) -> list[tf.TensorSpec]:
+    rows = plan.batch_size if _is_full(plan, columns) else None
+    return columns.specs(rows) if columns else [tf.TensorSpec([rows], tf.string)]
+
+
+def _is_full(plan: Plan, columns: TensorSchema | None) -> bool:
+    return plan.drop_remainder or (columns is not None and columns.schema.pads)
+
+
+def _parsed_spec(plan: Plan, columns: TensorSchema | None, unpadding: Unpadding | None) -> Any:
+    """The spec of the batches that `map` works on, which is needed before their op is made."""
+    specs = _flat_specs(plan, columns)
+    if columns is None:
+        return specs[0]
+    if names := columns.dense_names():
+        return dict(zip(names, specs, strict=True))
+
+    @tf.autograph.experimental.do_not_convert
+    def assemble(*flat: tf.Tensor) -> Any:
+        batch = columns.assemble(flat)
+        return unpadding.reshape(batch) if unpadding else batch
+
+    return tf_private.trace_as_map(assemble, tuple(specs))[1]
 
 
 def _batches(
@@ -81,9 +115,7 @@ def _batches(
     columns: TensorSchema | None,
     name: str | None,
 ) -> tf.data.Dataset:
-    is_full = plan.drop_remainder or (columns is not None and columns.schema.pads)
-    rows = plan.batch_size if is_full else None
-    specs = columns.specs(rows) if columns else [tf.TensorSpec([rows], tf.string)]
+    is_full, specs = _is_full(plan, columns), _flat_specs(plan, columns)
     outputs = tf_private.output_attributes(tuple(specs))
     units = tf.data.Dataset.range(_UNITS)
     sharded = plan.shard.pipelines > 1
@@ -155,6 +187,7 @@ def load(
         sequence_features: The feature lists of SequenceExamples, whose context is then `features`.
             A batch is the triple that `tf.io.parse_sequence_example` returns.
         map: A function of one parsed record. It runs on whole batches where that gives the same.
+            Its errors name the file and the record.
         shuffle: True for a new order each epoch, on any storage. None for file order. "global"
             permutes all records, and needs uncompressed files. "window" is an older order.
         seed: An integer, or a scalar int64 tensor. All shards need the same one.
@@ -164,6 +197,7 @@ def load(
         start: Where to begin: what `state_after` gives, or a position.
         drop_remainder: Whether to drop each epoch's incomplete step.
         pad_remainder: Whether to fill short batches up with zeros, and add the bool vector `valid`.
+            `map` is not called for that padding: its results are padded instead.
         window_bytes: How much a shuffle mixes at once. Two windows are in memory.
         index: "build" indexes the files that have no index, and "require" fails instead.
         index_dir: Where indexes are kept. The default is the user's cache folder.
@@ -208,9 +242,17 @@ def load(
     )
 
     def build(plan: Plan) -> tf.data.Dataset:
-        batches = _batches(plan, reading._asdict() | {"seed": seed}, columns, name)
-        if map is not None:
-            batches = map_records(unpadding.in_steps(batches) if unpadding else batches, map)
+        arguments = reading._asdict() | {"seed": seed}
+        if map is None:
+            batches = _batches(plan, arguments, columns, name)
+        else:
+            spec = _parsed_spec(plan, columns, unpadding)
+            decoded = columns.schema.decoded_outputs() if columns else []
+            ragged = [output.name for output in decoded if output.is_row_splits]
+            mapping = RecordMap(spec, map, pads=bool(pad_remainder), ragged_arrays=ragged)
+            batches = _batches(plan, arguments | {"keep_origins": mapping.may_fail}, columns, name)
+            batches = unpadding.in_steps(batches) if unpadding else batches
+            batches = mapping.apply(batches, has_origins=mapping.may_fail)
         return batches if shard is None else _without_auto_sharding(batches)
 
-    return LoadedDataset(plan, build, build(plan))
+    return LoadedDataset(plan, build, build(plan), is_padded=bool(pad_remainder))

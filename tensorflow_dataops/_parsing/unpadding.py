@@ -18,12 +18,13 @@ class Unpadding:
 
     def in_steps(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         """Gives the values the shapes that were asked for."""
-        shapes = self._steps
+        return batches.map(self.reshape) if any(self._steps.values()) else batches
 
-        def reshape(batch: dict[Any, Any]) -> dict[Any, Any]:
-            return batch | {key: _in_steps(key, batch[key], shape) for key, shape in shapes.items()}
-
-        return batches.map(reshape) if any(shapes.values()) else batches
+    def reshape(self, batch: dict[Any, Any]) -> dict[Any, Any]:
+        """The same for one batch."""
+        if not any(self._steps.values()):
+            return batch
+        return batch | {key: _in_steps(key, batch[key], s) for key, s in self._steps.items()}
 
 
 def _in_steps(key: str | bytes, rows: tf.RaggedTensor, shape: list[int]) -> tf.RaggedTensor:

@@ -182,6 +182,7 @@ def assemble_composites(features: Mapping[str, Any], columns: dict[str, Any]) ->
 
 flat_specs = structure.get_flat_tensor_specs
 from_flat = structure.from_compatible_tensor_list
+to_flat = structure.to_tensor_list
 eager_mode = context.eager_mode
 
 

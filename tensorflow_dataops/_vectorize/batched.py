@@ -79,7 +79,12 @@ class BatchedProgram:
         return [node for node in self._batched if node.type in PARSERS]
 
     def run_batched_part(
-        self, rows: tf.Tensor, arguments: Sequence[Stacked | Ragged], *, keep_errors: bool = False
+        self,
+        rows: tf.Tensor,
+        arguments: Sequence[Stacked | Ragged],
+        *,
+        keep_errors: bool = False,
+        origins: Sequence[tf.Tensor] = (),
     ) -> tuple[Columns, tf.Tensor]:
         """Returns a column for each of `batch_outputs`, and the rows' errors."""
         program, outputs = self.program, self.batch_outputs
@@ -91,6 +96,7 @@ class BatchedProgram:
             self.ragged,
             batch_function=self._batch_function,
             keep_errors=keep_errors,
+            origins=origins,
         )
         return dict(zip(outputs, results, strict=True)), errors
 
@@ -101,16 +107,25 @@ class BatchedProgram:
         nodes = [*self.rest, *dict.fromkeys(node for node in encoders if node not in self.rest)]
         return program.part("rest", self.batch_outputs, nodes, program.outputs)
 
-    def run(self, rows: tf.Tensor, arguments: Sequence[Stacked | Ragged]) -> Columns:
+    def run(
+        self,
+        rows: tf.Tensor,
+        arguments: Sequence[Stacked | Ragged],
+        origins: Sequence[tf.Tensor] = (),
+    ) -> Columns:
         """Returns a column for each of the `result_parts` of the outputs."""
-        known, _ = self.run_batched_part(rows, arguments)
+        known, _ = self.run_batched_part(rows, arguments, origins=origins)
         if self.rest:
             wanted = list(dict.fromkeys(ref for ref in self._results if ref not in known))
-            known.update(zip(wanted, self._run_rest(rows, known, wanted), strict=True))
+            known.update(zip(wanted, self._run_rest(rows, known, wanted, origins), strict=True))
         return known
 
     def _run_rest(
-        self, rows: tf.Tensor, known: Mapping[Ref, Stacked | Ragged], wanted: list[Ref]
+        self,
+        rows: tf.Tensor,
+        known: Mapping[Ref, Stacked | Ragged],
+        wanted: list[Ref],
+        origins: Sequence[tf.Tensor],
     ) -> list[Stacked | Ragged]:
         """What must keep its order follows in a second pass, so that the first is parallel."""
         ordered = _with_followers(self.rest, {n for n in self.rest if n.effect == Effect.STATE})
@@ -126,7 +141,9 @@ class BatchedProgram:
         between = list(dict.fromkeys(between))
         if not (ordered and free and between):
             function = self._exact(self.program.part("rest", inputs, self.rest, wanted))
-            return map_rows(rows, arguments, function, specs, ragged, effect=effect)[0]
+            return map_rows(
+                rows, arguments, function, specs, ragged, effect=effect, origins=origins
+            )[0]
 
         # An optional carries tensors of any shapes from one pass to the other.
         def first(*tensors: tf.Tensor) -> list[tf.Tensor]:
@@ -141,10 +158,10 @@ class BatchedProgram:
         optional_spec = [tf.TensorSpec([], tf.variant)]
         function = self._exact(tf_private.trace(first, [r.spec for r in inputs], "in_any_order"))
         optionals, _ = map_rows(
-            rows, arguments, function, optional_spec, [False], effect=Effect.RANDOM
+            rows, arguments, function, optional_spec, [False], effect=Effect.RANDOM, origins=origins
         )
         function = self._exact(tf_private.trace(second, optional_spec, "in_order"))
-        return map_rows(rows, optionals, function, specs, ragged, effect=effect)[0]
+        return map_rows(rows, optionals, function, specs, ragged, effect=effect, origins=origins)[0]
 
     def _exact(self, function: tf_private.Function) -> tf_private.Function:
         """MapRows runs a function as it is, whereas a map lets Grappler rewrite it first."""

@@ -21,15 +21,19 @@ def map_rows(
     batch_function: tf_private.Function | None = None,
     keep_errors: bool = False,
     effect: Effect = Effect.NONE,
+    origins: Sequence[tf.Tensor] = (),
 ) -> tuple[list[Stacked | Ragged], tf.Tensor]:
-    """Returns a column for each of `specs`, and the rows' errors if they are kept."""
+    """Returns a column for each of `specs`, and the rows' errors if they are kept.
+
+    `origins` are the tensors of a batch of `load`, by which an error names its file and record.
+    """
     flat = columns.flat_specs(specs, ragged)
     op = (
         kernels.data_ops_stateful_map_rows if effect >= Effect.RANDOM else kernels.data_ops_map_rows
     )
     results, errors = op(
         rows,
-        columns.flatten(arguments),
+        [*columns.flatten(arguments), *origins],
         row_function.concrete.captured_inputs,
         batch_function.concrete.captured_inputs if batch_function else [],
         result_types=[spec.dtype for spec in flat],
@@ -40,6 +44,7 @@ def map_rows(
         row_shapes=[spec.shape for spec in specs],
         keep_errors=keep_errors,
         in_order=effect == Effect.STATE,
+        **({"origin_tensors": len(origins)} if origins else {}),
     )
     if not results:
         # Without a user the op would be pruned, and with it the errors that it raises.

@@ -106,7 +106,8 @@ def flat_batch(
     each = zip(outputs, leaf_specs(batch_spec), paddings or [None] * len(outputs), strict=True)
     for ref, spec, padding in each:
         parts = [known[part] for part in result_parts(ref)]
-        if result_parts(ref) == [ref]:
+        is_ragged_row = isinstance(spec, tf.RaggedTensorSpec) and ref.spec.dtype != tf.variant
+        if result_parts(ref) == [ref] and not is_ragged_row:
             tensors.append(_dense(parts[0], rows, padding))
         elif isinstance(spec, tf.SparseTensorSpec):
             tensors.append(_sparse(parts, rows))

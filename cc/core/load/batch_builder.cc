@@ -22,14 +22,19 @@ const std::vector<uint64_t>& BatchBuilder::slots() {
   return slots_;
 }
 
+// With a `map`, every row is described in advance, and Concat would cost more than parsing it.
 std::string BatchBuilder::DescribeRecord(size_t row) {
   const Manifest& manifest = *plan_.manifest();
   const size_t file = manifest.FileOf(slots()[row]);
-  return Concat(manifest.path(file), ": record ", slots()[row] - manifest.first_slot(file));
+  std::string text;
+  text.reserve(manifest.path(file).size() + 48);
+  text.append(manifest.path(file)).append(": record ");
+  text.append(std::to_string(slots()[row] - manifest.first_slot(file)));
+  return text;
 }
 
 std::string BatchBuilder::DescribeRowOf(size_t row, size_t row_in_batch) {
-  return Concat(DescribeRecord(row), " (row ", row_in_batch, ")");
+  return DescribeRecord(row) + " (row " + std::to_string(row_in_batch) + ")";
 }
 
 Status BatchBuilder::Start(BlockRecycler& recycler) {

@@ -6,6 +6,7 @@
 #include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/load/replay_watch.h"
 #include "cc/kernels/parse/decoded_tensors.h"
+#include "cc/kernels/rows/origins.h"
 #include "cc/kernels/strings/record_tensors.h"
 
 namespace dataops {
@@ -88,7 +89,11 @@ class LoadDataset::Iterator final : public StatefulIterator<LoadDataset> {
     // Keras stops at the last batch, and never asks for the end.
     if ((!input_ || units_ended_) && !loader_->HasRequests()) watch_.Ended();
     *element = std::move(*std::any_cast<std::vector<Tensor>>(&product));
-    return absl::OkStatus();
+    if (!dataset()->settings_.keeps_origins) return absl::OkStatus();
+    Tensor origins = std::move(element->front());
+    element->erase(element->begin());
+    return WithoutBadAlloc(
+        [&] { AttachOrigins(std::move(origins), dataset()->settings_.pads, element); });
   }
 
   absl::Status RequestUnits(IteratorContext* ctx) {
@@ -196,6 +201,10 @@ Status LoadDataset::Parse(const RecordBatch& batch, const DescribeRow& describe_
     for (const std::string_view value : viewed) TerminateInPlace(value);
   } else {
     DATAOPS_RETURN_IF_ERROR(FromTf(ToVector(batch, &columns.emplace_back())));
+  }
+  if (settings_.keeps_origins) {  // The iterator takes them out again.
+    columns.insert(columns.begin(), PackOrigins(batch.records.size(), describe_row));
+    *bytes += columns.front().TotalBytes();
   }
   for (const Tensor& column : columns) {
     *bytes +=

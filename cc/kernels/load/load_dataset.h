@@ -19,6 +19,7 @@ struct LoadSettings {
   std::shared_ptr<const ExampleParser> parser;        // Null for raw records.
   std::shared_ptr<const decode::DecodePlan> decoded;  // Null if there are no images or arrays.
   bool pads = false;
+  bool keeps_origins = false;
   bool skips_mismatches = false;
   int64_t call = 0;  // Tells calls of `load` with equal arguments apart.
 };

@@ -64,6 +64,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
     has_later_inputs_ = ctx->HasAttr("sequence_example");
     OP_REQUIRES_OK(ctx, ReadDecodePlan(ctx->def(), &decoded_));
     if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("pad_remainder", &pads_));
+    if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("keep_origins", &keeps_origins_));
   }
 
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
@@ -91,6 +92,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
       settings.decoded = decoded_;
       settings.pads = pads_;
     }
+    settings.keeps_origins = keeps_origins_;
     *output = new LoadDataset(ctx, std::move(settings));
   }
 
@@ -98,6 +100,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
   bool parse_ = false;
   bool has_later_inputs_ = false;
   bool pads_ = false;
+  bool keeps_origins_ = false;
   std::shared_ptr<const decode::DecodePlan> decoded_;
 };
 

@@ -1,5 +1,5 @@
 // Warns, once, when a dataset of `load` that ran to its end is iterated again, since it would
-// repeat the same order. LoadDataset's iterators report their start and end to it.
+// repeat the same order or random crops. LoadDataset's iterators report their start and end to it.
 #ifndef CC_KERNELS_LOAD_REPLAY_WATCH_H_
 #define CC_KERNELS_LOAD_REPLAY_WATCH_H_
 
@@ -18,7 +18,8 @@ class ReplayWatch {
  public:
   ReplayWatch(const LoadPlan& plan, int64_t call)
       : key_(HashPair(HashPair(plan.digest(), plan.manifest()->digest()), call)),
-        matters_(plan.order().shuffle != Shuffle::kNone || plan.schedule().options().start > 0) {}
+        matters_(plan.order().shuffle != Shuffle::kNone || plan.order().has_random_features ||
+                 plan.schedule().options().start > 0) {}
 
   void Ended() const {
     const std::lock_guard lock(mutex_);
@@ -31,7 +32,8 @@ class ReplayWatch {
     if (ended == warned_->end() || std::exchange(ended->second, true)) return;
     LogWarning(
         "A dataset from dataops.load is being iterated again, and replays the same order from the "
-        "same start. For a fresh shuffle each epoch, use load(..., epochs=None) with "
+        "same start, with the same random crops and flips. For new ones each epoch, use load(..., "
+        "epochs=None) with "
         "steps_per_epoch=dataset.steps_per_epoch.");
   }
 

@@ -14,6 +14,7 @@
 
 #include "cc/kernels/common/op_inputs.h"
 #include "cc/kernels/rows/column_builder.h"
+#include "cc/kernels/rows/origins.h"
 #include "tensorflow/core/framework/function.h"
 #include "tensorflow/core/framework/resource_mgr.h"
 #include "tensorflow/core/platform/cpu_info.h"
@@ -133,6 +134,7 @@ class MapRowsKernel : public tf::OpKernel {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("row_shapes", &row_shapes_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("keep_errors", &keep_errors_));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("in_order", &in_order_));
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("origin_tensors", &origin_tensors_));
     const size_t splits = std::count(ragged_results_.begin(), ragged_results_.end(), true);
     OP_REQUIRES(ctx,
                 row_shapes_.size() == ragged_results_.size() &&
@@ -153,7 +155,7 @@ class MapRowsKernel : public tf::OpKernel {
     TF_RETURN_IF_ERROR(ctx->input_list("columns", &inputs));
     TF_RETURN_IF_ERROR(ctx->input_list("batch_captures", &captures));
     std::vector<Tensor> arguments = {ctx->input(0)}, results;
-    for (const Tensor& input : inputs) arguments.push_back(input);
+    for (int i = 0; i < inputs.size() - origin_tensors_; ++i) arguments.push_back(inputs[i]);
     std::vector<Column> columns;
     TF_RETURN_IF_ERROR(
         Column::Split(absl::MakeConstSpan(arguments).subspan(1), ragged_columns_, rows, &columns));
@@ -222,13 +224,25 @@ class MapRowsKernel : public tf::OpKernel {
         ->Run(has_pool ? threads - 1 : 0);
 
     if (!failures.empty()) {
-      if (!keep_errors_ || IsCancelled(ctx)) return failures.begin()->second;
+      if (!keep_errors_ || IsCancelled(ctx)) {
+        const auto& [row, status] = *failures.begin();
+        return NameRecord(ctx, row, status);
+      }
       TF_RETURN_IF_ERROR(AllocateTensor(tf::DT_STRING, {rows}, errors));
       for (const auto& [row, status] : failures)
         errors->flat<tstring>()(row) = EncodeRowError(status);
     }
     for (ColumnBuilder& builder : builders) TF_RETURN_IF_ERROR(builder.Finish(results));
     return absl::OkStatus();
+  }
+
+  absl::Status NameRecord(tf::OpKernelContext* ctx, int64_t row, const absl::Status& error) const {
+    tf::OpInputList inputs;
+    TF_RETURN_IF_ERROR(ctx->input_list("columns", &inputs));
+    std::vector<Tensor> tensors;
+    for (int i = inputs.size() - 1; i >= 0 && i >= inputs.size() - origin_tensors_; --i)
+      tensors.push_back(inputs[i]);
+    return WithOrigin(error, tensors, row);
   }
 
   static absl::Status WrongResults() {
@@ -240,6 +254,7 @@ class MapRowsKernel : public tf::OpKernel {
   std::vector<tf::PartialTensorShape> row_shapes_;
   bool keep_errors_ = false;
   bool in_order_ = false;
+  int64_t origin_tensors_ = 0;
   std::atomic<bool> tries_batches_ = false;
 };
 
