@@ -11,7 +11,7 @@ from torch.utils.data import IterableDataset
 from dataops_records import Batches, load
 from dataops_records._base.arguments import integer
 from dataops_records._base.errors import logger
-from dataops_records._torch import callers
+from dataops_records._torch import callers, pinning
 from dataops_records._torch.iteration import Iteration, Progress, TensorIterator, missed_state
 from dataops_records._torch.shared import LoadedState, SharedInts, in_worker, worker
 
@@ -43,10 +43,13 @@ class TFRecordLoader(IterableDataset):
             `torch.distributed` is initialised when iteration begins.
         epochs: How many passes over the data one iteration makes. None repeats for ever.
         start: A position or state of `load`, where the first iteration begins.
+        pin_memory: Whether tensors come in page-locked memory, which a GPU can copy from while it
+            computes. With workers, pass it to the `DataLoader` instead.
         **options: The other arguments of `load`, such as `features`, `shuffle` and `seed`.
     """
 
     batch_sampler = None  # Lightning reads it from whatever has a `sampler`.
+    _pin_memory = False  # For stored pickles.
 
     def __init__(
         self,
@@ -56,11 +59,12 @@ class TFRecordLoader(IterableDataset):
         shard: tuple[int, int] | None = None,
         epochs: int | None = 1,
         start: int | str = 0,
+        pin_memory: bool = False,
         **options: Any,
     ) -> None:
         self._passes = None if epochs is None else integer("epochs", epochs, 1)
         self._batches = load(files, batch_size, shard=shard, epochs=epochs, **options)
-        self._given_shard = shard
+        self._given_shard, self._pin_memory = shard, bool(pin_memory)
         self._parents_shard = (0, 1)
         self._chosen_epoch = SharedInts(-1)  # Shared, so that it reaches persistent workers.
         self._read_by_workers = SharedInts(False)
@@ -95,7 +99,7 @@ class TFRecordLoader(IterableDataset):
         return max(self._chosen_epoch.value, 0)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the order of the next iterations. A state of this same epoch stays loaded."""
+        """Chooses the next iterations' order and crops. A state of this same epoch stays loaded."""
         epoch = integer("epoch", epoch)
         self._refuse_double_sharding()
         if (prepared := callers.iterating_accelerate_loader()) is not None:
@@ -133,7 +137,12 @@ class TFRecordLoader(IterableDataset):
             self._resume.count_iteration()
         is_resumed = self._loaded_state(iterations=int(uses_state_now)) is not None
         on_first_batch = partial(self._begin, None if uses_state_now else self._resume, is_resumed)
-        return TensorIterator(self._iteration, on_first_batch, allows_ragged=self._allows_ragged())
+        return TensorIterator(
+            self._iteration,
+            on_first_batch,
+            allows_ragged=self._allows_ragged(),
+            pins=self._pin_memory and pinning.can_pin(),
+        )
 
     def state_dict(self, steps: int | None = None) -> dict[str, Any]:
         """Where the latest iteration stands, or where the next will begin. It is plain JSON.
@@ -239,15 +248,16 @@ class TFRecordLoader(IterableDataset):
         if unused_state:
             unused_state.count_iteration()
         self._has_new_epoch.value = False
-        count = self._unset_iterations.value
-        if worker()[0] or count < 0 or not self._batches.plan.shuffle:
+        count, plan = self._unset_iterations.value, self._batches.plan
+        if worker()[0] or count < 0 or not (plan.shuffle or plan.has_random_features):
             return
         self._unset_iterations.value = count + 1
         if count and not is_resumed:
             self._unset_iterations.value = -1
+            repeated = "order" if plan.shuffle else "random crops and flips"
             logger.warning(
-                "A shuffled TFRecordLoader is giving the same order again. Call its "
-                "set_epoch(epoch) before each epoch. Lightning cannot do so through a DataLoader."
+                f"A TFRecordLoader is giving the same {repeated} again. Call its set_epoch(epoch) "
+                "before each epoch. Lightning cannot do so through a DataLoader."
             )
 
     def _refuse_double_sharding(self) -> None:

@@ -90,6 +90,10 @@ class BatchIterator:
         return cache["template"]
 
     @property
+    def has_map(self) -> bool:
+        return self._map is not None
+
+    @property
     def taken(self) -> int:
         """How many batches it has given, or lost to an error."""
         return self._stream.taken
@@ -117,6 +121,10 @@ class Batches:
     _iterators: "weakref.WeakSet[BatchIterator]" = field(
         default_factory=weakref.WeakSet, init=False
     )
+
+    def __post_init__(self) -> None:
+        # Pickle's protocols 0 and 1 restore a named tuple without the fields that were added since.
+        self._columns = self._columns and Schema(*self._columns)
 
     def __iter__(self) -> BatchIterator:
         self._iterators.add(iterator := BatchIterator(self))

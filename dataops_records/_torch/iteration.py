@@ -10,6 +10,7 @@ from torch.utils.data import default_convert
 
 from dataops_records._base.ragged import Ragged
 from dataops_records._load.batches import Batches, BatchIterator
+from dataops_records._torch.pinning import PinnedBatches, Source
 
 
 @dataclass
@@ -64,20 +65,46 @@ def _tensors(batch: Any, allows_ragged: bool) -> Any:
     return default_convert(batch)
 
 
+class TensorBatches:
+    """The batches of a `BatchIterator` as tensors."""
+
+    def __init__(self, arrays: BatchIterator, allows_ragged: bool) -> None:
+        self._arrays, self._allows_ragged = arrays, allows_ragged
+
+    def __next__(self) -> Any:
+        return _tensors(next(self._arrays), self._allows_ragged)
+
+    @property
+    def taken(self) -> int:
+        return self._arrays.taken
+
+    def close(self) -> None:
+        self._arrays.close()
+
+
 class TensorIterator(Iterator[Any]):
     """Not a generator, which could not go on after an error."""
 
     def __init__(
-        self, iteration: Iteration, on_first_batch: Callable[[], None], *, allows_ragged: bool
+        self,
+        iteration: Iteration,
+        on_first_batch: Callable[[], None],
+        *,
+        allows_ragged: bool,
+        pins: bool,
     ) -> None:
         self._iteration, self._on_first_batch = iteration, on_first_batch
-        self._allows_ragged = allows_ragged
+        self._allows_ragged, self._pins = allows_ragged, pins
         self._is_closed = False
         self._open()
 
     def _open(self) -> None:
         self._progress = progress = self._iteration.progress
-        self._arrays: BatchIterator = iter(progress.run.every(progress.first, progress.stride))
+        arrays = iter(progress.run.every(progress.first, progress.stride))
+        self._batches: Source = TensorBatches(arrays, self._allows_ragged)
+        if self._pins:
+            # A `map` that ran ahead would draw random numbers that a checkpoint then lacks.
+            self._batches = PinnedBatches(self._batches, reads_ahead=not arrays.has_map)
 
     def __next__(self) -> Any:
         if self._progress is not self._iteration.progress and not self._is_closed:
@@ -86,13 +113,13 @@ class TensorIterator(Iterator[Any]):
             self._iteration.has_begun = True
             self._on_first_batch()
         try:
-            return _tensors(next(self._arrays), self._allows_ragged)
+            return next(self._batches)
         finally:
-            self._progress.taken = self._arrays.taken
+            self._progress.taken = self._batches.taken
 
     def close(self) -> None:
         self._is_closed = True
-        self._arrays.close()
+        self._batches.close()
 
 
 def missed_state() -> Iterator[Any]:
