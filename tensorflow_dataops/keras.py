@@ -37,11 +37,11 @@ def _check_one_batch_a_step(model: keras.Model, train: LoadedDataset) -> None:
     if plan.shard.replicas_each > 1:
         raise ValueError("Keras divides each batch among the replicas, so shard= must not do that")
     divides = distribution and distribution.auto_shard_dataset and processes.count() > 1
-    is_even = plan.drop_remainder or plan.num_records % plan.batch_size == 0
+    is_even = train.is_padded or plan.drop_remainder or plan.num_records % plan.batch_size == 0
     if divides and (train.is_sharded or not is_even):
         raise ValueError(
             "With several processes, pass auto_shard_dataset=False to the distribution, and shard= "
-            "and drop_remainder=True to load."
+            "and drop_remainder=True or pad_remainder=True to load."
         )
 
 

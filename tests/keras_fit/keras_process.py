@@ -76,4 +76,5 @@ keras.distribution.set_distribution(keras.distribution.DataParallel())
 tallies |= {"automatic": plain(whole), "automatic, resumed": resumed(whole, "whole")}
 refusals["twice"] = refusal(plain, own)
 refusals["uneven"] = refusal(resumed, pairs(path, 10), "uneven")
-print(json.dumps({"tallies": tallies, "refusals": refusals}))
+padded = resumed(pairs(path, 10, pad_remainder=True), "padded")
+print(json.dumps({"tallies": tallies, "padded": padded, "refusals": refusals}))

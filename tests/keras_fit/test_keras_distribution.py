@@ -19,6 +19,7 @@ def test_two_processes_train_on_each_record_once_an_epoch(tmp_path):
     for output in outputs_of(processes):
         results = json.loads(output.splitlines()[-1])
         assert list(results["tallies"].values()) == [[2] * 48] * 4
+        assert results["padded"] == [2 + 2 * 2] + [2] * 47  # Padding has the id 0.
         refusals = results["refusals"]
         assert "must share one backup_dir" in refusals["separate backups"]
         assert refusals["twice"].startswith("InvalidArgumentError")
