@@ -41,6 +41,19 @@ def test_the_demo_runs_on_a_users_files(tmp_path):
     assert "RecordInput: drew" in output
 
 
+def test_the_demo_decodes_images(tmp_path, capsys):
+    runpy.run_path(str(ROOT / "examples/demo.py"))["race_on_images"](str(tmp_path), count=8)
+    assert "batches of (8, 224, 224, 3) float32" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("framework, module", [("keras", "keras"), ("pytorch", "torch")])
+def test_a_classifier_learns_from_jpegs(framework, module, capsys, no_seed_afterwards):
+    pytest.importorskip(module)
+    main = runpy.run_path(str(ROOT / "examples/train_images.py"))["main"]
+    main([framework, "--size=12", "--epochs=2"])
+    assert float(capsys.readouterr().out.split("Accuracy: ")[1]) > 0.9
+
+
 def test_training_resumes_where_it_was_saved(tmp_path, capsys, no_seed_afterwards):
     script = ROOT / "examples/resume_training.py"
     killed = start_python(script, tmp_path, 27)
