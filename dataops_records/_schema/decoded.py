@@ -186,7 +186,12 @@ def _image_fields(spec: ImageFeature, names: list[str]) -> list[Any]:
 
 def array_dtype(spec: ArrayFeature) -> str:
     """Python's `float` means 64 bits here, as it does in NumPy, which wrote the bytes."""
-    return "float64" if spec.dtype in (float, "float") else dtype_name(spec.dtype)
+    dtype = spec.dtype
+    if getattr(dtype, "byteorder", "") == ">":
+        raise ValueError(f"the dtype must be little-endian, got {dtype!r}")
+    # Not `==` alone, by which tf.float32 equals both.
+    is_float = dtype is float or (isinstance(dtype, str) and dtype == "float")
+    return "float64" if is_float else dtype_name(dtype)
 
 
 def _array_fields(spec: ArrayFeature) -> list[Any]:

@@ -5,7 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_DTYPE_ALIASES = {"int": "int64", "float": "float32", "string": "bytes", "bytes_": "bytes"}
+_DTYPE_ALIASES: dict[str | int, str] = {
+    **dict.fromkeys(["int", 9], "int64"),  # The numbers are those of TensorFlow's DataType.
+    **dict.fromkeys(["float", 1], "float32"),
+    **dict.fromkeys(["string", "bytes_", "str_", "object", "object_", 7], "bytes"),
+}
 
 
 class SpecError(TypeError, ValueError):
@@ -24,9 +28,11 @@ def naming(key: str | bytes) -> Iterator[None]:
 
 def dtype_name(dtype: Any) -> str:
     name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
+    if isinstance(name, str | int) and name in _DTYPE_ALIASES:
+        return _DTYPE_ALIASES[name]
     if not isinstance(name, str):
         raise SpecError(f"expected a dtype or its name, got {dtype!r}")
-    return _DTYPE_ALIASES.get(name, name)
+    return name
 
 
 def shape_of(shape: Any) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ TensorFlow's specs have the names and fields of ours, so both are read alike, wi
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dataops_records._schema.decoded import DecodedSpec, describe
+from dataops_records._schema.decoded import DecodedSpec, ImageFeature, describe
 from dataops_records._schema.fields import SpecError, dtype_name, naming, shape_of
 from dataops_records._schema.schema import Column, Schema
 
@@ -36,7 +36,9 @@ class FixedLenSequenceFeature(NamedTuple):
 
 def kind_of(spec: Any) -> str | None:
     """The name of the spec's class, or of the one that it derives from."""
-    return next((base.__name__ for base in type(spec).__mro__ if base.__name__ in _READERS), None)
+    # A tf.Module wraps its tuples in a proxy, which `type` does not see through.
+    bases = spec.__class__.__mro__
+    return next((base.__name__ for base in bases if base.__name__ in _READERS), None)
 
 
 def is_composite(key: str, spec: Any) -> bool:
@@ -148,6 +150,12 @@ def read_specs(
         describe(decoded, in_context=lists is not None),
         pads,
     )
+    for name, spec in decoded.items():
+        if pads and isinstance(spec, ImageFeature) and spec.size is None:
+            raise ValueError(
+                f"feature {name!r}: pad_remainder needs its `size`, since a batch may be all "
+                "padding. Images that have that size already are not resized."
+            )
     taken = set(plain)
     for output in schema.decoded_outputs():
         if output.name in taken and not output.is_row_splits:

@@ -111,6 +111,14 @@ def test_all_that_numpy_saves():
     assert (parse(examples(x=saved), [2, 3, 4], "int32", encoding="npy") == array).all()
 
 
+@pytest.mark.parametrize(
+    "given, meant",
+    [(tf.float32, "float32"), (float, "float64"), (np.dtype("<i2"), "int16"), (int, "int64")],
+)
+def test_the_forms_of_a_dtype(given, meant):
+    assert parse(examples(x=[np.ones(4, meant).tobytes()])[0], [None], given).tolist() == [1] * 4
+
+
 def test_a_bool_is_zero_or_one():
     assert parse(examples(x=[b"\0\1\7"]), [3], bool).tobytes() == b"\0\1\1"
 
@@ -200,6 +208,7 @@ def test_a_missing_array_lists_the_keys():
         (ArrayFeature([1.5], "uint8"), "list of sizes"),
         (ArrayFeature([1], "complex64"), "dtype"),
         (ArrayFeature([1], None), "dtype"),
+        (ArrayFeature([1], np.dtype(">i2")), "little-endian"),
         (ArrayFeature([1], "uint8", encoding="pickle"), '"npy"'),
         (ArrayFeature([1], "uint8", key=3), "key"),
     ],

@@ -254,6 +254,8 @@ def test_added_outputs_need_their_names(path, load):
         load(path, 2, features={"valid": ID["id"]}, pad_remainder=True)
     with pytest.raises(ValueError, match="'image/box' has the name"):
         load(path, 2, features={**RANDOM, "image/box": ID["id"]})
+    with pytest.raises(ValueError, match="pad_remainder needs its `size`"):
+        load(path, 2, features={"image": ImageFeature()}, pad_remainder=True)
     with pytest.raises(ValueError, match="`features` must name"):
         load(path, 2, pad_remainder=True)
     with pytest.raises(ValueError, match="expected one of"):

@@ -143,3 +143,12 @@ def test_a_missing_feature_lists_the_keys_nearest_first():
     record = example(*((key, feature(INT64, [1])) for key in ["another", "a1", "B1"]))
     with pytest.raises(tf.errors.InvalidArgumentError, match="record has 'B1', 'a1', 'another'"):
         parse_example([record], {"b1": tf.io.FixedLenFeature([], tf.int64)})
+
+
+@pytest.mark.parametrize("dtype", [tf.string.as_numpy_dtype, tf.string.as_datatype_enum, "string"])
+def test_specs_may_have_the_forms_that_stock_takes(dtype):
+    module = tf.Module()  # It wraps each spec in a proxy.
+    module.features = {"x": tf.io.FixedLenFeature([], dtype)}
+    record = tf.train.Example(features={"feature": {"x": {"bytes_list": {"value": [b"a"]}}}})
+    for parse in (tf.io.parse_example, parse_example):
+        assert parse(record.SerializeToString(), module.features)["x"] == b"a"
