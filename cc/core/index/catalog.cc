@@ -81,12 +81,6 @@ IndexRef Catalog::KnownIndex(size_t file) {
   return entries_[file].index;
 }
 
-uint64_t Catalog::RestartSlotBefore(size_t file, uint64_t slot) {
-  if (manifest_->summary(file).compression == Compression::kNone) return slot;
-  const IndexRef index = KnownIndex(file);
-  return index ? index->points().ForSlot(slot).first_slot : 0;
-}
-
 uint64_t Catalog::RestartOffsetBefore(size_t file, uint64_t offset) {
   const IndexRef index = KnownIndex(file);
   return index ? index->points().AtOrBefore(offset).point.stream_offset : 0;

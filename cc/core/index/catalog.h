@@ -45,11 +45,8 @@ class Catalog {
   // Fails if any file has changed since it was indexed.
   Status CheckAll(const Cancelled& cancelled);
 
-  // The first slot that can be read from the last restart point at or before `slot`, both counted
-  // from the start of `file`. It is `slot` in a plain file, and 0 until the file is open.
-  uint64_t RestartSlotBefore(size_t file, uint64_t slot);
-
-  // The same by offsets in the uncompressed file, for a compressed file.
+  // The last restart point of a compressed file at or before `offset`, both in uncompressed bytes.
+  // It is 0 until the file is open.
   uint64_t RestartOffsetBefore(size_t file, uint64_t offset);
   // Null until the file has been opened. It never blocks.
   IndexRef KnownIndex(size_t file);

@@ -121,8 +121,8 @@ TEST_P(RestartTest, PointsAreNearAndCheap) {
   for (const PointTable::Entry& entry : index->points().entries()) {
     if (entry.first_slot == 0) continue;
     cost += RestartPoint::kStoredBytes + entry.window_bytes;
-    EXPECT_EQ(catalog.RestartSlotBefore(0, entry.first_slot), entry.first_slot);
-    EXPECT_EQ(catalog.RestartSlotBefore(0, entry.first_slot - 1), previous);
+    EXPECT_EQ(index->points().ForSlot(entry.first_slot).first_slot, entry.first_slot);
+    EXPECT_EQ(index->points().ForSlot(entry.first_slot - 1).first_slot, previous);
     previous = entry.first_slot;
     Catalog fresh(files_, manifest_, options_);
     ExpectRecords(fresh, {entry.first_slot, entry.first_slot - 1});
@@ -167,7 +167,7 @@ TEST_P(RestartTest, LaterDamageIsReportedAndMovesNoRecord) {
     }
     EXPECT_GT(lost, 0u);
     EXPECT_EQ(gathered.losses.size(), lost);
-    if (catalog.RestartSlotBefore(0, Records().size() - 1) > 0) {
+    if (catalog.RestartOffsetBefore(0, manifest_->summary(0).stream_bytes - 1) > 0) {
       EXPECT_LT(lost, Records().size() / 2);
     }
   }
