@@ -1,13 +1,11 @@
 """Ways to run a dataset: in each execution mode, across checkpoints, and over several workers."""
 
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import tensorflow as tf
 from google.protobuf.internal import decoder
+from records import run_python
 from tensorflow.core.framework import dataset_pb2, tensor_pb2
 from tensorflow.python.data.experimental.ops import distribute
 
@@ -98,10 +96,7 @@ def run_from_saved_model(makers, directory):
     module = tf.Module()
     module.run = tf.function(run, input_signature=[], autograph=False)
     tf.saved_model.save(module, str(directory))
-    command = [sys.executable, "-c", _LOAD_AND_RUN, str(directory)]
-    done = subprocess.run(command, capture_output=True, cwd=Path(__file__).parents[1], timeout=300)
-    assert done.returncode == 0, done.stderr.decode()
-    return pickle.loads(done.stdout)
+    return pickle.loads(run_python("-c", _LOAD_AND_RUN, directory, text=False))
 
 
 def with_checkpoints(dataset, symbolic):

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import itertools
 import os
 import socket
 import struct
@@ -83,7 +84,8 @@ def flat(batches):
 def start_python(*arguments, **options):
     """Starts Python where it imports the package under test."""
     root = str(Path(tensorflow_dataops.__file__).parents[1])
-    path = os.pathsep.join(filter(None, [root, os.environ.get("PYTHONPATH")]))
+    site = str(Path(__file__).with_name("child_site"))
+    path = os.pathsep.join(filter(None, [root, site, os.environ.get("PYTHONPATH")]))
     environment = {**os.environ, "PYTHONPATH": path, **options.pop("env", {})}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
     return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **options)
@@ -107,12 +109,20 @@ def outputs_of(processes):
             process.kill()
 
 
+# Below the ports that the system hands out, and in a range of its own for each pytest worker, so
+# that nothing takes a port before a child process has bound it.
+_FIRST_PORT = 20_000 + 200 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
+
+
 def free_addresses(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [f"localhost:{server.getsockname()[1]}" for server in sockets]
+    addresses = []
+    for port in itertools.islice(_ports, 200):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            addresses.append(f"localhost:{port}")
+        if len(addresses) == count:
+            return addresses
+    raise OSError("no free ports")
 
 
 def run_python(*arguments, **options):

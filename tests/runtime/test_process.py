@@ -1,6 +1,7 @@
 """Ctrl-C, exit and fork, while a read is under way."""
 
 import gzip
+import select
 import signal
 import time
 from pathlib import Path
@@ -14,11 +15,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ign
 import tensorflow as tf
 import tensorflow_dataops as dataops
 path = sys.argv[1]
-print("ready", flush=True)
-try:
-    {}
-except KeyboardInterrupt:
-    print("interrupted", flush=True)
+for call in sys.argv[2:]:
+    try:
+        print("ready", flush=True)
+        eval(call)
+    except KeyboardInterrupt:
+        print("interrupted", flush=True)
 """
 
 
@@ -31,23 +33,25 @@ def endless(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        "dataops.load(path, 1)",
-        "dataops.count(path)",
-        "next(iter(dataops.TFRecordDataset(path).skip(2**31 - 1).skip(2**31 - 1)))",
-        "dataops.cardinality(dataops.TFRecordDataset(path), exact=True)",
-        "dataops.cardinality(tf.data.Dataset.counter().filter(lambda _: True), exact=True)",
-    ],
-)
-def test_ctrl_c_ends_a_long_call(endless, call):
-    with start_python("-c", INTERRUPTED.format(call), endless) as process:
+LONG_CALLS = [
+    "dataops.load(path, 1)",
+    "dataops.count(path)",
+    "next(iter(dataops.TFRecordDataset(path).skip(2**31 - 1).skip(2**31 - 1)))",
+    "dataops.cardinality(dataops.TFRecordDataset(path), exact=True)",
+    "dataops.cardinality(tf.data.Dataset.counter().filter(lambda _: True), exact=True)",
+]
+
+
+def test_ctrl_c_ends_a_long_call(endless):
+    with start_python("-c", INTERRUPTED, endless, *LONG_CALLS) as process:
         try:
-            assert process.stdout.readline() == "ready\n"
-            time.sleep(0.7)
-            process.send_signal(signal.SIGINT)
-            assert (out := process.communicate(timeout=15))[0] == "interrupted\n", out[1]
+            for call in LONG_CALLS:
+                assert process.stdout.readline() == "ready\n"
+                time.sleep(0.7)
+                process.send_signal(signal.SIGINT)
+                assert select.select([process.stdout], [], [], 15)[0], call
+                assert process.stdout.readline() == "interrupted\n", call
+            process.communicate(timeout=15)
         finally:
             process.kill()
 
