@@ -1,13 +1,18 @@
 load("@configured//:config.bzl", "BINDINGS", "CODECS", "CORE", "ISAL", "KERNELS", "PYTHON", "SHARED", "SHARED_CORE")
+load("//:build_support/bazel/folders.bzl", "FOLDER_COPTS", "by_folder", "folders_of")
 
 cc_library(
     name = "core",
-    srcs = glob(["cc/core/*/*.cc"]),
+    srcs = by_folder(
+        "core_sources",
+        glob(["cc/core/*/*.cc"]),
+    ),
     hdrs = glob(["cc/core/*/*.h"]),
-    copts = CORE.cflags + ISAL.cflags,
+    copts = CORE.cflags + ISAL.cflags + FOLDER_COPTS,
     linkopts = ISAL.ldflags + CODECS.ldflags + CORE.ldflags,
     linkstatic = True,
     visibility = ["//visibility:public"],
+    deps = [":core_sources"],
     alwayslink = True,
 )
 
@@ -19,14 +24,18 @@ cc_library(
 # Nothing refers to an op's registration, so without alwayslink it is dropped.
 cc_library(
     name = "kernels",
-    srcs = glob([
-        "cc/kernels/*/*",
-        "cc/ops/*",
-    ]),
-    copts = KERNELS.cflags,
+    srcs = by_folder(
+        "kernel_sources",
+        glob([
+            "cc/kernels/*/*",
+            "cc/ops/*",
+        ]),
+    ),
+    copts = KERNELS.cflags + FOLDER_COPTS,
     linkstatic = True,
     deps = [
         ":core_headers",
+        ":kernel_sources",
         "@configured//:tensorflow",
     ],
     alwayslink = True,
@@ -68,12 +77,16 @@ cc_binary(
 
 cc_binary(
     name = "dataops_records/_native.so",
-    srcs = glob(["cc/python/*"]) + [":dataops_records/libdataops_core.so"],
+    srcs = by_folder(
+        "binding_sources",
+        glob(["cc/python/*"]),
+    ) + [":dataops_records/libdataops_core.so"],
     additional_linker_inputs = ["build_support/exports.lds"],
-    copts = BINDINGS.cflags,
+    copts = BINDINGS.cflags + FOLDER_COPTS,
     linkopts = SHARED.ldflags,
     linkshared = True,
     deps = [
+        ":binding_sources",
         ":core_headers",
         "@configured//:pybind11",
     ],
@@ -88,17 +101,23 @@ genrule(
 
 [
     cc_test(
-        name = source.rpartition("/")[2].removesuffix(".cc"),
-        srcs = [source] + glob(["cc/tests/**/*.h"]),
-        copts = CORE.cflags + ISAL.cflags,
+        name = folder.rpartition("/")[2] + "_test",
+        srcs = by_folder(
+            folder + "_sources",
+            glob([folder + "/*_test.cc"]),
+        ) + glob(["cc/tests/**/*.h"]),
+        copts = CORE.cflags + ISAL.cflags + FOLDER_COPTS,
         linkopts = [
             "-lgtest_main",
             "-lgtest",
         ],
         tags = ["core"],
-        deps = [":core"],
+        deps = [
+            ":core",
+            folder + "_sources",
+        ],
     )
-    for source in glob(["cc/tests/*/*_test.cc"])
+    for folder in folders_of(glob(["cc/tests/*/*_test.cc"]))
 ]
 
 cc_test(

@@ -11,7 +11,7 @@ ROUTES ?= wheel sdist git no-tensorflow
 TENSORFLOW ?= tensorflow==2.21.*
 CC_FILES := $(shell find cc build_support -name '*.cc' -o -name '*.h')
 
-ifneq ($(filter-out help clean,$(or $(MAKECMDGOALS),build)),)
+ifneq ($(filter-out help clean tools,$(or $(MAKECMDGOALS),build)),)
   include build/config.mk
 endif
 include build_support/libraries.mk build_support/checks.mk
@@ -21,7 +21,7 @@ build/config.mk: configure.sh pyproject.toml setup.py build_support/backend.py \
 	./configure.sh
 
 .PHONY: missing-venv build demo bench test test-core test-python test-s3 test-tls sanitize fuzz cross lint format \
-  wheel check-install test-tensorflow bazel-test clean help
+  wheel check-install test-tensorflow bazel-build bazel-test clean help tools sanitize-programs fuzz-programs
 
 build: libraries ## Build the libraries in place
 
@@ -36,8 +36,10 @@ test: build test-core ## Run the C++ and the Python tests
 
 test-core: run-core-tests-core ## Run the C++ tests
 
-test-python: build ## Run the Python tests; ARGS goes to pytest
-	build_support/on_loopback.sh $(BIN)/python -m pytest $(ARGS)
+# Each worker imports TensorFlow, and so do its child processes, which cached bytecode speeds up.
+test-python: build ## Run the Python tests on up to 4 cores; ARGS goes to pytest, and -n0 uses one
+	env -u PYTHONDONTWRITEBYTECODE build_support/on_loopback.sh $(BIN)/python -m pytest \
+	  --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal $(ARGS)
 
 SEAWEEDFS := build/seaweedfs/bin/weed
 $(SEAWEEDFS):
@@ -49,6 +51,12 @@ test-s3: build $(SEAWEEDFS) ## Test against SeaweedFS, a real S3 server; needs m
 test-tls: build ## Run the tests of buckets through TLS, with a certificate of their own
 	STORE_TLS=1 build_support/on_loopback.sh $(BIN)/python -m pytest tests/storage/buckets $(ARGS)
 
+tools: need-libgtest-dev need-libclang-rt-dev $(SEAWEEDFS) ## Install the other checks' tools ahead of time
+	build_support/bazel/run.sh
+
+sanitize-programs: build/asan/core_test build/tsan/core_test
+fuzz-programs: $(FUZZERS:%=build/fuzz/%_fuzzer)
+
 sanitize: run-core-tests-asan run-core-tests-tsan ## C++ tests under ASan+UBSan, and TSan
 
 fuzz: $(FUZZERS:%=fuzz-%) ## Run each fuzzer for FUZZ_SECONDS; fuzz-NAME runs cc/fuzz/NAME_fuzzer.cc
@@ -59,6 +67,9 @@ fuzz-%: build/fuzz/%_fuzzer FORCE
 	  -artifact_prefix=build/fuzz/$*- $(ARGS) build/fuzz/corpus/$*
 
 cross: run-core-tests-arm64 ## C++ tests for aarch64, under QEMU
+
+bazel-build: need-libgtest-dev
+	build_support/bazel/run.sh build //... $(ARGS)
 
 bazel-test: need-libgtest-dev ## Build and test with Bazel; ARGS=--config=asan goes to bazel
 	build_support/bazel/run.sh test //... $(ARGS)

@@ -9,6 +9,7 @@ cd "$(dirname "$0")"
 unset DATAOPS_TENSORFLOW
 
 build_support/require.sh g++ make python3-venv python3-dev $(<build_support/codec_packages.txt)
+build_support/require.sh ccache || echo "Going on without ccache: rebuilds will be slower." >&2
 if [[ ${DATAOPS_ISAL:-} != 0 ]]; then
   build_support/require.sh libisal-dev || echo "Going on without ISA-L: GZIP will be slower." >&2
 fi

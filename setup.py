@@ -21,14 +21,17 @@ class BuildLibraries(build_ext):
     def run(self) -> None:
         if not self.extensions:
             return
-        write_config.main(Path(self.build_temp))
-        makefiles = [f"{self.build_temp}/config.mk", "build_support/libraries.mk"]
+        # In a checkout, build/ is the Makefile's. An sdist uses that name so that ccache finds the
+        # objects of the checkout that it was made from.
+        folder = self.build_temp if Path("Makefile").exists() else "build"
+        write_config.main(Path(folder))
+        makefiles = [f"{folder}/config.mk", "build_support/libraries.mk"]
         subprocess.run(
             [
                 "make",
                 f"--jobs={min(len(os.sched_getaffinity(0)), MAX_JOBS)}",
                 *(f"--file={path}" for path in makefiles),
-                f"BUILD={self.build_temp}",
+                f"BUILD={folder}",
                 f"PACKAGES={'.' if self.inplace or self.editable_mode else self.build_lib}",
                 "libraries",
             ],

@@ -4,40 +4,52 @@ CORE_TESTS := $(wildcard cc/tests/*/*_test.cc)
 FUZZERS := $(patsubst cc/fuzz/%_fuzzer.cc,%,$(wildcard cc/fuzz/*_fuzzer.cc))
 
 # A variant V links its programs with LIBS_V, and runs them under RUN_V.
-CHECKED := $(CORE_CFLAGS) $(ISAL_CFLAGS) -O1 -g -UNDEBUG -fno-omit-frame-pointer
+# -g1 is enough for the lines of a stack trace.
+CHECKED := $(CORE_CFLAGS) $(ISAL_CFLAGS) -O1 -g1 -UNDEBUG -fno-omit-frame-pointer
 ASAN := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
 ARM64_ROOT := build/arm64-root
 
-COMPILE_asan := $(CXX) $(CHECKED) $(ASAN) $(CXXFLAGS)
+# The tests of the core that ships.
+COMPILE_tests := $(COMPILE_core) -O1
+# The fuzzers link this variant's core too. Its pragmas are GCC's.
+COMPILE_asan := clang++ $(CHECKED) $(ASAN) -fsanitize=fuzzer-no-link -Wno-unknown-pragmas $(CXXFLAGS)
 COMPILE_tsan := $(CXX) $(CHECKED) -fsanitize=thread $(CXXFLAGS)
-COMPILE_fuzz := clang++ $(CHECKED) $(ASAN) -fsanitize=fuzzer-no-link $(CXXFLAGS)
 COMPILE_arm64 := aarch64-linux-gnu-g++ $(CORE_CFLAGS) $(CXXFLAGS) \
   -isystem $(ARM64_ROOT)/usr/include -isystem $(ARM64_ROOT)/usr/include/aarch64-linux-gnu
+# The tests' warnings are left to the compiler of `make test`, and the fuzzers need not trace them.
+build/asan/cc/tests/%.o: FOLDER_CFLAGS += -w -fno-sanitize=fuzzer-no-link
+
+SOURCES_tests := $(CORE_TESTS)
+$(foreach name,asan tsan arm64,$(eval SOURCES_$(name) := $(CORE_TESTS) $(CORE_SOURCES)))
 
 LIBS_asan := $(LIBS_core)
 LIBS_tsan := $(LIBS_core)
 LIBS_arm64 := -static -L$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu $(CODECS_LDFLAGS) $(CORE_LDFLAGS)
 
-# Some kernels randomise addresses more widely than GCC 12's sanitizers can map.
+# Some kernels randomise addresses more widely than these compilers' sanitizers can map.
 RUN_asan := setarch -R
 RUN_tsan := setarch -R
 RUN_arm64 := qemu-aarch64
 
-define test_variant
-build/$1/core_test: $(call objects,$1,$(CORE_TESTS) $(CORE_SOURCES))
-	@$$(COMPILE_$1) $$^ -lgtest_main -lgtest $$(LIBS_$1) -o $$@
-$(call objects,$1,$(CORE_TESTS)): | need-libgtest-dev
+$(foreach name,tests asan tsan arm64,$(eval $(call compile_folders,$(name))))
+$(foreach name,tests asan tsan,$(call folder_objects,$(name))): | need-libgtest-dev
 
-run-core-tests-$1: build/$1/core_test FORCE
-	$$(RUN_$1) $$< --gtest_brief=1
-endef
-$(foreach name,asan tsan fuzz arm64,$(eval $(call compile_variant,$(name))))
-$(foreach name,core asan tsan arm64,$(eval $(call test_variant,$(name))))
+build/core/core_test: $(call folder_objects,tests) $(CORE_OBJECTS)
+$(foreach name,asan tsan arm64,$(eval build/$(name)/core_test: $(call folder_objects,$(name))))
 
-build/fuzz/%_fuzzer: build/fuzz/cc/fuzz/%_fuzzer.o $(call objects,fuzz,$(CORE_SOURCES))
-	@$(COMPILE_fuzz) -fsanitize=fuzzer $^ $(LIBS_core) -o $@
+build/%/core_test:
+	@echo "link $@"
+	@$(COMPILE_$*) $^ -lgtest_main -lgtest $(LIBS_$*) -o $@
 
-build/vars/COMPILE_fuzz: | need-libclang-rt-dev
+run-core-tests-%: build/%/core_test FORCE
+	$(RUN_$*) $< --gtest_brief=1
+
+$(eval $(call compile_variant,asan))
+build/fuzz/%_fuzzer: build/asan/cc/fuzz/%_fuzzer.o $(filter build/asan/cc/core/%,$(call folder_objects,asan))
+	@mkdir -p $(@D)
+	@$(COMPILE_asan) -fsanitize=fuzzer $^ $(LIBS_core) -o $@
+
+build/vars/COMPILE_asan: | need-libclang-rt-dev
 build/vars/COMPILE_arm64: | $(ARM64_ROOT)/unpacked
 need-libclang-rt-dev: need-clang
 
@@ -49,4 +61,4 @@ $(ARM64_ROOT)/unpacked: build_support/codec_packages.txt
 need-%: FORCE
 	@build_support/require.sh $*
 
-.PRECIOUS: build/fuzz/%.o build/fuzz/%_fuzzer
+.PRECIOUS: build/asan/cc/fuzz/%.o build/fuzz/%_fuzzer

@@ -38,6 +38,9 @@ apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
 ((EUID == 0)) || apt=(sudo -n "${apt[@]}")
 if command -v apt-get >/dev/null && "${apt[@]}" --version &>/dev/null; then
   echo "Installing ${missing[*]}"
+  # One job at a time, since `update` does not wait for apt's lock.
+  exec 9<"$0"
+  flock 9
   # One unreachable source fails the update, though the others may have what we need.
   "${apt[@]}" update || true
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >/dev/null && exit 0
