@@ -21,7 +21,7 @@ from dataops_records._load.arguments import (
 )
 from dataops_records._load.plan import Plan, Shard, Shuffle
 from dataops_records._schema.arrays import array_parser, array_schema
-from dataops_records._schema.schema import Assembler, Schema
+from dataops_records._schema.schema import Assembler, Column, Schema
 from dataops_records._select.selection import Records
 from dataops_records._storage.buckets.serving import serve_if_needed
 from dataops_records._storage.paths import PathLike, absolute
@@ -51,6 +51,10 @@ def _first_records(batches: "Batches", columns: Schema | None) -> Iterator[Any]:
         for _ in range(_MAX_SAMPLED_RECORDS):
             with contextlib.suppress(DataLossError, ValueError, StopIteration):
                 yield next(iterator)
+
+
+def _completed(columns: Any) -> tuple[Column, ...]:
+    return tuple(Column(*each) for each in columns)
 
 
 class BatchIterator:
@@ -124,7 +128,9 @@ class Batches:
 
     def __post_init__(self) -> None:
         # Pickle's protocols 0 and 1 restore a named tuple without the fields that were added since.
-        self._columns = self._columns and Schema(*self._columns)
+        if self._columns:
+            features, lists, *rest = self._columns
+            self._columns = Schema(_completed(features), lists and _completed(lists), *rest)
 
     def __iter__(self) -> BatchIterator:
         self._iterators.add(iterator := BatchIterator(self))
