@@ -42,7 +42,7 @@ def tf_prepare(stored: tf.Tensor) -> tf.Tensor:
     image = tf.io.decode_and_crop_jpeg(stored, tf.concat([begin[:2], size[:2]], 0), 3)
     image = tf.image.resize(tf.image.random_flip_left_right(image), [SIDE, SIDE])
     # TensorFlow broadcasts slowly over a last size of 3.
-    scale, shift = np.float32([1 / 255 / np.array(STD), -np.array(MEAN) / STD])
+    scale, shift = np.array([1 / 255 / np.array(STD), -np.array(MEAN) / STD], np.float32)
     return image * np.tile(scale, (SIDE, SIDE, 1)) + np.tile(shift, (SIDE, SIDE, 1))
 
 

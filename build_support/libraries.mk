@@ -10,13 +10,6 @@ ifeq ($(DATAOPS_ISAL),0)
   ISAL_LDFLAGS :=
 endif
 
-# For a config.mk that was written without the codecs.
-ifndef CODECS_LDFLAGS
-  CODECS_LDFLAGS := $(patsubst %,-l:lib%.a,jpeg png webpdemux webp deflate zstd snappy z)
-  CORE_LDFLAGS := -pthread
-  SHARED_CORE_LDFLAGS += -Wl,--wrap=stderr,--no-undefined
-endif
-
 CCACHE := $(shell command -v ccache)
 
 CORE_LIBRARY := $(PACKAGES)/dataops_records/libdataops_core.so

@@ -232,7 +232,7 @@ class TFRecordLoader(IterableDataset):
     def _follow_lightning(self, count: int) -> None:
         # It makes a run's first iterator before this call. If there is no length, it also stays
         # one batch ahead.
-        self._prefetched = int(self._passes is None)
+        self._prefetched = int(self._passes is None and callers.is_lightning())
         if self._iteration:
             self._iteration.is_early = True
         self._choose(self._epoch_for(integer("epoch", count)))

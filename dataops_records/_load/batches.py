@@ -129,8 +129,9 @@ class Batches:
     def __post_init__(self) -> None:
         # Pickle's protocols 0 and 1 restore a named tuple without the fields that were added since.
         if self._columns:
-            features, lists, *rest = self._columns
-            self._columns = Schema(_completed(features), lists and _completed(lists), *rest)
+            schema = Schema(*self._columns)
+            lists = schema.lists and _completed(schema.lists)
+            self._columns = schema._replace(features=_completed(schema.features), lists=lists)
 
     def __iter__(self) -> BatchIterator:
         self._iterators.add(iterator := BatchIterator(self))

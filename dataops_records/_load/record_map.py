@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import random
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -42,6 +43,19 @@ def _add_context(error: Exception, context: str) -> None:
         error.add_note(context)
     else:
         error.args = (*error.args, context)
+
+
+@contextlib.contextmanager
+def _keeping_random_states() -> Iterator[None]:
+    """So that extra calls of a `map` do not change what its later calls draw."""
+    torch = sys.modules.get("torch")
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[]) if torch else contextlib.nullcontext():
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
 
 
 class RecordMap:
@@ -104,7 +118,8 @@ class RecordMap:
                 with contextlib.suppress(Exception):
                     yield from [self._call(record, row) for row in self._rows(record)]
 
-        sample = list(itertools.islice(results(), _SAMPLE_RECORDS))
+        with _keeping_random_states():
+            sample = list(itertools.islice(results(), _SAMPLE_RECORDS))
         return template_of(sample) if sample else None
 
     def __call__(

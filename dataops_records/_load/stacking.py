@@ -188,7 +188,11 @@ class Stacker:
         if array.dtype.kind not in "OSU" or dtype.kind == "O":
             with np.errstate(invalid="ignore"):
                 cast = array.astype(dtype)
-            if array.dtype.kind == dtype.kind == "f" or np.array_equal(cast, array):
+                # Both ways, since comparing an integer with a float rounds the integer.
+                is_exact = np.array_equal(cast, array) and (
+                    array.dtype.kind not in "iu" or np.array_equal(cast.astype(array.dtype), array)
+                )
+            if array.dtype.kind == dtype.kind == "f" or is_exact:
                 return cast
         if name not in self._widened:
             self._widened.add(name)

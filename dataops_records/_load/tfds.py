@@ -10,7 +10,7 @@ from dataops_records._base.errors import logger
 from dataops_records._schema.tfds_json import leaves_of
 from dataops_records._schema.tfds_specs import Entry, record_entries, step_entries
 from dataops_records._select.tfds import splits_of
-from dataops_records._storage.paths import PathLike, as_text, expand, read_small
+from dataops_records._storage.paths import PathLike, as_text, expand, read_small, shown
 
 
 def tfds_features(folder: PathLike, under: str | None = None) -> dict[str, Any]:
@@ -42,13 +42,13 @@ def entries_of(folder: bytes, under: str | None = None) -> list[Entry]:
         text = read_small(path)
     except (FileNotFoundError, NotADirectoryError):
         raise FileNotFoundError(
-            f"{as_text(path)}: no such file. It lies in the folder of one version of a TFDS "
+            f"{shown(path)}: no such file. It lies in the folder of one version of a TFDS "
             "dataset, such as mnist/3.0.1. For other files, `dataops inspect` prints the features."
         ) from None
     try:
         leaves = sorted(leaves_of(text), key=lambda leaf: leaf.name)
     except ValueError as error:
-        raise ValueError(f"{as_text(path)} does not describe TFDS's features: {error}") from None
+        raise ValueError(f"{shown(path)} does not describe TFDS's features: {error}") from None
     if under is not None:
         return list(step_entries(leaves, under))
     return list(record_entries(leaves, functools.cache(lambda: _stored_dtypes(folder))))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from dataops_records._index.indexer import Indexer
 from dataops_records._select.filters import Term
-from dataops_records._storage.paths import as_text, expand, names_in, read_small
+from dataops_records._storage.paths import expand, names_in, read_small, shown
 
 INFO = b"dataset_info.json"
 _USUAL_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
@@ -75,7 +75,7 @@ def splits_of(folder: bytes) -> dict[str, Split]:
         text = read_small(path)
     except (FileNotFoundError, NotADirectoryError):
         raise FileNotFoundError(
-            f"{as_text(path)}: no such file. Splits have names only in the folder of one version "
+            f"{shown(path)}: no such file. Splits have names only in the folder of one version "
             "of a TFDS dataset, such as mnist/3.0.1"
         ) from None
     try:
@@ -83,9 +83,9 @@ def splits_of(folder: bytes) -> dict[str, Split]:
         splits = {split["name"]: _split(folder, info, split) for split in info.get("splits", ())}
         formats = [info.get("fileFormat") or "tfrecord", *info.get("alternativeFileFormats", ())]
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"{as_text(path)} does not describe a TFDS dataset: {error!r}") from None
+        raise ValueError(f"{shown(path)} does not describe a TFDS dataset: {error!r}") from None
     if "tfrecord" not in formats:
-        raise ValueError(f"{as_text(folder)} was prepared as {formats[0]}, not as tfrecord")
+        raise ValueError(f"{shown(folder)} was prepared as {formats[0]}, not as tfrecord")
     return splits
 
 
@@ -100,7 +100,7 @@ def shards_of(folder: bytes, terms: Sequence[Term]) -> Iterator[Shard]:
     for term in terms:
         is_all = term.text == "all"
         if term.name not in splits and not is_all:
-            raise ValueError(f"{term.text!r}: the splits of {as_text(folder)} are {list(splits)}")
+            raise ValueError(f"{term.text!r}: the splits of {shown(folder)} are {list(splits)}")
         for name in splits if is_all else [term.name]:
             paths = splits[name].paths()
             lengths = splits[name].lengths or _counted(paths)

@@ -126,6 +126,11 @@ def as_text(name: bytes) -> str:
     return name.decode("utf-8", "backslashreplace")
 
 
+def shown(path: bytes) -> str:
+    """For a message about a path as the user gave it, which may hold a password."""
+    return as_text(without_secrets(path))
+
+
 def _with_tree(name: bytes, buckets: BucketTree, call: Callable[[Tree], Result]) -> Result:
     if is_remote(name):
         try:

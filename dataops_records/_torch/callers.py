@@ -1,7 +1,7 @@
-"""Tells `TFRecordLoader` when Accelerate or torchdata is driving it.
+"""Tells `TFRecordLoader` when Accelerate, Lightning or torchdata is driving it.
 
-Both use a dataset's ordinary methods with another meaning than a training loop does, and pass
-nothing that says so. Only the call stack tells them apart. Neither library is imported here.
+They use a dataset's ordinary methods with another meaning than a training loop does, and pass
+nothing that says so. Only the call stack tells them apart. None of them is imported here.
 """
 
 import inspect
@@ -32,6 +32,10 @@ def _is_dispatcher(caller: Any) -> bool:
 def is_stateful_data_loader() -> bool:
     """It loads a state only when an iteration begins, and so after the loop's `set_epoch`."""
     return any(_frames("torchdata.stateful_dataloader"))
+
+
+def is_lightning() -> bool:
+    return any(_frames("lightning.pytorch")) or any(_frames("pytorch_lightning"))
 
 
 def is_accelerate() -> bool:

@@ -5,6 +5,7 @@ they are values, and in text they are missing. Only a later chunk can tell which
 to that one wait in a temporary file.
 """
 
+import copyreg
 import itertools
 import os
 import pickle
@@ -24,7 +25,12 @@ def read_ahead(
     path, count = staging.new_path(), 0
     for chunk in itertools.chain([first], rest):
         with errors_naming(staging.location), open(path, "ab") as file:
-            pickle.dump(chunk, file, pickle.HIGHEST_PROTOCOL)
+            pickler = pickle.Pickler(file, pickle.HIGHEST_PROTOCOL)
+            pickler.dispatch_table = {
+                **copyreg.dispatch_table,
+                memoryview: lambda view: (bytes, (bytes(view),)),
+            }
+            pickler.dump(chunk)
         count += 1
         if isinstance(chunk, Columns):
             try:

@@ -112,4 +112,6 @@ def _length_if_plain(data: Any) -> int | None:
     check_items("data", data, "a dict, a DataFrame, or an iterable of those or of records")
     if getattr(getattr(data, "plan", None), "epochs", 1) is None:
         raise ValueError("data must end, and a `load` with epochs=None never does")
+    if getattr(getattr(data, "_columns", None), "pads", False):
+        raise ValueError("the padding would be stored as records; load without pad_remainder")
     return len(data) if isinstance(data, list | tuple) and set(map(type, data)) <= {bytes} else None

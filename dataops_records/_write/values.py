@@ -42,6 +42,8 @@ def entry_bytes(entry: Any) -> int:
 def as_series(values: Any) -> Any:
     """Of pandas's vectors, only a Series can tell its gaps without turning integers into floats."""
     pandas = sys.modules.get("pandas")
+    if pandas and isinstance(values, pandas.MultiIndex):
+        return values
     if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
         return pandas.Series(values, dtype=values.dtype)
     return values

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import time
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -62,3 +64,20 @@ def test_a_file_may_be_touched_and_appended_to(tmp_path, reader):
     with open(path, "ab") as file:
         file.write(b"more")
     assert [*seen, *records] == OLD
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        lambda path: Path(path).read_bytes(),
+        lambda path: os.chmod(path, 0o444),
+        lambda path: os.utime(path, (5, 5)),
+    ],
+)
+def test_a_touched_file_may_be_read_or_given_other_times(tmp_path, then):
+    records = READERS["RecordSource"](path := write(tmp_path / "a", OLD))
+    first = next(records)
+    os.utime(path)
+    time.sleep(0.02)  # File times advance in ticks.
+    then(path)
+    assert [first, *records] == OLD

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "cc/core/base/crc32c.h"
 #include "cc/core/base/random.h"
@@ -37,10 +38,14 @@ bool Ask(int descriptor, unsigned fields, struct statx* found) {
   return statx(descriptor, "", AT_EMPTY_PATH, fields, found) == 0;
 }
 
-// `touch` sets all three times to the present, and a write only two.
-bool WasTouched(const struct statx& found) {
-  return HashTime(found.stx_atime) == HashTime(found.stx_mtime) &&
-         HashTime(found.stx_ctime) == HashTime(found.stx_mtime);
+// A write sets these two times to the present, and leaves the access time behind. `touch` sets
+// that too, and any other change of times or permissions leaves the two unequal.
+bool WasWritten(const struct statx& found) {
+  const auto in_order = [](const statx_timestamp& time) {
+    return std::pair(time.tv_sec, time.tv_nsec);
+  };
+  return in_order(found.stx_ctime) == in_order(found.stx_mtime) &&
+         in_order(found.stx_atime) < in_order(found.stx_mtime);
 }
 
 }  // namespace
@@ -63,7 +68,7 @@ Status OverwriteDetector::Examine(int descriptor) {
   struct statx found;
   if (!failure_.ok() || !Ask(descriptor, kSizeAndTimes | STATX_ATIME, &found)) return failure_;
   if (HashState(found) == accepted_) return {};
-  if (found.stx_size == size_ && HashTime(found.stx_mtime) != modified_ && !WasTouched(found)) {
+  if (found.stx_size == size_ && HashTime(found.stx_mtime) != modified_ && WasWritten(found)) {
     // An append that is under way has set the time, but not yet the size.
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
     if (!Ask(descriptor, kSizeAndTimes, &found) || found.stx_size == size_)

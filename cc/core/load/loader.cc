@@ -121,6 +121,10 @@ Status Loader::RedoFirst(Workers::Lock& lock, const Cancelled& cancelled) {
       lock, [&] { return std::none_of(jobs_.begin(), jobs_.end(), is_running); }, cancelled);
   is_pausing_ = false;
   DATAOPS_RETURN_IF_ERROR(paused);
+  for (Job& job : jobs_) {
+    // Its records may lie in a part that is about to be read again.
+    if (job.state == Job::State::kDecoding) job = {job.batch};
+  }
   windows_.Retry();
   failures_at_retry_ = failures_;
   jobs_.front() = {jobs_.front().batch};
