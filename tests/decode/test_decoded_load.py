@@ -212,6 +212,11 @@ def test_padded_shards_have_one_shape_and_each_record_once(path, shuffle):
     assert all(((batch["text"] == b"?") == batch["valid"]).all() for batch in batches)
 
 
+def test_padding_is_not_written_as_records(path, tmp_path):
+    with pytest.raises(ValueError, match="without pad_remainder"):
+        records.write(tmp_path / "out", records.load(path, 5, features=ID, pad_remainder=True))
+
+
 def test_padding_stands_in_for_damage(path):
     records.count(path)
     flip(path, 100)

@@ -130,3 +130,19 @@ def test_bfloat16_is_kept(path):
     ((ids, ragged),) = records.load(path, 11, features=FEATURES, map=prepare)
     assert ids.dtype == ragged.values.dtype == ml_dtypes.bfloat16
     assert ids.tolist() == list(range(11)) and list(map(len, rows(ragged))) == LENGTHS
+
+
+def test_looking_at_the_first_records_draws_no_random_numbers(path):
+    np.random.seed(0)
+    expected = np.random.randint(100, size=11).tolist()
+    np.random.seed(0)
+    (batch,) = records.load(path, 11, features=FEATURES, map=lambda _: np.random.randint(100))
+    assert batch.tolist() == expected
+
+
+def test_integers_are_not_rounded_to_the_floats_of_an_earlier_batch(path):
+    def large(record):
+        return 2**53 + 1 if record["id"] else np.nan
+
+    *_, last = records.load(path, 10, features=ID, map=large)
+    assert last.tolist() == [2**53 + 1]

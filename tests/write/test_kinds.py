@@ -104,3 +104,14 @@ def test_floats_after_integers_are_refused(later):
 def test_an_error_behind_a_blank_column_names_its_row():
     with pytest.raises(ValueError, match="column 'y', row 2"):
         write("out", [pd.DataFrame({"x": [NAN]}), b"", {"y": [2**64]}])
+
+
+def test_a_multi_index_gives_lists():
+    pairs = [(1, 2), (3, 4)]
+    assert encode_examples({"x": pd.MultiIndex.from_tuples(pairs)}) == encode_examples({"x": pairs})
+
+
+def test_a_chunk_that_waits_for_its_kinds_may_hold_memoryviews(tmp_path):
+    chunk = {"blank": pd.Series([np.nan]), "x": [memoryview(b"abc")]}
+    (record,) = RecordSource(write(tmp_path, [chunk]))
+    assert b"abc" in record
