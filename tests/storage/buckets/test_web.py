@@ -240,6 +240,6 @@ def test_a_read_with_credentials_is_retried_and_notices_a_replaced_file(store, u
 
 def test_a_message_about_a_tfds_folder_holds_no_password(url):
     for read_folder in (lambda folder: dataops.select(folder, "train"), dataops.tfds_features):
-        with pytest.raises(FileNotFoundError, match="json: no such file") as raised:
+        with pytest.raises(FileNotFoundError, match="json.*: no such file") as raised:
             read_folder(with_login(url) + "-folder")
         assert "SECRET" not in str(raised.value)
