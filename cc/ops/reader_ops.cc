@@ -76,7 +76,7 @@ ALLOW_STATEFUL_OP_FOR_DATASET_FUNCTIONS("TFRecordDatasetV901");
       .DATAOPS_DATASET_OUTPUT()
 
 // `max_mismatches` is -1 to raise. OrderOptions describes the other two inputs, and
-// cc/core/decode/specs.h reads `decoded`. For `keep_origins`, see cc/kernels/rows/origins.h.
+// cc/core/decode/specs.h reads `decoded`. For `keep_origins`, see cc/kernels/common/origins.h.
 #define DATAOPS_LATER_LOAD_SIGNATURE()     \
   DATAOPS_LOAD_SIGNATURE()                 \
       .Input("selection: string")          \

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "cc/core/io/routing.h"
+#include "cc/kernels/common/origins.h"
 #include "cc/kernels/common/plugin_iterator.h"
 #include "cc/kernels/load/replay_watch.h"
 #include "cc/kernels/parse/decoded_tensors.h"
-#include "cc/kernels/rows/origins.h"
 #include "cc/kernels/strings/record_tensors.h"
 
 namespace dataops {

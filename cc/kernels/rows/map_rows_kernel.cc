@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "cc/kernels/common/op_inputs.h"
+#include "cc/kernels/common/origins.h"
 #include "cc/kernels/rows/column_builder.h"
-#include "cc/kernels/rows/origins.h"
 #include "tensorflow/core/framework/function.h"
 #include "tensorflow/core/framework/resource_mgr.h"
 #include "tensorflow/core/platform/cpu_info.h"

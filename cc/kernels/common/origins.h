@@ -3,8 +3,8 @@
 // The origins travel in the buffers of the batch's tensors. A tensor of their own would change the
 // elements between `load` and its map, and iterator checkpoints hold such elements. A batch that is
 // restored from one has no origins.
-#ifndef CC_KERNELS_ROWS_ORIGINS_H_
-#define CC_KERNELS_ROWS_ORIGINS_H_
+#ifndef CC_KERNELS_COMMON_ORIGINS_H_
+#define CC_KERNELS_COMMON_ORIGINS_H_
 
 #include <functional>
 #include <string>
@@ -25,4 +25,4 @@ absl::Status WithOrigin(const absl::Status& error, absl::Span<const Tensor> tens
 
 }  // namespace dataops
 
-#endif  // CC_KERNELS_ROWS_ORIGINS_H_
+#endif  // CC_KERNELS_COMMON_ORIGINS_H_

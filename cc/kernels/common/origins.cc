@@ -1,4 +1,4 @@
-#include "cc/kernels/rows/origins.h"
+#include "cc/kernels/common/origins.h"
 
 #include <memory>
 #include <string_view>
