@@ -23,6 +23,38 @@ std::string Stream() {
   return Framed(records);
 }
 
+// Its file "data" says that it is cached. A file that is timed may pass for slow storage on a busy
+// machine, and is then fetched ahead, which would count as further passes.
+class CachedData final : public FileSystem {
+ public:
+  explicit CachedData(const std::string& bytes)
+      : data_(std::make_shared<CachedFile>("data", std::make_shared<std::string>(bytes), 1)) {}
+
+  Status Open(const std::string& path, FileRef* file) const override {
+    *file = data_;
+    return path == "data" ? Status() : indexes_.Open(path, file);
+  }
+  Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
+    return indexes_.Publish(paths, bytes);
+  }
+
+ private:
+  struct CachedFile final : MemoryFile {
+    using MemoryFile::MemoryFile;
+
+    void ReadCached(ReadRequest* requests, size_t count, LatencyEstimator& latency) const override {
+      for (size_t i = 0; i < count; ++i) {
+        LatencyEstimator unused;
+        MemoryFile::ReadCached(&requests[i], 1, unused);
+      }
+      latency.ObserveCached();
+    }
+  };
+
+  const FileRef data_;
+  FakeFiles indexes_;
+};
+
 // Reads the file by number, and expects the records and causes that a scan gives. Returns the
 // bytes read over the size of the file.
 double PassesOver(const std::string& file, size_t least_damaged,
@@ -32,8 +64,7 @@ double PassesOver(const std::string& file, size_t least_damaged,
   const Scanned scanned = ScanAll(file, reading);
   EXPECT_GE(scanned.damage.size(), least_damaged);
 
-  const auto files = std::make_shared<FakeFiles>();
-  files->Put("data", file);
+  const auto files = std::make_shared<CachedData>(file);
   const IndexOptions options{"indexes", max_record_bytes};
   std::vector<FileSummary::Row> rows;
   EXPECT_TRUE(
@@ -42,6 +73,7 @@ double PassesOver(const std::string& file, size_t least_damaged,
   EXPECT_TRUE(Manifest::Create({"data"}, rows[0].data(), rows[0].size(), &*manifest).ok());
   Catalog catalog(files, manifest, options);
   EXPECT_TRUE(catalog.Open(0)->Block().ok());
+  while (catalog.latency()->slow()) catalog.latency()->ObserveCached();  // Opening was timed.
 
   const uint64_t before = TotalOf(Stat::kBytesRead);
   std::vector<std::string> records;
