@@ -6,7 +6,9 @@ namespace dataops::example {
 namespace {
 
 ValueType TypeOf(const Feature& feature, Part part) {
-  if (part != Part::kValues) return feature.int32_splits ? ValueType::kInt32 : ValueType::kInt64;
+  const bool is_splits = part == Part::kRowSplits || part == Part::kStepSplits;
+  if (is_splits && feature.int32_splits) return ValueType::kInt32;
+  if (part != Part::kValues) return ValueType::kInt64;
   return feature.kind == Kind::kFloat   ? ValueType::kFloat
          : feature.kind == Kind::kInt64 ? ValueType::kInt64
                                         : ValueType::kBytes;
