@@ -56,7 +56,8 @@ _APPROXIMATING = _names("""
     Erf Erfc Exp Expm1 Inv Lgamma Log Log1p LogSoftmax MatMul Mean Pow Prod Reciprocal
     ResizeBilinear Rsqrt Selu Sigmoid Sin Sinh Softmax Softplus Softsign Sqrt Sum Tan Tanh
 """)
-_CONTINUOUS = _COPYING | _ARITHMETIC | _CHOOSING | _APPROXIMATING
+_SPECTRAL = _names("Complex ComplexAbs Conj FFT FFT2D IFFT IFFT2D IRFFT Imag RFFT RFFT2D Real")
+_CONTINUOUS = _COPYING | _ARITHMETIC | _CHOOSING | _APPROXIMATING | _SPECTRAL
 _ROUNDING = _names("Ceil Floor Rint Round Sign")
 # They jump, but give the same result for the same values.
 _JUMPING = _ROUNDING | _names("""

@@ -140,6 +140,13 @@ def test_other_floats_stay_in_batches(path):
         assert "for each record" not in check(batches)
 
 
+def test_a_fourier_transform_needs_no_exact_input(path):
+    def function(p):
+        return tf.abs(tf.signal.rfft(tf.fill([8], tf.math.log1p(p["x"]))))
+
+    assert "exact result" not in dataops.explain(mapped(path, function).batch(64))
+
+
 @pytest.mark.parametrize("source", [tf.float16, tf.bfloat16, tf.float32, tf.float64])
 def test_casts_of_values_out_of_range(tmp_path, source):
     def function(p):
