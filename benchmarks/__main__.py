@@ -21,11 +21,13 @@ from benchmarks import (
     optimize_cases,
     order_cases,
     parse_write_cases,
+    pipeline_cases,
     storage_cases,
 )
 from benchmarks.measure import CORES, Case, Result, Unavailable
 
 _GROUPS = (
+    pipeline_cases,
     optimize_cases,
     cases,
     decode_cases,
