@@ -7,7 +7,7 @@ MAKEFLAGS += --jobs=$(JOBS) --no-builtin-rules --no-print-directory
 BIN := .venv/bin
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 FUZZ_SECONDS ?= 600
-ROUTES ?= wheel sdist git no-tensorflow
+ROUTES ?= wheel notf-wheel sdist git no-tensorflow
 TENSORFLOW ?= tensorflow==2.21.*
 CC_FILES := $(shell find cc build_support -name '*.cc' -o -name '*.h')
 
@@ -21,7 +21,7 @@ build/config.mk: configure.sh pyproject.toml setup.py build_support/backend.py \
 	./configure.sh
 
 .PHONY: missing-venv build demo bench test test-core test-python test-s3 test-tls sanitize fuzz cross lint format \
-  wheel check-install test-tensorflow bazel-build bazel-test clean help tools sanitize-programs fuzz-programs
+  wheel wheels check-install test-tensorflow bazel-build bazel-test clean help tools sanitize-programs fuzz-programs
 
 build: libraries ## Build the libraries in place
 
@@ -77,21 +77,31 @@ bazel-test: need-libgtest-dev ## Build and test with Bazel; ARGS=--config=asan g
 test-tensorflow: ## Build and test against TENSORFLOW='tensorflow-cpu==2.22.*' in a new environment
 	$(IN_VENV) build_support/test_tensorflow.sh '$(TENSORFLOW)' $(ARGS)
 
-# The wheel is built from the sdist, which shows that the sdist is complete.
-wheel: ## Write an sdist and a manylinux wheel to dist/
+# Each wheel is built from the sdist, which shows that the sdist is complete.
+BUILD_WHEEL := $(BIN)/python -m build --no-isolation
+REPAIR := $(IN_VENV) auditwheel repair --exclude 'libtensorflow_framework.so.*' -w dist
+
+wheel: ## Write an sdist and a manylinux wheel with TensorFlow's kernels to dist/
 	rm -rf build/dist dist
-	$(BIN)/python -m build --no-isolation --outdir build/dist
-	$(IN_VENV) auditwheel repair --exclude 'libtensorflow_framework.so.*' -w dist build/dist/*.whl
+	$(BUILD_WHEEL) --outdir build/dist
+	$(REPAIR) build/dist/*.whl
 	cp build/dist/*.tar.gz dist
 	$(IN_VENV) build_support/check_wheel.sh dist/*.whl
 
+wheels: wheel ## The same, and a wheel without TensorFlow
+	DATAOPS_TENSORFLOW=0 DIST_EXTRA_CONFIG=build_support/no_tensorflow.cfg \
+	  $(BUILD_WHEEL) --wheel --outdir build/dist build/dist/*.tar.gz
+	$(REPAIR) build/dist/*+notf-*.whl
+	$(IN_VENV) build_support/check_wheel.sh dist/*+notf-*.whl
+
 CHECK_INSTALL := $(IN_VENV) build_support/check_install.sh
-TRY_wheel := $(CHECK_INSTALL) dist/*.whl
+TRY_wheel := $(CHECK_INSTALL) $$(ls dist/*.whl | grep -v +notf-)
+TRY_notf-wheel := DATAOPS_TENSORFLOW=0 $(CHECK_INSTALL) dist/*+notf-*.whl
 TRY_sdist := $(CHECK_INSTALL) dist/*.tar.gz
 TRY_git := $(CHECK_INSTALL) "git+file://$(CURDIR)"
 TRY_no-tensorflow := DATAOPS_TENSORFLOW=0 $(TRY_git)
 
-check-install: $(if $(filter wheel sdist,$(ROUTES)),wheel) ## Install and try each of ROUTES='wheel sdist git no-tensorflow'
+check-install: $(if $(filter %wheel sdist,$(ROUTES)),wheels) ## Install and try each of ROUTES='wheel notf-wheel sdist git no-tensorflow'
 	$(foreach route,$(ROUTES),$(or $(TRY_$(route)),$(error Unknown route $(route))) &&) true
 
 lint: ## Check formatting, style, types and the direction of imports and includes

@@ -16,24 +16,30 @@ cd "$folder"
 kernels=tensorflow_dataops/_kernels.so
 core=dataops_records/libdataops_core.so
 native=$(echo dataops_records/_native.*.so)
+libraries=("$core" "$native")
+if [[ $wheel == *+notf-* ]]; then
+  [[ ! -e $kernels ]] || fail "$kernels is there"
+else
+  libraries+=("$kernels")
+fi
 
 for file in {tensorflow_dataops,dataops_records}/py.typed dataops_records/_native.pyi \
   ./*.dist-info/licenses/licenses/{isa-l,zlib,zstd,snappy,lib{deflate,jpeg-turbo,png,webp}}.txt \
-  tensorflow_dataops/_built_with.json "$core" "$kernels" "$native"; do
+  tensorflow_dataops/_built_with.json "${libraries[@]}"; do
   [[ -f $file ]] || fail "$file is missing"
 done
 
-[[ -z $(exports "$kernels") ]] || fail "$kernels exports symbols"
+[[ ! -e $kernels || -z $(exports "$kernels") ]] || fail "$kernels exports symbols"
 [[ $(exports "$native") == PyInit__native ]] || fail "$native must export PyInit__native alone"
 if exports "$core" | grep -v 7dataops; then fail "$core exports the symbols above"; fi
 
 [[ -z $(find . -name 'libtensorflow*') ]] || fail "TensorFlow is bundled"
 ln -s "$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/tensorflow" .
-if ldd "$core" "$kernels" "$native" 2>&1 | grep 'not found'; then
+if ldd "${libraries[@]}" 2>&1 | grep 'not found'; then
   fail "the libraries do not load beside TensorFlow"
 fi
 rm tensorflow
-for library in "$core" "$kernels" "$native"; do
+for library in "${libraries[@]}"; do
   if grep -v -e '^$ORIGIN' -e '^$' <(search_path "$library"); then
     fail "$library searches a folder outside the installation"
   fi

@@ -15,7 +15,7 @@ is_present() {
     libdeflate-dev) has_header libdeflate.h ;;
     libjpeg-dev) has_header jpeglib.h ;;
     libpng-dev) has_header png.h ;;
-    libwebp-dev) has_header webp/demux.h ;;
+    libwebp-dev) has_header webp/decode.h ;;
     libisal-dev) has_header isa-l.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     python3-venv) "${PYTHON:-python3}" -c 'import ensurepip' ;;

@@ -15,7 +15,7 @@ from build_support.backend import wants_tensorflow
 _CFLAGS = ["-std=c++17", "-DNDEBUG", "-fPIC", "-pthread", "-Wall", "-Wextra"]
 _PLUGIN_CFLAGS = [*_CFLAGS, "-O2", "-fvisibility=hidden"]
 # In the order of linking: a library comes before those that it uses.
-_CODECS = ["jpeg", "png", "webpdemux", "webp", "deflate", "zstd", "snappy", "z"]
+_CODECS = ["jpeg", "png", "webp", "deflate", "zstd", "snappy", "z"]
 
 
 @dataclass(frozen=True)
