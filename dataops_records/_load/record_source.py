@@ -5,13 +5,15 @@ import hashlib
 import operator
 import os
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, SupportsIndex, overload
 
 from dataops_records import _native
 from dataops_records._base.errors import DataLossError, skips_damage
 from dataops_records._index.indexer import Indexer
+from dataops_records._select.selection import Mix, Selection, describe, paths_of
 from dataops_records._storage.buckets.serving import serve_if_needed
-from dataops_records._storage.paths import Files, PathLike, absolute, expand, index_folder
+from dataops_records._storage.paths import Files, PathLike, absolute, index_folder
 
 _ITERATION_BYTES = 2**20
 
@@ -23,27 +25,42 @@ class RecordSource:
     In a compressed file a read first inflates up to its record, so shuffled reads are slow there.
 
     Args:
-        files: A path, glob or folder, or a list of them. Files with no index are indexed now.
+        files: A path, glob or folder, a list of them, or a selection. Files with no index are
+            indexed now.
         index_dir: Where indexes are kept. The default is the user's cache folder.
         on_corruption: With "raise", a damaged range takes one index, and reading it raises
             DataLossError. With "skip", the ranges that indexing found are left out.
     """
 
+    _selection = b""  # For stored pickles.
+
     def __init__(
-        self, files: Files, *, index_dir: PathLike | None = None, on_corruption: str = "raise"
+        self,
+        files: Files | Selection,
+        *,
+        index_dir: PathLike | None = None,
+        on_corruption: str = "raise",
     ) -> None:
+        if isinstance(files, Mix):
+            raise TypeError("RecordSource cannot take a mix. `concatenate` joins sources.")
         skips = skips_damage(on_corruption)
         folder = index_folder(index_dir)
         # Absolute, because a worker may have another working directory.
-        self._paths = [absolute(path) for path in expand(files)]
+        self._paths = [absolute(path) for path in paths_of(files)]
         self._folder = folder and absolute(folder)
-        manifest = Indexer(self._folder).manifest(self._paths, announce=True)
+        indexer = Indexer(self._folder)
+        manifest = indexer.manifest(self._paths, announce=True)
+        self._selection = describe(files, manifest, indexer)
         self._summaries = [tuple(row) for row in manifest.summaries]
         self._catalogs: dict[int, _native.Catalog] = {}
-        damaged = self._catalog().damaged_slots()
+        damaged = self._selected.numbers_of(self._catalog().damaged_slots()) if skips else []
         # For each range left out, the index of the first record after it.
-        self._gaps = [slot - earlier for earlier, slot in enumerate(damaged)] if skips else []
-        self._length = sum(row[3] for row in self._summaries) - len(self._gaps)
+        self._gaps = [number - earlier for earlier, number in enumerate(damaged)]
+        self._length = len(self._selected) - len(self._gaps)
+
+    @cached_property
+    def _selected(self) -> _native.SelectedSlots:
+        return _native.SelectedSlots(self._paths, self._summaries, self._selection)
 
     def _catalog(self) -> _native.Catalog:
         # A fork may copy a catalog while another thread holds its lock.
@@ -54,7 +71,8 @@ class RecordSource:
             self._catalogs = {pid: catalog}
         return catalog
 
-    def _slot(self, index: SupportsIndex) -> int:
+    def _number(self, index: SupportsIndex) -> int:
+        """Counted with the damaged ranges."""
         number = operator.index(index)
         if not -self._length <= number < self._length:
             raise IndexError(f"record {number} is out of range: there are {self._length}")
@@ -88,11 +106,11 @@ class RecordSource:
         )
 
     def _read(self, indices: Iterable[SupportsIndex]) -> list[bytes]:
-        return self._catalog().read([self._slot(index) for index in indices])
+        return self._catalog().read(self._selected.at([self._number(index) for index in indices]))
 
     def __iter__(self) -> Iterator[bytes]:
-        size = sum(row[5] for row in self._summaries)
-        step = max(1, _ITERATION_BYTES * self._length // max(1, size))
+        slots, size = (sum(row[field] for row in self._summaries) for field in (3, 5))
+        step = max(1, _ITERATION_BYTES * slots // max(1, size))
         for begin in range(0, self._length, step):
             indices = range(begin, min(begin + step, self._length))
             records: Iterable[bytes]
@@ -103,9 +121,12 @@ class RecordSource:
             yield from records
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_catalogs": {}}
+        state = {**self.__dict__, "_catalogs": {}}
+        state.pop("_selected", None)
+        return state
 
     def __repr__(self) -> str:
         # Grain compares this text when it restores a checkpoint, so it depends on the data alone.
-        digest = hashlib.blake2b(repr(self._summaries).encode(), digest_size=8).hexdigest()
+        contents = repr(self._summaries).encode() + self._selection
+        digest = hashlib.blake2b(contents, digest_size=8).hexdigest()
         return f"RecordSource({len(self._paths)} files, {self._length} records, {digest})"

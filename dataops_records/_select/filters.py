@@ -7,12 +7,15 @@ import hashlib
 import itertools
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+if TYPE_CHECKING:  # The command line starts faster without it.
+    import numpy as np
 
 MAX_LISTED = 2**27  # A graph holds the list, and protobuf allows it 2 GB.
-_RUNS, _LIST, _SAMPLE = range(3)
+_RUNS, _LIST, _SAMPLE, _MASK, _PARTS = range(5)
 _BOUND = r"(?:(-?[\d_.]+)(%|shard)?)?"
 _TERM = re.compile(rf"([\w-]*)(?:\[\s*{_BOUND}\s*(:?)\s*{_BOUND}\s*\])?")
 
@@ -108,17 +111,12 @@ class Listed:
     numbers: bytes = field(repr=False)  # Little-endian int64.
 
     @classmethod
-    def of(cls, part: Any) -> "Listed":
-        import numpy as np  # The command line starts faster without it.
-
-        numbers = np.asarray(part)
-        if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
-            raise TypeError(
-                "`part` must be a string, a slice or a vector of record numbers, got "
-                f"{numbers.dtype} of shape {numbers.shape}"
-            )
+    def of(cls, numbers: "np.ndarray") -> "Listed":
         if numbers.size > MAX_LISTED:
-            raise ValueError(f"at most {MAX_LISTED} records can be listed, got {numbers.size}")
+            raise ValueError(
+                f"at most {MAX_LISTED} records can be listed, got {numbers.size}. A boolean mask "
+                "can name more."
+            )
         if numbers.size and numbers.max() >= 2**63:
             raise ValueError(f"there is no record {numbers.max()}")
         return cls(numbers.astype("<i8").tobytes())
@@ -131,6 +129,36 @@ class Listed:
             raise ValueError(f"record {beyond[0]} is out of range: there are {size}")
         listed = np.where(numbers < 0, numbers + size, numbers)
         return [words(_LIST, listed.size) + listed.tobytes()], listed.size
+
+
+@dataclass(frozen=True)
+class Mask:
+    bits: bytes = field(repr=False)  # Record n is bit n % 8 of byte n // 8.
+    size: int
+    count: int  # Of the bits that are set.
+
+    @classmethod
+    def of_pieces(cls, pieces: Iterable["np.ndarray"]) -> "Mask":
+        """Of boolean vectors, one after the other, which need not all be in memory at once."""
+        import numpy as np
+
+        packed, rest, size, count = [], np.zeros(0, bool), 0, 0
+        for piece in pieces:
+            size, count = size + piece.size, count + int(np.count_nonzero(piece))
+            whole, rest = np.split(np.concatenate([rest, piece]), [(rest.size + piece.size) & ~7])
+            packed.append(np.packbits(whole, bitorder="little").tobytes())
+        return cls(b"".join([*packed, np.packbits(rest, bitorder="little").tobytes()]), size, count)
+
+    def apply(self, size: int) -> tuple[list[bytes], int]:
+        if size != self.size:
+            raise ValueError(f"the mask has {self.size} values, but there are {size} records")
+        return [words(_MASK, len(self.bits)) + self.bits], self.count
+
+
+def joined(parts: Sequence[tuple[int, Sequence[bytes]]]) -> bytes:
+    """The core's filter in which each part takes so many of the next records, and filters them."""
+    described = (words(size, len(filters)) + b"".join(filters) for size, filters in parts)
+    return words(_PARTS, len(parts)) + b"".join(described)
 
 
 @dataclass(frozen=True)

@@ -3,21 +3,24 @@
 import math
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dataops_records._base.arguments import integer
-from dataops_records._index.indexer import Indexer, IndexMode, Manifest, Summary
+from dataops_records._index.indexer import Indexer, IndexMode, Manifest
 from dataops_records._select import tfds
+from dataops_records._select.by_value import ShareByValue
 from dataops_records._select.filters import (
     Filter,
     Listed,
+    Mask,
     Share,
     Slices,
     Term,
     Terms,
+    joined,
     parse_terms,
     words,
 )
@@ -31,13 +34,13 @@ _ROUNDING = 1e-6  # Fractions may have been float32.
 
 @dataclass(frozen=True, repr=False)
 class Selection:
-    """Some records of some files, for `load`, `count`, `select`, `split` and `mix`.
+    """Some records of some files, for `load`, `count`, `select`, `mix` and the like.
 
     `len()` indexes the files in the user's cache folder, if need be. `count` takes an `index_dir`.
     """
 
     paths: tuple[bytes, ...]  # Absolute, because a worker may have another working directory.
-    cuts: tuple[Filter, ...] = ()  # Its filters. This name is public, and pickles hold it.
+    cuts: tuple["Cut", ...] = ()  # Its filters. This name is public, and pickles hold it.
     lengths: tuple[int, ...] | None = None  # Of the files, where TFDS has stated them.
     # The same files as the user named them. Pickles of earlier releases lack this field.
     given_paths: tuple[bytes, ...] = field(default=(), compare=False)
@@ -54,34 +57,78 @@ class Selection:
         return self.paths
 
     def __len__(self) -> int:
-        lengths = self.lengths
-        if lengths is None:
-            summaries = Indexer(b"").manifest(self.paths, announce=True).summaries
-            lengths = tuple(summary.slots for summary in summaries)
-        return self._apply(sum(lengths))[1]
+        if self.lengths is not None and (size := self._size_among(sum(self.lengths))) is not None:
+            return size
+        indexer = Indexer(b"")
+        return self._filters(indexer.manifest(self.paths, announce=True), indexer)[1]
 
     def __repr__(self) -> str:
         return f"Selection({len(self.paths)} files, {self.cuts})"
 
-    def _apply(self, size: int) -> tuple[list[bytes], int]:
-        described: list[bytes] = []
+    def _size_among(self, size: int) -> int | None:
+        """How many of `size` records it keeps, unless that depends on the files."""
         for each in self.cuts:
-            more, size = each.apply(size)
-            described += more
-        return described, size
+            if isinstance(each, Joined | ShareByValue):
+                return None
+            size = each.apply(size)[1]
+        return size
 
-    def _describe(self, summaries: Sequence[Summary], weight: int) -> tuple[bytes, int]:
+    def _filters(self, manifest: Manifest, indexer: Indexer) -> tuple[list[bytes], int]:
+        """The core's filters, and how many records they leave."""
+        summaries = manifest.summaries
         for path, summary, length in zip(self.paths, summaries, self.lengths or (), strict=False):
             if summary.slots != length:
                 raise ValueError(
                     f"{as_text(path)} holds {summary.slots} records, but dataset_info.json says "
                     f"{length}"
                 )
-        filters, size = self._apply(sum(summary.slots for summary in summaries))
+        filters: list[bytes] = []
+        size = sum(summary.slots for summary in summaries)
+        for each in self.cuts:
+            if isinstance(each, Joined):
+                more, size = each.apply_to(manifest, indexer)
+            elif isinstance(each, ShareByValue):
+                more, size = each.apply_to(manifest, indexer, filters)
+            else:
+                more, size = each.apply(size)
+            filters += more
+        return filters, size
+
+    def _describe(self, manifest: Manifest, indexer: Indexer, weight: int) -> tuple[bytes, int]:
+        filters, size = self._filters(manifest, indexer)
         return words(len(self.paths), weight, len(filters)) + b"".join(filters), size
 
-    def _narrowed(self, added: Filter) -> "Selection":
+    def _narrowed(self, added: "Cut") -> "Selection":
         return replace(self, cuts=(*self.cuts, added))
+
+
+def _with_manifests(
+    sources: Sequence[Selection], manifest: Manifest
+) -> Iterator[tuple[Selection, Manifest]]:
+    """Divides a manifest that lists the files of each source in turn."""
+    first = 0
+    for source in sources:
+        own = slice(first, first + len(source.paths))
+        yield source, Manifest(manifest.paths[own], manifest.summaries[own])
+        first = own.stop
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The first filter of what `concatenate` gives, whose files are those of each source in turn."""
+
+    sources: tuple[Selection, ...]
+
+    def apply_to(self, manifest: Manifest, indexer: Indexer) -> tuple[list[bytes], int]:
+        parts, total = [], 0
+        for source, own in _with_manifests(self.sources, manifest):
+            filters, size = source._filters(own, indexer)
+            parts.append((sum(summary.slots for summary in own.summaries), filters))
+            total += size
+        return [joined(parts)], total
+
+
+Cut = Filter | Joined | ShareByValue
 
 
 @dataclass(frozen=True)
@@ -104,21 +151,33 @@ def paths_of(records: Records) -> list[bytes]:
     return list(records._paths_from_here()) if isinstance(records, Selection) else expand(records)
 
 
-def describe(records: Records, manifest: Manifest) -> bytes:
-    """For cc/core/load/mixture.cc. The manifest is that of `paths_of`. Plain files give nothing."""
+def describe(records: Records, manifest: Manifest, indexer: Indexer | None = None) -> bytes:
+    """For cc/core/load/mixture.cc. The manifest is that of `paths_of`. Plain files give nothing.
+
+    `split(by=)` reads the files, and keeps what it finds in the folder of `indexer`.
+    """
+    indexer = indexer or Indexer(b"")
     if isinstance(records, Selection):
-        return words(1) + records._describe(manifest.summaries, weight=1)[0]
+        return words(1) + records._describe(manifest, indexer, weight=1)[0]
     if not isinstance(records, Mix):
         return b""
-    described, first = [words(len(records.sources))], 0
-    for number, (source, weight) in enumerate(zip(records.sources, records.weights, strict=True)):
-        summaries = manifest.summaries[first : first + len(source.paths)]
-        description, size = source._describe(summaries, round(weight * _WHOLE_WEIGHT))
+    described = [words(len(records.sources))]
+    for number, (source, own) in enumerate(_with_manifests(records.sources, manifest)):
+        weight = round(records.weights[number] * _WHOLE_WEIGHT)
+        description, size = source._describe(own, indexer, weight)
         if size == 0:
             raise ValueError(f"source {number} of the mix has no records")
         described.append(description)
-        first += len(source.paths)
     return b"".join(described)
+
+
+def refuse_mix(description: bytes) -> None:
+    """For `record_numbers=True`, given what `describe` returned."""
+    if description and not description.startswith(words(1)):
+        raise ValueError(
+            "record_numbers=True cannot number the records of a mix. Read each source by itself, "
+            "or join them with `concatenate`."
+        )
 
 
 def _selection(files: Files | Selection) -> Selection:
@@ -148,8 +207,9 @@ def select(files: Files | Selection, part: Any) -> Selection:
 
     Args:
         files: A path, glob or folder, a list of them, or another selection.
-        part: Text such as "[:80%]", "[100:200]" or "[:10%]+[-10%:]"; a slice; or a vector of record
-            numbers. For a folder that TFDS has prepared, also "train" or "train[10%:20%]+test".
+        part: Text such as "[:80%]", "[100:200]" or "[:10%]+[-10%:]"; a slice; a vector of record
+            numbers; or a mask, with a bool for each record. The last two may be columns of Arrow,
+            pandas or Polars. For a folder that TFDS has prepared, also "train[10%:20%]+test".
     """
     if isinstance(part, slice):
         bounds = [n if n is None else operator.index(n) for n in (part.start, part.stop, part.step)]
@@ -157,7 +217,11 @@ def select(files: Files | Selection, part: Any) -> Selection:
             raise ValueError("the step of a slice cannot be zero")
         return _selection(files)._narrowed(Slices((tuple(bounds),)))
     if not isinstance(part, str):
-        return _selection(files)._narrowed(Listed.of(part))
+        from dataops_records._select.columns import vector_of  # It imports NumPy.
+
+        vector = vector_of(part)
+        cut = Mask.of_pieces([vector]) if vector.dtype == bool else Listed.of(vector)
+        return _selection(files)._narrowed(cut)
     terms = parse_terms(part)
     if any(term.name for term in terms):
         return _named_splits(files, terms)
@@ -185,7 +249,7 @@ def _positive_numbers(name: str, values: Iterable[float]) -> list[float]:
 
 
 def split(
-    files: Files | Selection, fractions: Iterable[float], *, seed: int = 0
+    files: Files | Selection, fractions: Iterable[float], seed: int = 0, *, by: str | None = None
 ) -> list[Selection]:
     """Returns disjoint random parts of the records, one for each fraction, each in file order.
 
@@ -193,19 +257,62 @@ def split(
         files: A path, glob or folder, a list of them, or a selection.
         fractions: The size of each part. If they add up to less than 1, the rest is left out.
         seed: The same seed, fractions and number of records always give the same parts.
+        by: A feature's name, or "*" for the whole record. A record's part then depends on that
+            value, the seed and the fractions alone, so new files move no old record, and sizes are
+            approximate. Each file is read once for this, when the parts are first used.
     """
+    if by is not None and not isinstance(by, str):
+        raise TypeError(f'`by` must be the name of a feature, or "*", got {by!r}')
     asked = _positive_numbers("fractions", fractions)
     if (rest := 1 - math.fsum(asked)) < -_ROUNDING:
         raise ValueError(f"`fractions` must add up to at most 1, got {asked}")
     shares = (*asked, rest) if rest > _ROUNDING else tuple(asked)
     whole, seed = _selection(files), integer("seed", seed, -(2**63))
-    return [whole._narrowed(Share(shares, index, seed)) for index in range(len(asked))]
+    return [
+        whole._narrowed(
+            Share(shares, index, seed) if by is None else ShareByValue(shares, index, seed, by)
+        )
+        for index in range(len(asked))
+    ]
+
+
+def _listed_sources(sources: Iterable[Any]) -> list[Any]:
+    if isinstance(sources, str | bytes | os.PathLike | Selection | Mix | set | frozenset):
+        raise TypeError(f"`sources` must be a list of sources, got {sources!r}")
+    if isinstance(sources, Mapping) and not all(hasattr(v, "__float__") for v in sources.values()):
+        raise TypeError("`sources` must be a list of sources; for a dict, pass its values()")
+    return list(sources)
+
+
+def concatenate(sources: Iterable[Files | Selection]) -> Selection:
+    """Returns the records of all sources as one selection, one source after the other.
+
+    Args:
+        sources: Each is a path, glob or folder, a list of them, or a selection.
+    """
+    parts: list[Selection] = []
+    for source in _listed_sources(sources):
+        if isinstance(source, Mix):
+            raise TypeError(
+                "a mix cannot be concatenated; concatenate sources, and mix the results"
+            )
+        parts.append(_selection(source))
+    if not parts:
+        raise ValueError("`sources` is empty")
+    if len(parts) == 1:
+        return parts[0]
+    paths = [path for part in parts for path in part._paths_from_here()]
+    flat: list[Selection] = []  # So that adding a source each day builds no deep tree.
+    for part in parts:
+        only = part.cuts[0] if len(part.cuts) == 1 else None
+        flat += only.sources if isinstance(only, Joined) else [part]
+    return Selection._of(paths, (Joined(tuple(flat)),) if any(part.cuts for part in flat) else ())
 
 
 def _is_plainly_empty(selection: Selection) -> bool:
     """Without indexing, which needs an `index_dir`. `load` and `count` find the other cases."""
     if selection.lengths is not None:
-        return len(selection) == 0
+        return selection._size_among(sum(selection.lengths)) == 0
     records = 0
     for paths in (selection.paths[:1], selection.paths[1:]):  # The first file mostly settles it.
         summaries = Indexer(b"").index_files(paths, IndexMode.LOOK_UP)
@@ -214,7 +321,7 @@ def _is_plainly_empty(selection: Selection) -> bool:
             records and not selection.cuts
         ):
             return False
-    return selection._apply(records)[1] == 0
+    return selection._size_among(records) == 0
 
 
 def mix(sources: Iterable[Records], weights: Iterable[float]) -> Mix:
@@ -226,11 +333,7 @@ def mix(sources: Iterable[Records], weights: Iterable[float]) -> Mix:
         sources: Each is a path, glob or folder, a list of them, a selection or another mix.
         weights: One number above 0 for each source. Only their ratios count.
     """
-    if isinstance(sources, str | bytes | os.PathLike | Selection | Mix | set | frozenset):
-        raise TypeError(f"`sources` must be a list of sources, got {sources!r}")
-    if isinstance(sources, Mapping) and not all(hasattr(v, "__float__") for v in sources.values()):
-        raise TypeError("`sources` must be a list of sources; for a dict, pass its values()")
-    sources, numbers = list(sources), _positive_numbers("weights", weights)
+    sources, numbers = _listed_sources(sources), _positive_numbers("weights", weights)
     if len(numbers) != len(sources):
         raise ValueError(f"there are {len(sources)} sources but {len(numbers)} weights")
     total = math.fsum(numbers)
