@@ -17,7 +17,7 @@ from dataops_records._schema.decoded import (
 )
 from dataops_records._schema.specs import FixedLenFeature, FixedLenSequenceFeature, VarLenFeature
 from dataops_records._select.counting import build_index, count
-from dataops_records._select.selection import Mix, Selection, mix, select, split
+from dataops_records._select.selection import Mix, Selection, concatenate, mix, select, split
 from dataops_records._write.functions import encode_examples, write
 from dataops_records._write.record_writer import RecordWriter
 
@@ -38,6 +38,7 @@ __all__ = [
     "Selection",
     "VarLenFeature",
     "build_index",
+    "concatenate",
     "configure",
     "count",
     "encode_examples",

@@ -180,6 +180,35 @@ class LoadPlan:
     def batches(self) -> int | None: ...
     def position_after(self, steps: int) -> int: ...
 
+class SelectedSlots:
+    """The slots of the manifest that a selection names. Raises TypeError for a mix."""
+
+    def __init__(
+        self, paths: Sequence[bytes], summaries: Sequence[Sequence[int]], selection: bytes
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def at(self, numbers: Sequence[int]) -> list[int]: ...
+    def between(self, begin: int, end: int) -> bytes:
+        """Those of a range of numbers, as int64."""
+    def numbers_of(self, slots: Sequence[int]) -> list[int]:
+        """All numbers that name one of `slots`, in ascending order."""
+
+def assign_parts(
+    paths: Sequence[bytes],
+    summaries: Sequence[Sequence[int]],
+    index_dir: bytes,
+    may_build: bool,
+    max_record_bytes: int,
+    feature: str | None,
+    seed: int,
+    bounds: Sequence[int],
+) -> bytes:
+    """A uint16 for each slot; see cc/core/load/split_by_value.h."""
+
+def read_side_file(index_dir: bytes, name: bytes, max_bytes: int) -> bytes: ...
+def write_side_file(index_dir: bytes, name: bytes, data: bytes) -> None:
+    """Stores a file in the index folder. Nobody ever sees a part of it."""
+
 def count_selected(
     paths: Sequence[bytes],
     summaries: Sequence[Sequence[int]],
@@ -235,6 +264,7 @@ class BatchStream:
         max_mismatches: int,
         max_record_bytes: int,
         num_threads: int,
+        record_numbers: bool = False,
     ) -> None: ...
     def next(self) -> list[Any]:
         """The arrays of a batch, in the order of cc/core/example/parse_plan.h."""

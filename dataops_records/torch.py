@@ -12,6 +12,7 @@ from dataops_records import Batches, load
 from dataops_records._base.arguments import integer
 from dataops_records._base.errors import logger
 from dataops_records._torch import callers, pinning
+from dataops_records._torch.changed_data import after_change
 from dataops_records._torch.iteration import Iteration, Progress, TensorIterator, missed_state
 from dataops_records._torch.shared import LoadedState, SharedInts, in_worker, worker
 
@@ -74,6 +75,7 @@ class TFRecordLoader(IterableDataset):
         if start:
             position = self._batches.replace(start=start, epochs=None).plan.position
             epoch = position // (self._passes * self.num_records) if self._passes else 0
+            start = position if self._batches.plan.skips_to_next_epoch(start) else start
             self.load_state_dict({"epoch": epoch, "start": start, "worker": None})
 
     def _init_tracking(self) -> None:
@@ -175,7 +177,10 @@ class TFRecordLoader(IterableDataset):
         return {**state, "next_worker": progress.next_worker} if layout else state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next iteration go on from `state`, which must be of the same data and order."""
+        """Makes the next iteration go on from `state`, which must be of the same order.
+
+        It must be of the same data too, unless the loader has `on_change="next_epoch"`.
+        """
         if not isinstance(state, Mapping) or set(state) - {"next_worker"} != _STATE_KEYS:
             raise ValueError(f"{state!r} did not come from TFRecordLoader.state_dict()")
         if state["worker"] not in (None, self._worker_layout()):
@@ -183,12 +188,17 @@ class TFRecordLoader(IterableDataset):
                 f"This state is for {state['worker']}, not {self._worker_layout() or 'no workers'}."
                 " Only a state saved with num_workers=0, or by state_dict(steps), can change those."
             )
-        self._run(integer("epoch", state["epoch"]), state["start"])  # Refuses other data now.
+        run = self._run(integer("epoch", state["epoch"]), state["start"])  # Refuses other data now.
         if not in_worker():
             self._loads.value = self._loads_seen = self._loads.value + 1
         elif self._resume:
             self._resume.count_iteration()  # The parent's is superseded.
         chosen, is_deferred = self._chosen_epoch.value, callers.is_stateful_data_loader()
+        if run.plan.skips_to_next_epoch(state["start"]):
+            is_chosen = bool(self._has_new_epoch.value) and (
+                is_deferred or chosen == state["epoch"]
+            )
+            state = after_change(state, run, self._passes, keeps_epoch=is_chosen)
         if is_deferred and self._has_new_epoch.value:
             if chosen > state["epoch"]:  # The loop loaded the state, and then chose a later epoch.
                 state = {**state, "epoch": chosen, "start": None}
@@ -209,7 +219,10 @@ class TFRecordLoader(IterableDataset):
         self.__dict__.update(state)
 
     def _choose(self, epoch: int) -> None:
-        if epoch != self.epoch or not self._loaded_state(iterations=0):
+        state = self._loaded_state(iterations=0)
+        if state and state.get("cut_epoch") == epoch:
+            self._resume = LoadedState({**state, "epoch": epoch, "cut_epoch": None})
+        elif epoch != self.epoch or not state:
             self._resume = None
         self._chosen_epoch.value, self._unset_iterations.value = epoch, -1
         self._read_by_workers.value = False
@@ -225,6 +238,8 @@ class TFRecordLoader(IterableDataset):
         After a state of epoch 2 is loaded, the counts 0, 1 and 2 give the epochs 2, 3 and 4.
         """
         previous, self._framework_epoch = self._framework_epoch, count
+        if (self._loaded_state(iterations=0) or {}).get("cut_epoch") == count:
+            return count
         if previous is None or self._has_new_epoch.value or self._loaded_state(iterations=0):
             return max(self.epoch, count)
         return max(self.epoch + count - previous, 0)

@@ -77,14 +77,15 @@ ALLOW_STATEFUL_OP_FOR_DATASET_FUNCTIONS("TFRecordDatasetV901");
 
 // `max_mismatches` is -1 to raise. OrderOptions describes the other two inputs, and
 // cc/core/decode/specs.h reads `decoded`. For `keep_origins`, see cc/kernels/common/origins.h.
-#define DATAOPS_LATER_LOAD_SIGNATURE()     \
-  DATAOPS_LOAD_SIGNATURE()                 \
-      .Input("selection: string")          \
-      .Input("history: string")            \
-      .Input("max_mismatches: int64")      \
-      .Attr("decoded: string = ''")        \
-      .Attr("pad_remainder: bool = false") \
-      .Attr("keep_origins: bool = false")  \
+#define DATAOPS_LATER_LOAD_SIGNATURE()      \
+  DATAOPS_LOAD_SIGNATURE()                  \
+      .Input("selection: string")           \
+      .Input("history: string")             \
+      .Input("max_mismatches: int64")       \
+      .Attr("decoded: string = ''")         \
+      .Attr("pad_remainder: bool = false")  \
+      .Attr("keep_origins: bool = false")   \
+      .Attr("record_numbers: bool = false") \
       .DATAOPS_SEQUENCE_ATTRIBUTES()
 
 REGISTER_OP("TFRecordDatasetV903").DATAOPS_LATER_LOAD_SIGNATURE();

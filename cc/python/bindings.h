@@ -27,6 +27,7 @@ void BindScanning(py::module_& module);
 void BindIndexing(py::module_& module);
 void BindWriting(py::module_& module);
 void BindOrders(py::module_& module);
+void BindSelecting(py::module_& module);
 void BindParsing(py::module_& module);
 void BindLoading(py::module_& module);
 

@@ -19,7 +19,7 @@ class BatchStream {
   BatchStream(std::shared_ptr<LoadPlan> plan, std::shared_ptr<ArrayParser> parser, uint64_t first,
               uint64_t stride, bool build_index, const std::string& index_dir,
               int64_t max_corruptions, int64_t max_mismatches, uint64_t max_record_bytes,
-              int64_t num_threads)
+              int64_t num_threads, bool record_numbers)
       : parser_(parser) {
     const uint64_t batches = plan->schedule().batches();
     LoaderOptions options;
@@ -31,6 +31,7 @@ class BatchStream {
     options.threads = LoaderOptions::ThreadsFor(num_threads);
     options.stride = stride;
     options.format = ArrayParser::FormatOf(parser, /*skips=*/max_mismatches >= 0);
+    options.format.numbers_records = record_numbers;
     options.format.parse = [parse = options.format.parse, keeps_origins = keeps_origins_](
                                const RecordBatch& batch, const DescribeRow& describe_row,
                                std::any* product, uint64_t* bytes) {
@@ -98,10 +99,11 @@ class BatchStream {
 void BindLoading(py::module_& module) {
   py::class_<BatchStream>(module, "BatchStream")
       .def(py::init<std::shared_ptr<LoadPlan>, std::shared_ptr<ArrayParser>, uint64_t, uint64_t,
-                    bool, const std::string&, int64_t, int64_t, uint64_t, int64_t>(),
+                    bool, const std::string&, int64_t, int64_t, uint64_t, int64_t, bool>(),
            py::arg("plan"), py::arg("parser"), py::arg("first"), py::arg("stride"),
            py::arg("build_index"), py::arg("index_dir"), py::arg("max_corruptions"),
-           py::arg("max_mismatches"), py::arg("max_record_bytes"), py::arg("num_threads"))
+           py::arg("max_mismatches"), py::arg("max_record_bytes"), py::arg("num_threads"),
+           py::arg("record_numbers") = false)
       .def("next", &BatchStream::Next)
       .def_property_readonly("taken", &BatchStream::taken)
       .def("keep_origins", &BatchStream::KeepOrigins)

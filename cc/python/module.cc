@@ -10,6 +10,7 @@ PYBIND11_MODULE(_native, module) {
   dataops::BindIndexing(module);
   dataops::BindWriting(module);
   dataops::BindOrders(module);
+  dataops::BindSelecting(module);
   dataops::BindParsing(module);
   dataops::BindLoading(module);
 }

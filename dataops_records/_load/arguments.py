@@ -10,7 +10,7 @@ from dataops_records._base.errors import logger
 from dataops_records._index.indexer import Indexer
 from dataops_records._load.plan import SHUFFLE_ARGUMENTS, Plan, Shard, Shuffle
 from dataops_records._schema.schema import Schema
-from dataops_records._select.selection import Records, describe, paths_of
+from dataops_records._select.selection import Records, describe, paths_of, refuse_mix
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import PathLike, index_folder
 
@@ -94,6 +94,7 @@ def plan_load(
     max_corruptions: int,
     max_record_bytes: int,
     num_threads: int | None,
+    on_change: str = "raise",
     file_errors: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> tuple[Plan, Reading]:
     """`seed` has been checked. `file_errors` translates the errors of reading files."""
@@ -101,6 +102,8 @@ def plan_load(
         raise ValueError(f'index must be "build" or "require", got {index!r}')
     if on_mismatch not in ("raise", "skip"):
         raise ValueError(f'on_mismatch must be "raise" or "skip", got {on_mismatch!r}')
+    if on_change not in ("raise", "next_epoch"):
+        raise ValueError(f'on_change must be "raise" or "next_epoch", got {on_change!r}')
     for name, value in (("on_corruption", on_corruption), ("on_mismatch", on_mismatch)):
         if value == "skip" and drop_remainder and not (schema and schema.pads):
             raise ValueError(
@@ -115,6 +118,7 @@ def plan_load(
         "shard": shard_of(shard),
         "drop_remainder": bool(drop_remainder),
         "has_random_features": schema is not None and schema.is_random,
+        "on_change": on_change,
     }
     start = start if isinstance(start, str) else integer("start", start)
     reading = Reading(
@@ -130,8 +134,11 @@ def plan_load(
     )
     with file_errors():
         manifest = indexer.manifest(paths_of(files), announce=True)
+        selection = describe(files, manifest, indexer)
+    if schema and schema.numbers:
+        refuse_mix(selection)
     if order == Shuffle.GLOBAL and any(map(is_remote, manifest.paths)):
         _warn_of_global_shuffle_in_bucket()
-    if (selection := describe(files, manifest)) and order == Shuffle.INTERLEAVED:
+    if selection and order == Shuffle.INTERLEAVED:
         order = Shuffle.STRIPED  # The interleaved order takes only whole files.
     return Plan(manifest, selection, order, seed, **batching).starting_at(start), reading

@@ -72,7 +72,12 @@ class BatchIterator:
         parser = array_parser(self._columns) if self._columns else None
         self._assemble = Assembler(self._columns, Ragged) if self._columns else None
         self._stream = _native.BatchStream(
-            plan.core, parser, batches._first, batches._stride, **reading._asdict()
+            plan.core,
+            parser,
+            batches._first,
+            batches._stride,
+            **reading._asdict(),
+            record_numbers=bool(self._columns and self._columns.numbers),
         )
         if self._map:
             self._stream.keep_origins()
@@ -223,11 +228,13 @@ def load(
     start: int | str = 0,
     drop_remainder: bool = False,
     pad_remainder: bool = False,
+    record_numbers: bool = False,
     window_bytes: int = WINDOW_BYTES,
     index: str = "build",
     index_dir: PathLike | None = None,
     on_corruption: str = "raise",
     on_mismatch: str = "raise",
+    on_change: str = "raise",
     max_corruptions: int = 100,
     max_record_bytes: int = MAX_RECORD_BYTES,
     num_threads: int | None = None,
@@ -245,10 +252,13 @@ def load(
     """
     if map is not None and not callable(map):
         raise TypeError(f"`map` must be a function, got {map!r}")
-    is_raw = features is None and sequence_features is None and not pad_remainder
+    is_raw = (
+        features is None and sequence_features is None and not (pad_remainder or record_numbers)
+    )
     columns = (
         None if is_raw else array_schema(features, sequence_features, pads=bool(pad_remainder))
     )
+    columns = columns.numbered() if columns and record_numbers else columns
     plan, reading = plan_load(
         files,
         batch_size,
@@ -264,6 +274,7 @@ def load(
         index_dir=index_dir,
         on_corruption=on_corruption,
         on_mismatch=on_mismatch,
+        on_change=on_change,
         max_corruptions=max_corruptions,
         max_record_bytes=max_record_bytes,
         num_threads=num_threads,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from dataops_records import _native
 from dataops_records._base.arguments import integer
+from dataops_records._base.errors import logger
 from dataops_records._index.indexer import Manifest
 from dataops_records._load.state import Layout, Order, State
 from dataops_records._select.filters import words
@@ -64,6 +65,7 @@ class Plan:
     position: int = 0
     history: Layout = ()
     has_random_features: bool = False
+    on_change: str = "raise"
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -113,10 +115,30 @@ class Plan:
             layout = self._steps()
         elif offset and self.shuffle == Shuffle.STRIPED:
             layout = self._runs(self.history if self.position >= position - offset else (), offset)
-        return str(State(self._order, position, layout))
+        state = State(self._order, position, layout)
+        return str(state if state.shows_first_epoch() else state._replace(records=self.num_records))
+
+    def is_of_other_data(self, start: int | str | None) -> bool:
+        """Whether `start` is a state of other files or another selection, but of this order."""
+        return isinstance(start, str) and State.parse(start).has_other_data(self._order)
+
+    def skips_to_next_epoch(self, start: int | str | None) -> bool:
+        return self.on_change == "next_epoch" and self.is_of_other_data(start)
+
+    def _epoch_after(self, state: State) -> int:
+        epoch = state.epochs_begun(self.num_records)
+        epoch = epoch if self.epochs is None else min(epoch, self.epochs)
+        logger.warning(
+            f"The data has changed since `start` was saved. Going on with {self.num_records} "
+            f"records, from the beginning of epoch {epoch}, counted from 0."
+        )
+        return epoch
 
     def starting_at(self, start: int | str) -> "Plan":
         """The same from a position or a state. Raises ValueError if anything does not fit."""
+        if self.skips_to_next_epoch(start):
+            whole = replace(self, position=0, history=())
+            start = whole._epoch_after(State.parse(str(start))) * whole.num_records
         if not isinstance(start, str):
             plan = replace(self, position=integer("start", start), history=())
         else:

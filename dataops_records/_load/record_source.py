@@ -11,6 +11,7 @@ from typing import Any, SupportsIndex, overload
 from dataops_records import _native
 from dataops_records._base.errors import DataLossError, skips_damage
 from dataops_records._index.indexer import Indexer
+from dataops_records._select.rows import Rows
 from dataops_records._select.selection import Mix, Selection, describe, paths_of
 from dataops_records._storage.buckets.serving import serve_if_needed
 from dataops_records._storage.paths import Files, PathLike, absolute, index_folder
@@ -41,8 +42,10 @@ class RecordSource:
         index_dir: PathLike | None = None,
         on_corruption: str = "raise",
     ) -> None:
-        if isinstance(files, Mix):
-            raise TypeError("RecordSource cannot take a mix. `concatenate` joins sources.")
+        if isinstance(files, Mix | Rows):
+            raise TypeError(
+                "RecordSource takes records in one order, and so neither a mix nor rows"
+            )
         skips = skips_damage(on_corruption)
         folder = index_folder(index_dir)
         # Absolute, because a worker may have another working directory.

@@ -43,7 +43,7 @@ class Output(NamedTuple):
 
 
 class DecodedOutput(NamedTuple):
-    """One array that comes after the parser's: of an image, an array, or `valid`."""
+    """One array that comes after the parser's: of an image or an array, or one that `load` adds."""
 
     name: str
     dtype: str
@@ -58,6 +58,7 @@ class Schema(NamedTuple):
     lists: tuple[Column, ...] | None = None
     decoded: bytes = b""  # The images and arrays, as decoded.py describes them.
     pads: bool = False  # Whether batches are filled up, and have `valid`.
+    numbers: bool = False  # Whether they have `record_number` and `epoch`.
 
     @property
     def is_random(self) -> bool:
@@ -70,11 +71,23 @@ class Schema(NamedTuple):
                 "a record's number and the epoch, which only `load` knows. Use CenterCrop."
             )
 
+    def numbered(self) -> "Schema":
+        """The same with the outputs of `record_numbers=True`."""
+        taken = [each.key for each in self.features] + [o.name for o in self.decoded_outputs()]
+        for name in {"record_number", "epoch"}.intersection(taken):
+            raise ValueError(
+                f"feature {name!r} has the name of an output that record_numbers=True adds. An "
+                "ArrayFeature can read it under another name, with `key=`."
+            )
+        return self._replace(numbers=True)
+
     def decoded_outputs(self, rows: int | None = None) -> list[DecodedOutput]:
         size = -1 if rows is None else rows
         listed = _native.DecodePlan(self.decoded).outputs(size) if self.decoded else []
+        names = ("record_number", "epoch") if self.numbers else ()
+        numbers = [DecodedOutput(name, "int64", [size]) for name in names]
         valid = [DecodedOutput("valid", "bool", [size])] if self.pads else []
-        return [*map(DecodedOutput._make, listed), *valid]
+        return [*map(DecodedOutput._make, listed), *numbers, *valid]
 
     def unpadded(self) -> "Schema":
         """With ragged features for the padded ones, so that a record's own values can be told."""

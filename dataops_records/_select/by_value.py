@@ -40,15 +40,12 @@ class ShareByValue:
     by: str
     version: int = 1  # Of the rule.
 
-    def apply_to(
-        self, manifest: Manifest, indexer: Indexer, earlier: Sequence[bytes]
-    ) -> tuple[list[bytes], int]:
-        """Like `Filter.apply`, for what the `earlier` filters leave of the manifest's records."""
+    def mask(self, manifest: Manifest, indexer: Indexer, earlier: Sequence[bytes]) -> Mask:
+        """Its records, among those that the core's `earlier` filters leave of the manifest."""
         if self.version != 1:
             raise ValueError(f"this split is of a later release: its version is {self.version}")
         parts = _Parts(self, manifest, indexer)
-        mask = Mask.of_pieces(parts.members_of_selection(earlier) if earlier else parts.members())
-        return mask.apply(mask.size)
+        return Mask.of_pieces(parts.members_of_selection(earlier) if earlier else parts.members())
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from dataops_records._storage.paths import PathLike, index_folder
 def _count(files: Records, index_dir: PathLike | None, on_corruption: str, *, check: bool) -> int:
     indexer = Indexer(index_folder(index_dir), strict=not skips_damage(on_corruption))
     manifest = indexer.manifest(paths_of(files), check=check)
-    if not (selection := describe(files, manifest)):
+    if not (selection := describe(files, manifest, indexer)):
         return intact_records(manifest.summaries)
     damaged = _native.Catalog(*manifest, indexer.folder).damaged_slots()
     return _native.count_selected(*manifest, selection, damaged)

@@ -1,6 +1,7 @@
 """The ways to narrow down records, and their description for cc/core/load/selection.cc.
 
-Seeded splits depend on every detail here, so none may change.
+The `apply` of each gives the core's filters that narrow `size` records down in its way, and how
+many remain. Seeded splits depend on every detail here, so none may change.
 """
 
 import hashlib
@@ -9,7 +10,7 @@ import re
 import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:  # The command line starts faster without it.
     import numpy as np
@@ -22,11 +23,6 @@ _TERM = re.compile(rf"([\w-]*)(?:\[\s*{_BOUND}\s*(:?)\s*{_BOUND}\s*\])?")
 
 def words(*numbers: int) -> bytes:
     return struct.pack(f"<{len(numbers)}q", *numbers)
-
-
-class Filter(Protocol):
-    def apply(self, size: int) -> tuple[list[bytes], int]:
-        """The core's filters that narrow `size` records down in this way, and how many remain."""
 
 
 def _runs(ranges: Sequence[range]) -> tuple[list[bytes], int]:

@@ -6,14 +6,13 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from dataops_records._base.arguments import integer
-from dataops_records._index.indexer import Indexer, IndexMode, Manifest
+from dataops_records._index.indexer import Indexer, IndexMode, Manifest, Summary
 from dataops_records._select import tfds
 from dataops_records._select.by_value import ShareByValue
 from dataops_records._select.filters import (
-    Filter,
     Listed,
     Mask,
     Share,
@@ -24,6 +23,7 @@ from dataops_records._select.filters import (
     parse_terms,
     words,
 )
+from dataops_records._select.rows import Rows, check_mixable
 from dataops_records._storage.paths import Files, absolute, as_text, expand
 
 MAX_PARTS = 4096
@@ -59,8 +59,7 @@ class Selection:
     def __len__(self) -> int:
         if self.lengths is not None and (size := self._size_among(sum(self.lengths))) is not None:
             return size
-        indexer = Indexer(b"")
-        return self._filters(indexer.manifest(self.paths, announce=True), indexer)[1]
+        return self._filters(Indexer(b"").manifest(self.paths, announce=True).summaries)[1]
 
     def __repr__(self) -> str:
         return f"Selection({len(self.paths)} files, {self.cuts})"
@@ -73,9 +72,21 @@ class Selection:
             size = each.apply(size)[1]
         return size
 
-    def _filters(self, manifest: Manifest, indexer: Indexer) -> tuple[list[bytes], int]:
+    def _settled(self, summaries: Sequence[Summary], indexer: Indexer) -> "Selection":
+        """The same with a mask in place of each `split(by=)`, so that it needs no more reading."""
+        settled = replace(self, cuts=())
+        for each in self.cuts:
+            if isinstance(each, Joined):
+                sources = _with_summaries(each.sources, summaries)
+                each = Joined(tuple(source._settled(own, indexer) for source, own in sources))
+            elif isinstance(each, ShareByValue):
+                manifest = Manifest(list(self.paths), list(summaries))
+                each = each.mask(manifest, indexer, settled._filters(summaries)[0])
+            settled = settled._narrowed(each)
+        return settled
+
+    def _filters(self, summaries: Sequence[Summary]) -> tuple[list[bytes], int]:
         """The core's filters, and how many records they leave."""
-        summaries = manifest.summaries
         for path, summary, length in zip(self.paths, summaries, self.lengths or (), strict=False):
             if summary.slots != length:
                 raise ValueError(
@@ -85,86 +96,100 @@ class Selection:
         filters: list[bytes] = []
         size = sum(summary.slots for summary in summaries)
         for each in self.cuts:
-            if isinstance(each, Joined):
-                more, size = each.apply_to(manifest, indexer)
-            elif isinstance(each, ShareByValue):
-                more, size = each.apply_to(manifest, indexer, filters)
-            else:
-                more, size = each.apply(size)
+            if isinstance(each, ShareByValue):
+                return self._settled(summaries, Indexer(b""))._filters(summaries)
+            more, size = each.join(summaries) if isinstance(each, Joined) else each.apply(size)
             filters += more
         return filters, size
 
-    def _describe(self, manifest: Manifest, indexer: Indexer, weight: int) -> tuple[bytes, int]:
-        filters, size = self._filters(manifest, indexer)
+    def _describe(self, summaries: Sequence[Summary], weight: int) -> tuple[bytes, int]:
+        filters, size = self._filters(summaries)
         return words(len(self.paths), weight, len(filters)) + b"".join(filters), size
 
     def _narrowed(self, added: "Cut") -> "Selection":
         return replace(self, cuts=(*self.cuts, added))
 
 
-def _with_manifests(
-    sources: Sequence[Selection], manifest: Manifest
-) -> Iterator[tuple[Selection, Manifest]]:
-    """Divides a manifest that lists the files of each source in turn."""
-    first = 0
+Source = TypeVar("Source", bound=Selection | Rows)
+
+
+def _with_summaries(
+    sources: Sequence[Source], summaries: Sequence[Summary]
+) -> Iterator[tuple[Source, Sequence[Summary]]]:
+    """Divides the summaries of each source's files in turn."""
+    end = 0
     for source in sources:
-        own = slice(first, first + len(source.paths))
-        yield source, Manifest(manifest.paths[own], manifest.summaries[own])
-        first = own.stop
+        begin, end = end, end + len((source.records if isinstance(source, Rows) else source).paths)
+        yield source, summaries[begin:end]
 
 
 @dataclass(frozen=True)
 class Joined:
-    """The first filter of what `concatenate` gives, whose files are those of each source in turn."""
+    """The first filter of what `concatenate` gives, which has the files of each source in turn."""
 
     sources: tuple[Selection, ...]
 
-    def apply_to(self, manifest: Manifest, indexer: Indexer) -> tuple[list[bytes], int]:
+    def join(self, summaries: Sequence[Summary]) -> tuple[list[bytes], int]:
         parts, total = [], 0
-        for source, own in _with_manifests(self.sources, manifest):
-            filters, size = source._filters(own, indexer)
-            parts.append((sum(summary.slots for summary in own.summaries), filters))
+        for source, own in _with_summaries(self.sources, summaries):
+            filters, size = source._filters(own)
+            parts.append((sum(summary.slots for summary in own), filters))
             total += size
         return [joined(parts)], total
 
 
-Cut = Filter | Joined | ShareByValue
+Cut = Terms | Slices | Listed | Mask | Share | ShareByValue | Joined
 
 
 @dataclass(frozen=True)
 class Mix:
     """Sources interleaved by weight, for `load` and `count`. Its length is the sum of theirs."""
 
-    sources: tuple[Selection, ...]
+    sources: tuple[Selection | Rows, ...]
     weights: tuple[float, ...]  # They add up to 1.
 
     def __len__(self) -> int:
         return sum(map(len, self.sources))
 
 
-Records = Files | Selection | Mix
+Records = Files | Selection | Mix | Rows
 
 
 def paths_of(records: Records) -> list[bytes]:
     if isinstance(records, Mix):
         return [path for source in records.sources for path in source._paths_from_here()]
-    return list(records._paths_from_here()) if isinstance(records, Selection) else expand(records)
+    if isinstance(records, Selection | Rows):
+        return list(records._paths_from_here())
+    return expand(records)
+
+
+def settled(records: Records, manifest: Manifest, indexer: Indexer) -> Records:
+    """The same, with nothing left that `describe` must read the files for.
+
+    `split(by=)` reads them now, unless the folder of `indexer` has the outcome already.
+    """
+
+    def settle(source: Selection | Rows, summaries: Sequence[Summary]) -> Selection | Rows:
+        if isinstance(source, Rows):
+            return replace(source, records=source.records._settled(summaries, indexer))
+        return source._settled(summaries, indexer)
+
+    if isinstance(records, Mix):
+        sources = _with_summaries(records.sources, manifest.summaries)
+        return replace(records, sources=tuple(settle(*each) for each in sources))
+    return settle(records, manifest.summaries) if isinstance(records, Selection | Rows) else records
 
 
 def describe(records: Records, manifest: Manifest, indexer: Indexer | None = None) -> bytes:
-    """For cc/core/load/mixture.cc. The manifest is that of `paths_of`. Plain files give nothing.
-
-    `split(by=)` reads the files, and keeps what it finds in the folder of `indexer`.
-    """
-    indexer = indexer or Indexer(b"")
-    if isinstance(records, Selection):
-        return words(1) + records._describe(manifest, indexer, weight=1)[0]
+    """For cc/core/load/mixture.cc. The manifest is that of `paths_of`. Plain files give nothing."""
+    records = settled(records, manifest, indexer or Indexer(b""))
+    if isinstance(records, Selection | Rows):
+        return words(1) + records._describe(manifest.summaries, weight=1)[0]
     if not isinstance(records, Mix):
         return b""
     described = [words(len(records.sources))]
-    for number, (source, own) in enumerate(_with_manifests(records.sources, manifest)):
-        weight = round(records.weights[number] * _WHOLE_WEIGHT)
-        description, size = source._describe(own, indexer, weight)
+    for number, (source, own) in enumerate(_with_summaries(records.sources, manifest.summaries)):
+        description, size = source._describe(own, round(records.weights[number] * _WHOLE_WEIGHT))
         if size == 0:
             raise ValueError(f"source {number} of the mix has no records")
         described.append(description)
@@ -180,7 +205,9 @@ def refuse_mix(description: bytes) -> None:
         )
 
 
-def _selection(files: Files | Selection) -> Selection:
+def _selection(files: Records) -> Selection:
+    if isinstance(files, Rows):
+        raise TypeError("rows cannot be divided or joined; do that to their records first")
     if isinstance(files, Mix):
         raise TypeError("a mix cannot be divided; divide its sources, and mix the parts")
     if isinstance(files, Selection):
@@ -277,7 +304,7 @@ def split(
 
 
 def _listed_sources(sources: Iterable[Any]) -> list[Any]:
-    if isinstance(sources, str | bytes | os.PathLike | Selection | Mix | set | frozenset):
+    if isinstance(sources, str | bytes | os.PathLike | Selection | Mix | Rows | set | frozenset):
         raise TypeError(f"`sources` must be a list of sources, got {sources!r}")
     if isinstance(sources, Mapping) and not all(hasattr(v, "__float__") for v in sources.values()):
         raise TypeError("`sources` must be a list of sources; for a dict, pass its values()")
@@ -330,24 +357,26 @@ def mix(sources: Iterable[Records], weights: Iterable[float]) -> Mix:
     A source goes through all its records before it repeats any.
 
     Args:
-        sources: Each is a path, glob or folder, a list of them, a selection or another mix.
+        sources: Each is a path, glob or folder, a list of them, a selection, rows or another mix.
         weights: One number above 0 for each source. Only their ratios count.
     """
     sources, numbers = _listed_sources(sources), _positive_numbers("weights", weights)
     if len(numbers) != len(sources):
         raise ValueError(f"there are {len(sources)} sources but {len(numbers)} weights")
     total = math.fsum(numbers)
-    selections: list[Selection] = []
+    selections: list[Selection | Rows] = []
     shares: list[float] = []
     for source, number in zip(sources, numbers, strict=True):
-        inner = source if isinstance(source, Mix) else Mix((_selection(source),), (1.0,))
+        own = source if isinstance(source, Mix | Rows) else _selection(source)
+        inner = own if isinstance(own, Mix) else Mix((own,), (1.0,))
         selections += inner.sources
         shares += [number / total * weight for weight in inner.weights]
     if len(selections) > MAX_PARTS:
         raise ValueError(f"a mix can have at most {MAX_PARTS} sources, got {len(selections)}")
     if min(shares) * _WHOLE_WEIGHT < 1:
         raise ValueError(f"a weight must be at least 1e-12 of their sum, got {numbers}")
+    check_mixable(selections)
     for number, selection in enumerate(selections):
-        if _is_plainly_empty(selection):
+        if isinstance(selection, Selection) and _is_plainly_empty(selection):
             raise ValueError(f"source {number} of the mix has no records")
     return Mix(tuple(selections), tuple(shares))

@@ -65,7 +65,9 @@ class LoadedDataset(tf_private.OpDataset):
 
     def starting_at(self, start: int | str) -> "LoadedDataset":
         """The same pipeline with another `start`."""
-        plan = self.plan.starting_at(start)
+        return self._with_plan(self.plan.starting_at(start))
+
+    def _with_plan(self, plan: Plan) -> "LoadedDataset":
         return LoadedDataset(plan, self._build, self._build(plan), is_padded=self.is_padded)
 
     def map(self, *arguments: Any, **keywords: Any) -> "LoadedDataset":
@@ -164,11 +166,13 @@ def load(
     start: int | str = 0,
     drop_remainder: bool = False,
     pad_remainder: bool = False,
+    record_numbers: bool = False,
     window_bytes: int = WINDOW_BYTES,
     index: str = "build",
     index_dir: PathLike | None = None,
     on_corruption: str = "raise",
     on_mismatch: str = "raise",
+    on_change: str = "raise",
     max_corruptions: int = 100,
     max_record_bytes: int = MAX_RECORD_BYTES,
     num_threads: int | None = None,
@@ -198,6 +202,8 @@ def load(
         drop_remainder: Whether to drop each epoch's incomplete step.
         pad_remainder: Whether to fill short batches up with zeros, and add the bool vector `valid`.
             `map` is not called for that padding: its results are padded instead.
+        record_numbers: Whether to add the int64 vectors `record_number`, which counts within
+            `files` as `select` does, and `epoch`. It needs `features`, and refuses a mix.
         window_bytes: How much a shuffle mixes at once. Two windows are in memory.
         index: "build" indexes the files that have no index, and "require" fails instead.
         index_dir: Where indexes are kept. The default is the user's cache folder.
@@ -205,6 +211,8 @@ def load(
             Either way, its batch follows without it.
         on_mismatch: For a record that does not fit `features`, "raise" raises InvalidArgumentError
             in place of its batch. "skip" logs it, and yields the batch without it.
+        on_change: For a `start` that was saved with other files or another selection, "raise"
+            raises ValueError. "next_epoch" logs it, and begins the epoch that follows.
         max_corruptions: How many distinct ranges, and how many such records, "skip" passes.
         max_record_bytes: A longer record counts as damaged.
         num_threads: How many threads read and parse, at most 32. The default follows the cores.
@@ -212,10 +220,14 @@ def load(
     """
     if map is not None and not callable(map):
         raise TypeError(f"`map` must be a function, got {map!r}")
-    is_raw = features is None and sequence_features is None and not pad_remainder
+    is_raw = (
+        features is None and sequence_features is None and not (pad_remainder or record_numbers)
+    )
     columns = (
         None if is_raw else TensorSchema(features, sequence_features, pads=bool(pad_remainder))
     )
+    if columns and record_numbers:
+        columns = columns.with_schema(columns.schema.numbered())
     unpadding = Unpadding(columns) if columns and map and sequence_features is None else None
     columns = unpadding.ragged if unpadding else columns
     seed = tf.cast(seed, tf.int64) if tf.is_tensor(seed) else seed_of(seed)
@@ -235,6 +247,7 @@ def load(
         index_dir=index_dir,
         on_corruption=on_corruption,
         on_mismatch=on_mismatch,
+        on_change=on_change,
         max_corruptions=max_corruptions,
         max_record_bytes=max_record_bytes,
         num_threads=num_threads,

@@ -68,7 +68,8 @@ def op_arguments(schema: Schema) -> dict[str, Any]:
 
 
 def load_arguments(schema: Schema) -> dict[str, Any]:
-    return {**op_arguments(schema), "decoded": schema.decoded, "pad_remainder": schema.pads}
+    added = {"pad_remainder": schema.pads, "record_numbers": schema.numbers}
+    return {**op_arguments(schema), "decoded": schema.decoded, **added}
 
 
 def digest_of(attributes: object) -> str:

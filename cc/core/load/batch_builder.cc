@@ -106,12 +106,31 @@ Status BatchBuilder::Parse(BuiltBatch* built) {
   return format_.parse(batch_, describe, &built->product, &built->bytes);
 }
 
+void BatchBuilder::AddNumbers(const std::vector<bool>& kept,
+                              std::vector<decode::Array>* arrays) const {
+  const std::vector<uint64_t> numbers = plan_.shuffles_windows()
+                                            ? group_->NumbersOf(plan_, batch_number_)
+                                            : plan_.NumbersOf(batch_number_);
+  const uint64_t epoch = plan_.schedule().SliceOf(batch_number_).step.epoch;
+  const auto add = [&](auto&& value_of) {
+    const int64_t rows = batch_.records.size();
+    arrays->push_back(decode::Array::Allocate(decode::DType::kInt64, {rows}));
+    auto* out = reinterpret_cast<int64_t*>(arrays->back().block->data());
+    for (size_t row = 0; row < kept.size(); ++row) {
+      if (kept[row] || pads()) *out++ = kept[row] ? value_of(row) : 0;
+    }
+  };
+  add([&](size_t row) { return numbers[row]; });
+  add([&](size_t) { return epoch; });
+}
+
 void BatchBuilder::AppendArrays(BuiltBatch* built) {
   std::vector<bool> kept(has_gaps_ ? rows_.size() : batch_.records.size(), true);
   for (size_t row = 0; row < rows_.size(); ++row) kept[row] = rows_[row].data() != nullptr;
   built->records = std::count(kept.begin(), kept.end(), true);
   std::vector<decode::Array> arrays;
   if (decoder_) arrays = decoder_->Finish(kept, pads());
+  if (format_.numbers_records) AddNumbers(kept, &arrays);
   if (pads()) {
     arrays.push_back(
         decode::Array::Allocate(decode::DType::kBool, {static_cast<int64_t>(kept.size())}));
@@ -131,7 +150,7 @@ Status BatchBuilder::Finish(BuiltBatch* built) {
   }
   DATAOPS_RETURN_IF_ERROR(Parse(built));
   built->records = batch_.records.size();
-  if (decoder_ || pads()) AppendArrays(built);
+  if (decoder_ || pads() || format_.numbers_records) AppendArrays(built);
   for (const BlockRef& block : batch_.blocks) built->bytes += block->capacity();
   return {};
 }

@@ -30,8 +30,11 @@ struct BatchFormat {
   std::shared_ptr<const decode::DecodePlan> decoded = nullptr;
   // If set, every batch is full. It gives the record that `parse` turns into zeros.
   std::function<std::string()> blank_record = nullptr;
-  // Adds the decoded outputs to a product, and then `valid` if batches are padded.
+  // Adds the decoded outputs to a product, then those of `numbers_records`, and then `valid` if
+  // batches are padded.
   std::function<void(std::vector<decode::Array>, std::any* product)> append = nullptr;
+  // Whether to add each row's number in its source, and its epoch. A mix has neither.
+  bool numbers_records = false;
 };
 
 struct SkippedRecord {
@@ -70,6 +73,7 @@ class BatchBuilder {
   void Skip(size_t row, const std::string& problem, BuiltBatch* built);
   void ArrangeRows();
   Status Parse(BuiltBatch* built);
+  void AddNumbers(const std::vector<bool>& kept, std::vector<decode::Array>* arrays) const;
   void AppendArrays(BuiltBatch* built);
 
   const LoadPlan& plan_;

@@ -79,4 +79,13 @@ std::vector<uint64_t> BatchGroup::SlotsOf(const LoadPlan& plan, uint64_t batch) 
   return slots;
 }
 
+std::vector<uint64_t> BatchGroup::NumbersOf(const LoadPlan& plan, uint64_t batch) const {
+  const Selection& source = plan.mixture().sources().front();
+  std::vector<uint64_t> numbers(plan.schedule().SliceOf(batch).size);
+  ForRows(*this, plan, batch, [&](size_t i, const Window& window, uint64_t row) {
+    numbers[i] = source.NumberBeforeSort(window.NumberOf(row));
+  });
+  return numbers;
+}
+
 }  // namespace dataops

@@ -23,6 +23,8 @@ struct BatchGroup {
   Status Collect(const LoadPlan& plan, uint64_t batch, Gathered* gathered,
                  const Window::Part** missing) const;
   std::vector<uint64_t> SlotsOf(const LoadPlan& plan, uint64_t batch) const;
+  // LoadPlan::NumbersOf for the orders that need windows.
+  std::vector<uint64_t> NumbersOf(const LoadPlan& plan, uint64_t batch) const;
 };
 
 using BatchGroupRef = std::shared_ptr<const BatchGroup>;

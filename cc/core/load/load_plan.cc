@@ -125,6 +125,12 @@ std::vector<uint64_t> LoadPlan::SlotsOf(uint64_t batch) const {
   return slots;
 }
 
+std::vector<uint64_t> LoadPlan::NumbersOf(uint64_t batch) const {
+  std::vector<uint64_t> numbers = std::move(RowsOf(batch).front().positions);
+  ToNumbers(0, &numbers);
+  return numbers;
+}
+
 std::vector<uint64_t> LoadPlan::RowSeeds(uint64_t batch, const std::vector<uint64_t>& slots) const {
   const std::vector<SourceRows> assigned = RowsOf(batch);
   const uint64_t epoch = schedule_.SliceOf(batch).step.epoch;

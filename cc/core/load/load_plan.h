@@ -60,6 +60,8 @@ class LoadPlan {
   }
   // The slot of each row, in the orders that need no windows.
   std::vector<uint64_t> SlotsOf(uint64_t batch) const;
+  // In those orders, each row's number in the only source, as `select` counts.
+  std::vector<uint64_t> NumbersOf(uint64_t batch) const;
 
   // What each row's random crops and flips are drawn from, given the rows' slots. It follows from
   // the seed, the row's source, that source's pass, and the record's number in the source.

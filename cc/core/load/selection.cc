@@ -1,8 +1,10 @@
 #include "cc/core/load/selection.h"
 
 #include <numeric>
+#include <tuple>
 #include <utility>
 
+#include "cc/core/load/mask.h"
 #include "cc/core/load/sample.h"
 
 namespace dataops {
@@ -10,9 +12,10 @@ namespace dataops {
 namespace {
 
 // Graphs store these numbers.
-enum FilterKind : uint64_t { kRuns = 0, kList = 1, kSample = 2 };
+enum FilterKind : uint64_t { kRuns = 0, kList = 1, kSample = 2, kMask = 3, kParts = 4 };
 
 constexpr uint64_t kMaxFilters = 4096;
+constexpr size_t kMaxDepth = 64;  // Of parts within parts.
 constexpr uint64_t kMaxSelection = uint64_t{1} << 56;
 constexpr uint64_t kMaxSorted = uint64_t{1} << 28;
 constexpr uint64_t kMaxInflatedGap = 1 << 20;  // About the distance between restart points.
@@ -38,6 +41,11 @@ Selection::Selection(const Manifest& manifest, std::vector<uint64_t> slots)
 }
 
 void Selection::ReadFilters(FieldReader* fields) {
+  ReadChain(fields, 0);
+  if (fields->ok() && !filters_.empty()) FindSpans();
+}
+
+void Selection::ReadChain(FieldReader* fields, size_t depth) {
   const uint64_t filters = fields->Number();
   for (uint64_t i = 0; i < filters && fields->Expect(i < kMaxFilters); ++i) {
     switch (fields->Number()) {
@@ -50,11 +58,16 @@ void Selection::ReadFilters(FieldReader* fields) {
       case kSample:
         ReadSample(fields);
         break;
+      case kMask:
+        ReadMask(fields);
+        break;
+      case kParts:
+        if (fields->Expect(depth < kMaxDepth)) ReadParts(fields, depth + 1);
+        break;
       default:
         fields->Expect(false);
     }
   }
-  if (fields->ok() && filters > 0) FindSpans();
 }
 
 void Selection::ReadRuns(FieldReader* fields) {
@@ -110,6 +123,48 @@ void Selection::ReadSample(FieldReader* fields) {
   size_ = takes_others ? size_ - chosen : chosen;
 }
 
+void Selection::ReadMask(FieldReader* fields) {
+  const std::string_view bits = fields->Text();
+  if (!fields->Expect(bits.size() == DivideUp(size_, 8))) return;
+  Mask mask(bits, size_);
+  size_ = mask.count();
+  has_list_ = true;
+  filters_.push_back(
+      [mask = std::move(mask)](std::vector<uint64_t>* numbers) { mask.Apply(numbers); });
+}
+
+// Each part takes the next records, and has filters of its own.
+void Selection::ReadParts(FieldReader* fields, size_t depth) {
+  std::vector<Selection> parts;
+  std::vector<uint64_t> firsts, starts;  // Of each part: before its filters, and after them.
+  uint64_t first = 0, size = 0;
+  for (uint64_t left = fields->Number(); left > 0; --left) {
+    const uint64_t records = fields->Number();
+    if (!fields->Expect(records <= size_ - first)) return;
+    Selection part(records);
+    part.ReadChain(fields, depth);
+    if (!fields->Expect(part.size_ <= kMaxSelection - size)) return;
+    ascends_ &= part.ascends_;
+    has_list_ |= part.has_list_;
+    firsts.push_back(std::exchange(first, first + records));
+    starts.push_back(std::exchange(size, size + part.size_));
+    parts.push_back(std::move(part));
+  }
+  size_ = size;
+  filters_.push_back([parts = std::move(parts), firsts, starts](std::vector<uint64_t>* numbers) {
+    std::vector<uint64_t> own;
+    for (auto next = numbers->begin(); next != numbers->end();) {
+      const size_t i = LastNotAbove(starts, *next);
+      const Range range{starts[i], starts[i] + parts[i].size_};
+      own.assign(next, std::find_if_not(next, numbers->end(),
+                                        [&](uint64_t number) { return range.Contains(number); }));
+      for (uint64_t& number : own) number -= range.begin;
+      parts[i].ApplyFilters(&own);
+      for (const uint64_t number : own) *next++ = firsts[i] + number;
+    }
+  });
+}
+
 Status Selection::Sort() {
   if (ascends_) return {};
   if (size_ > kMaxSorted) {
@@ -119,7 +174,11 @@ Status Selection::Sort() {
   std::vector<uint64_t> list(size_);
   std::iota(list.begin(), list.end(), 0);
   for (; !filters_.empty(); filters_.pop_back()) filters_.back()(&list);
-  std::sort(list.begin(), list.end());
+  std::vector<std::pair<uint64_t, uint32_t>> numbered(size_);
+  for (uint32_t i = 0; i < size_; ++i) numbered[i] = {list[i], i};
+  std::sort(numbered.begin(), numbered.end());
+  unsorted_.resize(size_);
+  for (uint32_t i = 0; i < size_; ++i) std::tie(list[i], unsorted_[i]) = numbered[i];
   AddList(std::move(list));
   ascends_ = true;
   FindSpans();
@@ -159,8 +218,12 @@ size_t Selection::SpanOf(uint64_t number) const {
                     [&](size_t span) { return spans_[span].numbers.end > number; });
 }
 
-void Selection::ToSlots(std::vector<uint64_t>* numbers) const {
+void Selection::ApplyFilters(std::vector<uint64_t>* numbers) const {
   for (auto filter = filters_.rbegin(); filter != filters_.rend(); ++filter) (*filter)(numbers);
+}
+
+void Selection::ToSlots(std::vector<uint64_t>* numbers) const {
+  ApplyFilters(numbers);
   const uint64_t first = manifest_->first_slot(files_.begin);
   for (uint64_t& number : *numbers) number += first;
 }

@@ -65,13 +65,22 @@ class Selection {
   void ToSlots(std::vector<uint64_t>* numbers) const;
   uint64_t SlotOf(uint64_t number) const;
   Range NumbersOf(uint64_t slot) const;  // Needs is_sorted().
+  uint64_t NumberBeforeSort(uint64_t number) const {
+    return unsorted_.empty() ? number : unsorted_[number];
+  }
 
  private:
   using Filter = std::function<void(std::vector<uint64_t>* numbers)>;
 
+  explicit Selection(uint64_t size) : manifest_(nullptr), size_(size) {}  // Only for its filters.
+
+  void ReadChain(FieldReader* fields, size_t depth);
+  void ApplyFilters(std::vector<uint64_t>* numbers) const;
   void ReadRuns(FieldReader* fields);
   void ReadList(FieldReader* fields);
   void ReadSample(FieldReader* fields);
+  void ReadMask(FieldReader* fields);
+  void ReadParts(FieldReader* fields, size_t depth);
   void AddList(std::vector<uint64_t> list);
   void FindSpans();
 
@@ -83,6 +92,7 @@ class Selection {
   bool has_list_ = false;
   std::vector<Filter> filters_;  // Each maps its numbers to those of the one before it.
   std::vector<FileSpan> spans_;
+  std::vector<uint32_t> unsorted_;  // For NumberBeforeSort.
 };
 
 }  // namespace dataops

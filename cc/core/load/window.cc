@@ -98,9 +98,9 @@ void Window::AddToPart(const Segment& segment, const FileBytes& in_file, uint64_
   record_bytes_ += in_file.bytes;
 }
 
-uint64_t Window::SlotOf(uint64_t row) const {
+uint64_t Window::NumberOf(uint64_t row) const {
   const size_t segment = LastNotAbove(first_rows_, row);
-  return source_.SlotOf(numbers_[segment].begin + row - first_rows_[segment]);
+  return numbers_[segment].begin + row - first_rows_[segment];
 }
 
 Status Window::Read(Part& part, Catalog& catalog, const Cancelled& cancelled) const {

@@ -67,7 +67,8 @@ class Window {
     const size_t segment = LastNotAbove(first_rows_, row);
     return {starts_[segment].part, starts_[segment].index + row - first_rows_[segment]};
   }
-  uint64_t SlotOf(uint64_t row) const;
+  uint64_t NumberOf(uint64_t row) const;  // In its source.
+  uint64_t SlotOf(uint64_t row) const { return source_.SlotOf(NumberOf(row)); }
 
   // Like Gatherer::Step. A part that has failed is read again.
   Status Read(Part& part, Catalog& catalog, const Cancelled& cancelled) const;

@@ -19,6 +19,7 @@ tf::DataTypeVector OutputTypes(const LoadSettings& settings) {
     for (const auto& output : settings.decoded->Outputs(-1))
       dtypes.push_back(TensorTypeOf(output.dtype));
   }
+  if (settings.numbers_records) dtypes.insert(dtypes.end(), 2, tf::DT_INT64);
   if (settings.pads) dtypes.push_back(tf::DT_BOOL);
   return dtypes;
 }
@@ -32,6 +33,7 @@ std::vector<tf::PartialTensorShape> OutputShapes(const LoadSettings& settings) {
     for (const auto& output : settings.decoded->Outputs(rows))
       shapes.push_back(ShapeOrUnknown(output.shape));
   }
+  if (settings.numbers_records) shapes.insert(shapes.end(), 2, ShapeOrUnknown({rows}));
   if (settings.pads) shapes.push_back(ShapeOrUnknown({rows}));
   return shapes;
 }
@@ -177,6 +179,7 @@ BatchFormat LoadDataset::Format() const {
       return parser->Mismatches(batch.records);
     };
   format.decoded = settings_.decoded;
+  format.numbers_records = settings_.numbers_records;
   if (settings_.pads) format.blank_record = [parser] { return parser->plan().BlankRecord(); };
   format.append = [](std::vector<decode::Array> arrays, std::any* product) {
     for (decode::Array& array : arrays)

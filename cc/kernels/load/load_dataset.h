@@ -18,6 +18,7 @@ struct LoadSettings {
   LoaderOptions loader;                               // Without its format.
   std::shared_ptr<const ExampleParser> parser;        // Null for raw records.
   std::shared_ptr<const decode::DecodePlan> decoded;  // Null if there are no images or arrays.
+  bool numbers_records = false;
   bool pads = false;
   bool keeps_origins = false;
   bool skips_mismatches = false;

@@ -65,6 +65,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
     OP_REQUIRES_OK(ctx, ReadDecodePlan(ctx->def(), &decoded_));
     if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("pad_remainder", &pads_));
     if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("keep_origins", &keeps_origins_));
+    if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("record_numbers", &numbers_records_));
   }
 
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
@@ -82,6 +83,8 @@ class LoadKernel : public tf::data::DatasetOpKernel {
     if (has_later_inputs_) OP_REQUIRES_OK(ctx, ReadLaterInputs(ctx, &order, &settings));
     order.has_random_features = decoded_ && decoded_->is_random();
     OP_REQUIRES_OK(ctx, ToTf(LoadPlan::Create(manifest, schedule, order, &settings.plan)));
+    OP_REQUIRES(ctx, !numbers_records_ || settings.plan->mixture().sources().size() == 1,
+                InvalidArgument("the records of a mix have no numbers"));
     if (parse_) {
       tf::OpInputList inputs;
       OP_REQUIRES_OK(ctx, ctx->input_list("dense_defaults", &inputs));
@@ -90,6 +93,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
       OP_REQUIRES_OK(ctx, parser.status());
       settings.parser = std::move(*parser);
       settings.decoded = decoded_;
+      settings.numbers_records = numbers_records_;
       settings.pads = pads_;
     }
     settings.keeps_origins = keeps_origins_;
@@ -99,6 +103,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
  private:
   bool parse_ = false;
   bool has_later_inputs_ = false;
+  bool numbers_records_ = false;
   bool pads_ = false;
   bool keeps_origins_ = false;
   std::shared_ptr<const decode::DecodePlan> decoded_;
