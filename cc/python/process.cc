@@ -16,6 +16,8 @@ py::dict Stats() {
   stats["requests"] = TotalOf(Stat::kRequests);
   stats["damaged_ranges"] = TotalOf(Stat::kDamagedRanges);
   stats["mismatched_records"] = TotalOf(Stat::kMismatchedRecords);
+  stats["cache_hit_bytes"] = TotalOf(Stat::kCacheHitBytes);
+  stats["cache_miss_bytes"] = TotalOf(Stat::kCacheMissBytes);
   stats["waiting_seconds"] = seconds(Stat::kWaiting);
   stats["reading_seconds"] = seconds(Stat::kReading);
   stats["inflating_seconds"] = seconds(Stat::kInflating);

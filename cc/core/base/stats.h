@@ -13,6 +13,8 @@ enum class Stat {
   kRequests,
   kDamagedRanges,
   kMismatchedRecords,
+  kCacheHitBytes,
+  kCacheMissBytes,
   // Nanoseconds, summed over threads.
   kWaiting,
   kReading,
