@@ -4,22 +4,25 @@
 #define CC_PYTHON_TABLE_H_
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "cc/core/example/encoder.h"
+#include "cc/core/example/flat_column.h"
+#include "cc/core/write/framed_run.h"
 #include "cc/python/feature_value.h"
 
 namespace dataops {
 
-// _native.pyi describes the arguments. Every method needs the GIL.
+// _native.pyi describes the arguments. All methods but EncodePlain need the GIL.
 class Table {
  public:
   Table(size_t first_row, size_t rows, py::object simplify);
 
-  void AddColumn(const py::str& name, const py::array& values,
-                 const std::optional<py::array>& missing, int kind, bool is_feature_list);
+  void AddColumn(const py::str& name, const py::array& values, const py::object& missing, int kind,
+                 bool is_feature_list);
+  void AddFlatColumn(const py::str& name, int kind, const py::object& values,
+                     const py::object& splits, const py::object& missing, const py::object& steps,
+                     const py::object& missing_steps);
   // What the column added last holds, as a Kind, or 0 if it has no values.
   int FindKind();
 
@@ -27,25 +30,24 @@ class Table {
   // Valid until the next call. Raises an error that names the column and the row.
   std::string_view Encode(size_t row);
 
+  // For any thread. It stops before a row that needs Python, to convert an object or to raise an
+  // error. If has_objects(), the caller's thread must keep the GIL meanwhile, so that none changes.
+  void EncodePlain(size_t begin, size_t end, FramedRun& run) const;
+  bool has_objects() const { return has_objects_; }
+
  private:
   struct Column {
     py::str name;
-    example::EncodedKey key;
-    int kind;
-    bool is_feature_list;
-    py::object values_owner, missing_owner;
-    char storage;  // NumPy's letter.
-    const char* values;
-    size_t width, item_bytes;
-    const bool* missing;
+    example::FlatColumn flat;  // With `objects`, only its key, kind and missing rows count.
+    PyObject* const* objects = nullptr;
+    bool is_feature_list = false;
   };
 
+  // Keeps `array` alive, and gives its values. It must be None, or have `size` of them in a row.
   template <typename T>
-  static const T* Row(const Column& column, size_t row) {
-    return reinterpret_cast<const T*>(column.values) + row * column.width;
-  }
-
-  void AddPaddedStrings(const Column& column, size_t row);
+  const T* Keep(const py::str& name, const py::object& array, size_t size);
+  static bool AddPlain(const Column& column, size_t row, example::RowEncoder& encoder);
+  void PrefetchObject(const Column& column, size_t row) const;
   void AddObject(const Column& column, size_t row);
   void AddFeatureList(const Column& column, size_t row);
   // The steps of a row of a feature list, or None.
@@ -55,11 +57,10 @@ class Table {
 
   const size_t first_row_, rows_;
   std::vector<Column> columns_;
-  bool has_feature_lists_ = false;
-  example::Encoder encoder_;
-  example::SequenceEncoder sequence_encoder_;
+  std::vector<py::object> arrays_;
+  bool has_feature_lists_ = false, has_objects_ = false;
+  example::RowEncoder encoder_;
   FeatureValue value_;
-  std::vector<std::string_view> strings_;
 };
 
 }  // namespace dataops

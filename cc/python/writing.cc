@@ -7,6 +7,7 @@
 
 #include "cc/core/index/index_store.h"
 #include "cc/core/write/file_writer.h"
+#include "cc/python/arrow_input.h"
 #include "cc/python/bindings.h"
 #include "cc/python/table.h"
 
@@ -32,8 +33,16 @@ class Writer {
   }
 
   size_t WriteRows(Table& table, size_t begin, size_t end, uint64_t until_bytes) {
-    for (; begin < std::min(end, table.rows()) && size() < until_bytes; ++begin)
-      Add(table.Encode(begin));
+    end = std::min(end, table.rows());
+    // Where one row needs Python, most will.
+    for (bool is_plain = true; begin < end && size() < until_bytes;) {
+      if (is_plain && writer_->IsWorthSharing(end - begin)) {
+        const size_t next = AddPlainRows(table, begin, end, until_bytes);
+        is_plain = std::exchange(begin, next) < next;
+      } else {
+        Add(table.Encode(begin++));
+      }
+    }
     return begin;
   }
 
@@ -60,6 +69,20 @@ class Writer {
   void Add(std::string_view record) {
     RaiseIfError(Open()->Add(record));
     if (writer_->has_new_blocks()) Run(&FileWriter::CatchUp);
+  }
+
+  size_t AddPlainRows(const Table& table, size_t row, size_t end, uint64_t until_bytes) {
+    const FileWriter::EncodeRows encode = [&table](size_t first, size_t last, FramedRun& run) {
+      table.EncodePlain(first, last, run);
+    };
+    const Status with_gil =
+        table.has_objects() ? writer_->AddRows(encode, end, until_bytes, &row) : Status();
+    Run([&](FileWriter& writer, const Cancelled& stop) {
+      DATAOPS_RETURN_IF_ERROR(table.has_objects() ? with_gil
+                                                  : writer.AddRows(encode, end, until_bytes, &row));
+      return writer.CatchUp(stop);
+    });
+    return row;
   }
 
   void Run(const std::function<Status(FileWriter&, const Cancelled&)>& work) {
@@ -109,6 +132,7 @@ void BindWriting(py::module_& module) {
                                                             static_cast<int>(Kind::kBytes));
                                     })
       .def("add_column", &Table::AddColumn)
+      .def("add_flat_column", &Table::AddFlatColumn)
       .def("find_kind", &Table::FindKind)
       .def("__len__", &Table::rows)
       .def("encode", &EncodeAll);
@@ -121,6 +145,7 @@ void BindWriting(py::module_& module) {
       .def("abandon", &Writer::Abandon)
       .def_property_readonly("size", &Writer::size);
   module.def("keep_index", &KeepIndex);
+  BindArrowInput(module);
 }
 
 }  // namespace dataops

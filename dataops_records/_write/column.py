@@ -51,6 +51,15 @@ def _kind_of(values: np.ndarray) -> int:
     return {"i": INT64, "f": FLOAT, "S": BYTES}.get(values.dtype.kind, UNKNOWN)
 
 
+@contextmanager
+def errors_of_column(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"column {name!r}: {error}") from None
+
+
 class Column:
     """One feature of some rows. `Columns` tells it its `kind` before it is encoded."""
 
@@ -63,7 +72,7 @@ class Column:
         if name.encode(errors="ignore").decode() != name:
             raise ValueError(f"column {name!r}: its name cannot be written as UTF-8")
         self.name, self.key, self.kind = name, Key(name, self.is_feature_list), UNKNOWN
-        with self._named_errors():
+        with errors_of_column(self.name):
             ragged = ragged_rows(values)
         self._values: Any = as_series(from_tensor(values)) if ragged is None else ragged
         if ragged is None and (
@@ -76,14 +85,6 @@ class Column:
                 f"got {type(values).__name__}. {ROWS_HINT}"
             )
         self.rows = len(self._values)
-
-    @contextmanager
-    def _named_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (TypeError, ValueError, OverflowError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"column {self.name!r}: {error}") from None
 
     def row_bytes(self) -> int:
         """About how much converting a row takes."""
@@ -117,7 +118,7 @@ class Column:
         """Ragged rows have a dtype even if none has a value."""
         if not isinstance(self._values, RaggedRows) or not self.rows:
             return UNKNOWN
-        with self._named_errors():
+        with errors_of_column(self.name):
             return _kind_of(storable(self._values.values[:0])) or BYTES
 
     def _slice(self, begin: int, end: int) -> Slice:
@@ -135,6 +136,12 @@ class Column:
             part = part.to_pylist()
         return np.asarray(part) if hasattr(part, "__array__") else as_objects(part), None
 
+    def _stored(self, given: np.ndarray, kinds: Kinds | None) -> np.ndarray:
+        values = storable(given)
+        if kinds and (number := rounded_integer(given, values)) is not None:
+            kinds.warn_of_rounding(self.key, number)
+        return exact_floats(values) if values.dtype == np.int64 and self.kind == FLOAT else values
+
     def add_to(
         self, table: _native.Table, begin: int, first_row: int, kinds: Kinds | None = None
     ) -> None:
@@ -142,15 +149,11 @@ class Column:
 
         `first_row` is how many rows came before this chunk, for error messages.
         """
-        with self._named_errors():
+        with errors_of_column(self.name):
             given, missing = self._slice(begin, begin + len(table))
-            values = storable(given)
-            if kinds and (number := rounded_integer(given, values)) is not None:
-                kinds.warn_of_rounding(self.key, number)
+            values = self._stored(given, kinds)
             if values.dtype == object and values.ndim > 1:
                 values = as_objects(values.tolist())
-            elif values.dtype == np.int64 and self.kind == FLOAT:
-                values = exact_floats(values)
             has_values = missing is None or not missing.all()
             if self.kind and has_values and _kind_of(values) not in (UNKNOWN, self.kind):
                 raise TypeError("its dtype differs from one row to another")
@@ -166,7 +169,7 @@ class FeatureListColumn(Column):
     def __init__(self, name: object, values: Any, lengths: Any) -> None:
         """`lengths` has each row's number of steps, behind which lies padding, or is None."""
         super().__init__(name, values)
-        with self._named_errors():
+        with errors_of_column(self.name):
             self._lengths = None if lengths is None else as_array(lengths)
             if (own := self._lengths) is not None and (
                 own.shape != (self.rows,) or own.dtype.kind not in "iu"

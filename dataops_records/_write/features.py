@@ -10,7 +10,7 @@ from dataops_records._base.limits import configure
 from dataops_records._schema.arrays import array_parser, array_schema
 from dataops_records._schema.decoded import DecodedSpec, ImageFeature, whole_image
 from dataops_records._write.arrays import ArrayEncoder
-from dataops_records._write.column import Column
+from dataops_records._write.column import Column, errors_of_column
 from dataops_records._write.columns import Columns
 from dataops_records._write.images import ImageEncoder
 from dataops_records._write.kinds import BYTES, FLOAT, INT64, Key, Kinds
@@ -42,7 +42,7 @@ class _EncodedColumn(Column):
     def _entries(self, begin: int, end: int) -> list[Any]:
         if isinstance(self._values, RaggedRows):
             return self._values.rows(begin, end, keeps_dtype=True)
-        with self._named_errors():
+        with errors_of_column(self.name):
             values, missing = self._slice(begin, end)
         if missing is None:
             return list(values)

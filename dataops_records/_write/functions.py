@@ -17,9 +17,11 @@ from dataops_records._write.shards import (
     write_shards,
 )
 from dataops_records._write.sources import (
+    as_arrow_table,
     as_one_chunk,
     batches_of,
     batches_of_chunk,
+    batches_of_table,
     check_items,
     checked_features,
 )
@@ -31,7 +33,8 @@ def encode_examples(
     """Serializes each row as a `tf.train.Example`.
 
     Args:
-        columns: A dict of arrays or lists, or a pandas DataFrame, with one row for each record.
+        columns: A dict of arrays or lists, a pandas DataFrame, or a table that has
+            `__arrow_c_stream__`, as those of pyarrow, Polars and DuckDB do. A row is a record.
             Bools and integers become int64, floats become float32, and text becomes UTF-8. An
             array or list in a row becomes one flat list. A missing value leaves its feature out.
             A batch of `load` will do. One with `sequence_features` gives SequenceExamples.
@@ -43,12 +46,15 @@ def encode_examples(
     Raises:
         TypeError, ValueError: If an Example cannot hold a column. The message names it.
     """
-    if (chunk := as_one_chunk(columns, rows=rows)) is None:
+    if (chunk := as_one_chunk(columns, rows=rows)) is not None:
+        batches = batches_of_chunk(chunk, checked_features(features))
+    elif table := as_arrow_table(columns):
+        batches = batches_of_table(table, checked_features(features))
+    else:
         raise TypeError(
-            "columns must be a dict or a DataFrame, or with rows=True a list of dicts, got "
-            f"{type(columns).__name__}"
+            "columns must be a dict or a DataFrame, or an Arrow table, or with rows=True a list of "
+            f"dicts, got {type(columns).__name__}"
         )
-    batches = batches_of_chunk(chunk, checked_features(features))
     return [record for b in batches for record in (b if isinstance(b, list) else b.encode())]
 
 
@@ -91,10 +97,13 @@ def write(
     if shards is not None and not 1 <= operator.index(shards) <= MAX_SHARDS:
         raise ValueError(f"shards must be from 1 to {MAX_SHARDS}, got {shards}")
     specs = checked_features(features)
-    if (chunk := as_one_chunk(data, rows=bool(rows))) is None:
-        records, tables = _length_if_plain(data), None
-    else:
+    records: int | None
+    if (chunk := as_one_chunk(data, rows=bool(rows))) is not None:
         records, tables = chunk.rows, batches_of_chunk(chunk, specs)
+    elif table := as_arrow_table(data):
+        records, tables = _rows_if_known(data), batches_of_table(table, specs)
+    else:
+        records, tables = _length_if_plain(data), None
     check_free(target, stem)
     with Output(target, codec, index_folder(index_dir)) as output:
         batches = tables or batches_of(data, output.staging, rows=rows, features=specs)
@@ -105,6 +114,12 @@ def write(
                 records, batches = counted(batches, output.staging)
             counts = even_counts(records, shards)
         return list(map(os.fsdecode, write_shards(output, stem, batches, counts)))
+
+
+def _rows_if_known(table: Any) -> int | None:
+    """By the attributes of pyarrow and Polars. `len` would make DuckDB run its query twice."""
+    known = (getattr(table, name) for name in ("num_rows", "height") if hasattr(type(table), name))
+    return next((rows for rows in known if isinstance(rows, int)), None)
 
 
 def _length_if_plain(data: Any) -> int | None:

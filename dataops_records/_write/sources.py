@@ -11,6 +11,7 @@ from dataops_records._write.kinds import Kinds
 from dataops_records._write.staging import Staging
 
 if TYPE_CHECKING:
+    from dataops_records._write.arrow_tables import ArrowTable
     from dataops_records._write.columns import Columns
     from dataops_records._write.features import Features
 
@@ -50,6 +51,15 @@ def as_one_chunk(data: Any, *, rows: bool) -> "Columns | None":
     from dataops_records._write.columns import Columns
 
     return Columns.of_rows(data) if has_rows else Columns.of(data)
+
+
+def as_arrow_table(data: Any) -> "ArrowTable | None":
+    """Opens the stream of a table. pandas has one too, but keeps its own rules for gaps."""
+    if not hasattr(data, "__arrow_c_stream__") or _is_table(data) or hasattr(data, "iloc"):
+        return None
+    from dataops_records._write.arrow_tables import ArrowTable
+
+    return table if (table := ArrowTable(data)).has_columns else None
 
 
 def as_record(item: Any) -> bytes:
@@ -92,6 +102,16 @@ def batches_of_chunk(chunk: "Columns", features: "Features | None") -> Iterator[
     if features is None:
         return chunk.tables(Kinds())
     return features.checked(features.apply(chunk).tables(features.kinds()))
+
+
+def batches_of_table(table: "ArrowTable", features: "Features | None") -> Iterator[Batch]:
+    def tables(kinds: Kinds) -> Iterator[Batch]:
+        first_row = 0
+        for chunk in table:
+            yield from (features.apply(chunk) if features else chunk).tables(kinds, first_row)
+            first_row += chunk.rows
+
+    return features.checked(tables(features.kinds())) if features else tables(Kinds())
 
 
 def batches_of(
@@ -145,6 +165,10 @@ def _chunks_of(items: Iterable[Any], rows: bool | None) -> Iterator["Columns | l
             if detector:
                 detector.add(item, columns.rows)
             yield columns
+        elif table := as_arrow_table(item):
+            yield records
+            records, size = [], 0
+            yield from table
         else:
             for record in map(as_record, _records_in(item)):
                 records.append(record)

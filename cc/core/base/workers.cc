@@ -2,45 +2,73 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <utility>
 
 #include "cc/core/base/stats.h"
 #include "cc/core/base/thread_pool.h"
 
 namespace dataops {
 
-struct Workers::Shared : std::enable_shared_from_this<Shared> {
+struct Workers::Shared : Mutex, std::enable_shared_from_this<Shared> {
   Shared(size_t max_helpers, DoTask do_task)
       : max_helpers(max_helpers), do_task(std::move(do_task)) {}
 
   void Wake() {
-    ThreadPool& pool = ThreadPool::Compute();
-    if (queued || stopping || helpers >= std::min(max_helpers, pool.limit())) return;
-    queued = pool.Submit([self = shared_from_this()] { self->Help(); });
+    if (queued || stopping || helpers >= std::min(max_helpers, ThreadPool::Compute().limit()))
+      return;
+    queued = calls_helper = true;
+  }
+
+  void Unlock() {
+    const bool notifies = std::exchange(has_changed, false);
+    const bool calls = std::exchange(calls_helper, false);
+    mutex.unlock();
+    if (notifies) changed.notify_all();
+    if (!calls || ThreadPool::Compute().Submit([self = shared_from_this()] { self->Help(); }))
+      return;
+    const std::lock_guard guard(mutex);
+    queued = false;
+  }
+
+  // It may return early.
+  void Sleep() {
+    if (has_changed || calls_helper) {
+      Unlock();
+      return mutex.lock();
+    }
+    std::unique_lock held(mutex, std::adopt_lock);
+    changed.wait_for(held, kCancellationPoll);
+    held.release();
   }
 
   void Help() {
     const Cancelled stopped = [this] { return stopping.load(); };
-    Lock lock(mutex);
+    Lock lock(*this);
     queued = false;
     ++helpers;
     bool yields = false;
     while (!yields && !stopping && do_task(lock, stopped)) {
-      changed.notify_all();
+      has_changed = true;
       yields = ThreadPool::Compute().backlogged();  // Other readers need the thread too.
     }
     --helpers;
     if (yields) Wake();
-    if (stopping) changed.notify_all();
+    if (stopping) has_changed = true;
   }
 
   const size_t max_helpers;
   const DoTask do_task;
   std::mutex mutex;
   std::condition_variable changed;
-  size_t helpers = 0;   // That are at work.
-  bool queued = false;  // Another is on its way.
+  size_t helpers = 0;                              // That are at work.
+  bool queued = false;                             // Another is on its way.
+  bool has_changed = false, calls_helper = false;  // For Unlock.
   std::atomic<bool> stopping = false;
 };
+
+void Workers::Mutex::lock() { static_cast<Shared*>(this)->mutex.lock(); }
+
+void Workers::Mutex::unlock() { static_cast<Shared*>(this)->Unlock(); }
 
 Workers::Workers(size_t max_helpers, DoTask do_task)
     : shared_(std::make_shared<Shared>(max_helpers, std::move(do_task))) {}
@@ -58,7 +86,7 @@ void Workers::Stop() {
   if (generation_ != ForkGeneration()) return;
   Lock lock = Acquire();
   shared_->stopping = true;
-  shared_->changed.wait(lock, [this] { return shared_->helpers == 0; });
+  Wait(lock, [this] { return shared_->helpers == 0; });
 }
 
 Status Workers::CheckProcess() const {
@@ -67,24 +95,24 @@ Status Workers::CheckProcess() const {
                 "this iterator was made before a fork; make a new one in the child process");
 }
 
-Workers::Lock Workers::Acquire() { return Lock(shared_->mutex); }
+Workers::Lock Workers::Acquire() { return Lock(*shared_); }
 
 void Workers::Wake() { shared_->Wake(); }
 
 void Workers::WakeAfter(Operation& operation) {
   operation.WhenDone([shared = shared_] {
-    const Lock lock(shared->mutex);
-    shared->changed.notify_all();
+    const Lock lock(*shared);
+    shared->has_changed = true;
     shared->Wake();
   });
 }
 
 Waker Workers::Locked(std::function<void()> action) {
   return [shared = shared_, action = std::move(action)] {
-    const Lock lock(shared->mutex);
+    const Lock lock(*shared);
     if (shared->stopping) return;
     action();
-    shared->changed.notify_all();
+    shared->has_changed = true;
   };
 }
 
@@ -94,7 +122,7 @@ Status Workers::Await(Lock& lock, const std::function<bool()>& ready, const Canc
       if (ready()) break;
     } else if (!ready()) {
       const Stopwatch waiting(Stat::kWaiting);
-      shared_->changed.wait_for(lock, kCancellationPoll);
+      shared_->Sleep();
     }
     lock.unlock();  // Asking may take the GIL.
     const bool gives_up = cancelled();
@@ -102,6 +130,10 @@ Status Workers::Await(Lock& lock, const std::function<bool()>& ready, const Canc
     if (gives_up) return CancelledError();
   }
   return {};
+}
+
+void Workers::Wait(Lock&, const std::function<bool()>& ready) {
+  while (!ready()) shared_->Sleep();
 }
 
 }  // namespace dataops

@@ -16,7 +16,13 @@ namespace dataops {
 // busy pool starves nobody, and everything still works with no threads at all.
 class Workers {
  public:
-  using Lock = std::unique_lock<std::mutex>;
+  // Waking a thread is a system call, which takes longer than all else that a task does under the
+  // lock. So that is put off until `unlock`.
+  struct Mutex {
+    void lock();
+    void unlock();
+  };
+  using Lock = std::unique_lock<Mutex>;
   // Called with the lock held. Does one task inside Unlocked() and returns true, or returns false
   // if there is nothing to do. It must not throw.
   using DoTask = std::function<bool(Lock&, const Cancelled&)>;
@@ -49,6 +55,8 @@ class Workers {
 
   // Works or waits until `ready`, which is called with the lock held.
   Status Await(Lock& lock, const std::function<bool()>& ready, const Cancelled& cancelled);
+  // The same for a short wait, on tasks that are running. It takes no task itself.
+  void Wait(Lock& lock, const std::function<bool()>& ready);
 
  protected:
   // Waits for the tasks that are running, but for no operation, and starts no more.

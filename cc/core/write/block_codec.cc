@@ -5,7 +5,6 @@
 
 #include <memory>
 #include <new>
-#include <utility>
 
 #include "cc/core/base/bytes.h"
 
@@ -20,7 +19,7 @@ void RequireMemory(bool succeeded) {
   if (!succeeded) throw std::bad_alloc();
 }
 
-CompressedBlock Deflate(bool gzip, char* data, size_t size) {
+CompressedBlock Deflate(bool gzip, const char* data, size_t size) {
   constexpr int kMemoryLevel = 8;     // zlib's default.
   constexpr size_t kFlushBytes = 16;  // deflateBound does not allow for a flush.
   z_stream stream = {};
@@ -28,7 +27,7 @@ CompressedBlock Deflate(bool gzip, char* data, size_t size) {
                              Z_DEFAULT_STRATEGY) == Z_OK);
   const std::unique_ptr<z_stream, int (*)(z_stream*)> end(&stream, deflateEnd);
   const auto out = std::make_shared<Block>(deflateBound(&stream, size) + kFlushBytes);
-  Bytef* const in = reinterpret_cast<Bytef*>(data);
+  Bytef* const in = reinterpret_cast<Bytef*>(const_cast<char*>(data));
   stream.next_in = in;
   stream.avail_in = size;
   stream.next_out = reinterpret_cast<Bytef*>(out->data());
@@ -54,11 +53,9 @@ CompressedBlock MakeFrame(const char* data, size_t size) {
 
 bool CanWrite(Compression compression) { return compression <= Compression::kZstd; }
 
-CompressedBlock Compress(Compression compression, BlockRef block, size_t size) {
-  char* const data = block->data();
-  if (compression == Compression::kNone) return {std::move(block), {data, size}, size};
-  if (compression == Compression::kZstd) return MakeFrame(data, size);
-  return Deflate(compression == Compression::kGzip, data, size);
+CompressedBlock Compress(Compression compression, std::string_view block) {
+  if (compression == Compression::kZstd) return MakeFrame(block.data(), block.size());
+  return Deflate(compression == Compression::kGzip, block.data(), block.size());
 }
 
 StreamWrapper::StreamWrapper(Compression compression)

@@ -25,8 +25,8 @@ struct CompressedBlock {
 
 bool CanWrite(Compression compression);
 
-// Compresses the first `size` bytes of `block`. Throws std::bad_alloc.
-CompressedBlock Compress(Compression compression, BlockRef block, size_t size);
+// For any `compression` that can be written but kNone. Throws std::bad_alloc.
+CompressedBlock Compress(Compression compression, std::string_view block);
 
 // Makes the header and the trailer that GZIP and ZLIB put around a file's blocks.
 class StreamWrapper {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cc/core/base/status.h"
 
@@ -21,7 +22,7 @@ class OutputFile {
   // Fails if `path` exists. If the file `will_be_synced`, write-back starts early to shorten the
   // sync.
   Status Create(const std::string& path, bool will_be_synced);
-  Status Write(std::string_view bytes);
+  Status Write(const std::vector<std::string_view>& parts);
   // Network file systems may report a full disk only here.
   Status Close();
 

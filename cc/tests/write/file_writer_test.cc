@@ -78,6 +78,37 @@ TEST_P(FileWriterTest, WritesTheFramedRecordsAndCountsThem) {
   }
 }
 
+TEST_P(FileWriterTest, RowsOnSeveralThreadsComeInOrderAndStopWhereTheyMust) {
+  constexpr size_t kRows = 9000, kRefused = 4321;
+  constexpr uint64_t kUntil = 4'000'000;
+  const auto record_of = [](size_t row) { return std::string(row % 1000, 'a' + row % 26); };
+  const FileWriter::EncodeRows encode = [&](size_t row, size_t end, FramedRun& run) {
+    for (; row < end && row != kRefused && !run.is_full(); ++row) run.Add(record_of(row));
+  };
+  FileWriter writer(GetParam());
+  ASSERT_TRUE(writer.Create(path_, /*will_be_synced=*/false).ok());
+  size_t row = 0, alone = 0;
+  while (writer.stream_bytes() < kUntil) {
+    const size_t before = row;
+    if (writer.IsWorthSharing(kRows)) {
+      ASSERT_TRUE(writer.AddRows(encode, kRows, kUntil, &row).ok());
+    }
+    if (row == before) {
+      ASSERT_TRUE(writer.Add(record_of(row++)).ok());
+      ++alone;
+    }
+    ASSERT_TRUE(writer.CatchUp(NeverCancelled).ok());
+  }
+  std::string expected, index;
+  ASSERT_TRUE(writer.Finish(LocalFileSystem(), NeverCancelled, &index).ok());
+
+  for (size_t i = 0; expected.size() < kUntil; ++i) AppendRecord(record_of(i), &expected);
+  std::ifstream file(path_, std::ios::binary);
+  const std::string written(std::istreambuf_iterator<char>(file), {});
+  EXPECT_TRUE(Unpack(GetParam(), written, expected.size() + 1) == expected);
+  EXPECT_LT(alone, 100u);
+}
+
 TEST_P(FileWriterTest, MayBeDroppedWhileThreadsWorkAndNeverOverwrites) {
   {
     FileWriter writer(GetParam());
