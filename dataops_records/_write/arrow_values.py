@@ -80,9 +80,7 @@ class Numbers(Values):
 
     def _take(self, where: Where, missing: Mask) -> Flat:
         numbers = self.numbers[where]
-        if (
-            missing is not None
-        ):  # Anything may lie under a null, such as a number that is too large.
+        if missing is not None:  # Anything may lie under a null, such as too large a number.
             numbers = np.where(missing, numbers.dtype.type(0), numbers)
         return Flat(numbers, [], [missing])
 

@@ -27,6 +27,9 @@ class Kinds:
     def of(self, key: Key) -> int:
         return self._kinds.get(key, UNKNOWN)
 
+    def known(self) -> dict[Key, int]:
+        return {key: kind for key, kind in self._kinds.items() if kind != UNKNOWN}
+
     def add(self, key: Key, found: int, first_row: int) -> int:
         """Notes what the rows from `first_row` hold, and returns the kind to store them as."""
         kind = self._kinds[key] = self.of(key) or found

@@ -71,7 +71,7 @@ class Output:
         index = writer.finish()
         # On disk, since all indexes together grow with the data.
         with errors_naming(self.staging.location):
-            _index_of(self._temporary).write_bytes(index)
+            index_of(self._temporary).write_bytes(index)
         if self._uploads and name:
             self._upload(self._uploads, self._temporary, name)
         else:
@@ -94,10 +94,10 @@ class Output:
 
     def _keep_index(self, temporary: bytes, path: bytes) -> None:
         try:
-            _native.keep_index(path, _index_of(temporary).read_bytes(), self._index_folder)
+            _native.keep_index(path, index_of(temporary).read_bytes(), self._index_folder)
         except OSError as error:  # The file is whole, and its first reader will index it.
             logger.warning("A file was written, but not its index: %s", error)
 
 
-def _index_of(temporary: bytes) -> Path:
+def index_of(temporary: bytes) -> Path:
     return Path(os.fsdecode(temporary) + ".index")

@@ -115,14 +115,22 @@ def batches_of_table(table: "ArrowTable", features: "Features | None") -> Iterat
 
 
 def batches_of(
-    items: Iterable[Any], staging: Staging, *, rows: bool | None, features: "Features | None" = None
+    items: Iterable[Any],
+    staging: Staging,
+    *,
+    rows: bool | None,
+    features: "Features | None" = None,
+    kinds: Kinds | None = None,
 ) -> Iterator[Batch]:
-    """Each batch must be used before the next is taken, since `items` may reuse its arrays."""
+    """Each batch must be used before the next is taken, since `items` may reuse its arrays.
+
+    `kinds`, if given, learns what the columns hold. With `features` it must be one of theirs.
+    """
     chunks = _chunks_of(items, rows)
     if features is None:
-        return _batches(chunks, Kinds(), staging)
+        return _batches(chunks, kinds or Kinds(), staging)
     chunks = (chunk if isinstance(chunk, list) else features.apply(chunk) for chunk in chunks)
-    return features.checked(_batches(chunks, features.kinds(), staging))
+    return features.checked(_batches(chunks, kinds or features.kinds(), staging))
 
 
 def _batches(
