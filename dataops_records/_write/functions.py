@@ -130,5 +130,5 @@ def _length_if_plain(data: Any) -> int | None:
     if getattr(getattr(data, "_columns", None), "pads", False):
         raise ValueError("the padding would be stored as records; load without pad_remainder")
     if getattr(data, "_packs_strings", False):
-        raise ValueError('packed strings would be stored as integers; load without `strings=`')
+        raise ValueError("packed strings would be stored as integers; load without `strings=`")
     return len(data) if isinstance(data, list | tuple) and set(map(type, data)) <= {bytes} else None
