@@ -59,6 +59,9 @@ class _ArrowColumn(Column):
         is_blank = values.missing is not None and values.missing.all()
         self.fixed_kind = UNKNOWN if is_blank else values.kind
 
+    def has_one_dtype(self) -> bool:
+        return True
+
     def add_to(
         self, table: _native.Table, begin: int, first_row: int, kinds: Kinds | None = None
     ) -> None:

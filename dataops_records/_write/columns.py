@@ -12,6 +12,12 @@ _SLICE_BYTES = 8 * 2**20  # Of all columns, once converted.
 _MAX_SLICE_ROWS = 2**14
 
 
+def _slices_at_once() -> int:
+    """One for each thread, since they all wait while Python prepares the next."""
+    threads, memory_bytes, _ = _native.limits()
+    return max(1, min(threads, memory_bytes // 16 // _SLICE_BYTES))
+
+
 class Columns:
     """Checked columns of equal length: one chunk of the data."""
 
@@ -32,6 +38,8 @@ class Columns:
             keys.add(column.key)
         row_bytes = sum(column.row_bytes() for column in columns)
         self._step = min(_MAX_SLICE_ROWS, _SLICE_BYTES // (row_bytes + 1) + 1)
+        if all(column.has_one_dtype() for column in columns):  # The size of objects is not known.
+            self._step *= _slices_at_once()
 
     @classmethod
     def of(cls, table: Any) -> "Columns":

@@ -72,10 +72,14 @@ class Output:
         # On disk, since all indexes together grow with the data.
         with errors_naming(self.staging.location):
             index_of(self._temporary).write_bytes(index)
+        self.add_file(self._temporary, name)
+
+    def add_file(self, temporary: bytes, name: bytes | None) -> None:
+        """The same for a complete file in `staging`, which may be of any format."""
         if self._uploads and name:
-            self._upload(self._uploads, self._temporary, name)
+            self._upload(self._uploads, temporary, name)
         else:
-            self._waiting.append(self._temporary)
+            self._waiting.append(temporary)
 
     def publish(self, names: Sequence[bytes]) -> None:
         """Takes the name of every file, in order."""
@@ -94,7 +98,8 @@ class Output:
 
     def _keep_index(self, temporary: bytes, path: bytes) -> None:
         try:
-            _native.keep_index(path, index_of(temporary).read_bytes(), self._index_folder)
+            if (index := index_of(temporary)).exists():
+                _native.keep_index(path, index.read_bytes(), self._index_folder)
         except OSError as error:  # The file is whole, and its first reader will index it.
             logger.warning("A file was written, but not its index: %s", error)
 
