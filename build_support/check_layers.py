@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-_CORE = ["core/reader", "core/load", "core/write", "core/example", "core/transform"]
+_CORE = ["core/reader", "core/arrow", "core/write", "core/example", "core/transform"]
 # What each folder uses directly. It may also include whatever those use.
 _USES = {
     "core/base": [],
@@ -14,6 +14,7 @@ _USES = {
     "core/index": ["core/format"],
     "core/reader": ["core/index"],
     "core/load": ["core/index", "core/decode"],
+    "core/arrow": ["core/load"],
     "core/write": ["core/index"],
     "core/example": ["core/base"],
     "core/decode": ["core/example"],

@@ -17,6 +17,7 @@ def stats() -> dict[str, float]: ...
 def set_limits(threads: int, memory_bytes: int, open_files: int) -> None:
     """Zero leaves a limit as it is."""
 
+def divide_machine(ranks: int, workers: int) -> None: ...
 def limits() -> tuple[int, int, int]: ...
 
 class Damage:
@@ -102,10 +103,52 @@ class Table:
         `missing` has a bool a row. The objects of other rows must be of `kind`. The object of a
         feature list is a list of steps, and such a column makes the records SequenceExamples.
         """
+    def add_flat_column(
+        self,
+        name: str,
+        kind: int,
+        values: object,
+        splits: object | None,
+        missing: object | None,
+        steps: object | None,
+        missing_steps: object | None,
+    ) -> None:
+        """`values` is `InputStrings`, or a vector of int64 or float32. See flat_column.h."""
     def find_kind(self) -> int:
         """Of the values in the column that was added last."""
     def __len__(self) -> int: ...
     def encode(self) -> list[bytes]: ...
+
+class InputStream:
+    """Takes over the capsule that `__arrow_c_stream__` gave."""
+
+    def __init__(self, capsule: object) -> None: ...
+    def schema(self) -> tuple[object, ...]:
+        """A field is its name, format, metadata, a list of children, and a dictionary or None."""
+    def next(self) -> InputArray | None: ...
+
+class InputArray:
+    """An ArrowArray. It and the views of its buffers keep its batch alive."""
+
+    length: int
+    offset: int
+    buffers: int
+    may_have_nulls: bool
+
+    def children(self) -> list[InputArray]: ...
+    def dictionary(self) -> InputArray: ...
+    def buffer(self, number: int, size: int) -> Any:
+        """The first `size` bytes, as uint8. Only the format tells how many there are."""
+
+class InputStrings:
+    """`items` is a vector of offsets, or has a row for each string: its bytes, or a view as uint32.
+
+    With `picks`, these are the strings at those positions.
+    """
+
+    def __init__(self, items: object, buffers: Sequence[object], picks: object | None) -> None: ...
+    def __len__(self) -> int: ...
+    def tolist(self) -> list[bytes]: ...
 
 class Writer:
     """Writes a new local file. Errors of the disk name `folder`. For one thread at a time."""

@@ -33,6 +33,7 @@ void BindProcess(py::module_& module) {
   module.def("set_limits", [](size_t threads, uint64_t memory_bytes, size_t open_files) {
     SetLimits({threads, memory_bytes, open_files});
   });
+  module.def("divide_machine", &DivideMachine);
   module.def("limits", [] { return std::tuple(ThreadLimit(), MemoryLimit(), OpenFileLimit()); });
 }
 

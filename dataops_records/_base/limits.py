@@ -4,6 +4,7 @@ import operator
 import os
 
 from dataops_records import _native
+from dataops_records._base.host import follow_host
 from dataops_records._base.http_headers import HttpHeaders, checked_headers, set_headers
 
 # The lowest and the highest value of each limit.
@@ -32,6 +33,7 @@ def configure(
     """
     headers = None if http_headers is None else checked_headers(http_headers)
     given = zip(_RANGES, (threads, memory_bytes, open_files), strict=True)
+    follow_host()
     _native.set_limits(
         *(0 if value is None else _checked(name, name, value) for name, value in given)
     )

@@ -9,6 +9,7 @@ from typing import Any
 from dataops_records import _native
 from dataops_records._base.arguments import integer
 from dataops_records._base.errors import DataLossError
+from dataops_records._base.host import follow_host
 from dataops_records._base.ragged import Ragged
 from dataops_records._index.indexer import MAX_RECORD_BYTES
 from dataops_records._load.arguments import (
@@ -68,6 +69,7 @@ class BatchIterator:
 
             self._map = RecordMap(batches._function, self._columns)
             self._columns = self._map.columns
+        follow_host()
         serve_if_needed([*plan.manifest.paths, reading.index_dir])
         parser = array_parser(self._columns) if self._columns else None
         self._assemble = Assembler(self._columns, Ragged) if self._columns else None

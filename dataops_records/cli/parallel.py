@@ -8,14 +8,13 @@ from typing import TypeVar
 from dataops_records import _native, configure
 from dataops_records._base.progress import progress_bar
 
-_MAX_THREADS = 16  # Storage is the limit by then.
 _FILES_AT_ONCE_WHEN_SLOW = 32  # Their threads mostly wait.
 
 Result = TypeVar("Result")
 
 
 def cores() -> int:
-    return min(configure()["threads"], _MAX_THREADS)
+    return configure()["threads"]
 
 
 @dataclass
@@ -49,7 +48,7 @@ def for_each_file(
             job.reach(size)
             return result
 
-        pool = ThreadPoolExecutor(_FILES_AT_ONCE_WHEN_SLOW if storage_is_slow else cores())
+        pool = ThreadPoolExecutor(max(_FILES_AT_ONCE_WHEN_SLOW * storage_is_slow, cores()))
         try:
             return list(pool.map(do, paths, sizes))
         finally:

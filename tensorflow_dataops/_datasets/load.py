@@ -215,7 +215,7 @@ def load(
             raises ValueError. "next_epoch" logs it, and begins the epoch that follows.
         max_corruptions: How many distinct ranges, and how many such records, "skip" passes.
         max_record_bytes: A longer record counts as damaged.
-        num_threads: How many threads read and parse, at most 32. The default follows the cores.
+        num_threads: How many threads read and parse, at most. The default follows the cores.
         name: A name for the dataset.
     """
     if map is not None and not callable(map):

@@ -42,15 +42,18 @@ class Pool {
 
   void Give(char* data, size_t capacity) noexcept {
     const uint64_t limit = LimitOf(Memory::kIdleBlocks);
-    const std::lock_guard lock(mutex);
+    std::unique_lock lock(mutex);
     try {
       idle_.push_back({data, capacity});
     } catch (const std::bad_alloc&) {
       return std::free(data);
     }
-    for (idle_bytes_ += capacity; idle_bytes_ > limit; idle_.pop_front()) {
-      idle_bytes_ -= idle_.front().capacity;
-      std::free(idle_.front().data);
+    for (idle_bytes_ += capacity; idle_bytes_ > limit; lock.lock()) {
+      const Entry oldest = idle_.front();
+      idle_.pop_front();
+      idle_bytes_ -= oldest.capacity;
+      lock.unlock();  // Giving pages back to the system takes long.
+      std::free(oldest.data);
     }
   }
 

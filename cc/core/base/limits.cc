@@ -1,76 +1,28 @@
 #include "cc/core/base/limits.h"
 
-#include <sched.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
-#include <filesystem>
-#include <fstream>
-#include <thread>
+
+#include "cc/core/base/machine.h"
 
 namespace dataops {
 
 namespace {
 
-std::atomic<size_t> thread_limit = 0;
-std::atomic<uint64_t> memory_limit = 0;
+std::atomic<size_t> thread_limit = 0, default_threads = 0;
+std::atomic<uint64_t> memory_limit = 0, default_memory = 0;
 std::atomic<size_t> open_file_limit = 0;
 
 template <typename T>
-void Tighten(T* limit, double candidate) {
-  constexpr double kUnlimited = 0x1p62;
-  if (candidate > 0 && candidate < kUnlimited && (*limit == 0 || candidate < *limit)) {
-    *limit = static_cast<T>(std::ceil(candidate));
-  }
-}
-
-// Both versions of control groups. "max" and -1 mean no limit.
-void ReadGroup(const std::string& mount, const std::string& group, Limits* limits) {
-  double quota = 0, period = 0, bytes = 0;
-  if ((std::ifstream(mount + group + "/cpu.max") >> quota >> period) ||
-      (std::ifstream(mount + "/cpu" + group + "/cpu.cfs_quota_us") >> quota &&
-       std::ifstream(mount + "/cpu" + group + "/cpu.cfs_period_us") >> period)) {
-    Tighten(&limits->threads, quota / period);
-  }
-  if (std::ifstream(mount + group + "/memory.max") >> bytes ||
-      std::ifstream(mount + "/memory" + group + "/memory.limit_in_bytes") >> bytes) {
-    Tighten(&limits->memory_bytes, bytes);
-  }
-}
-
-const Limits& Defaults() {
-  static const Limits defaults = [] {
-    constexpr uint64_t kMostMemory = 1 << 30;
-    Limits machine = ControlGroupLimits();
-    cpu_set_t cores;
-    const bool known = sched_getaffinity(0, sizeof cores, &cores) == 0;
-    Tighten(&machine.threads, known ? CPU_COUNT(&cores) : std::thread::hardware_concurrency());
-    Tighten(&machine.memory_bytes, 1.0 * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    // With one thread, nothing would be read while the caller trains.
-    return Limits{std::max<size_t>(machine.threads, 2),
-                  std::min(kMostMemory, machine.memory_bytes / 8)};
-  }();
-  return defaults;
+T GivenOrDefault(const std::atomic<T>& given, const std::atomic<T>& usual) {
+  if (const T limit = given; limit > 0) return limit;
+  if (usual == 0) DivideMachine(1, 1);
+  return usual;
 }
 
 }  // namespace
-
-Limits ControlGroupLimits(const std::string& root) {
-  Limits limits;
-  std::ifstream groups(root + "/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    // A line is "number:controllers:path". Every group above that path limits it too.
-    std::filesystem::path group = line.substr(line.find(':', line.find(':') + 1) + 1);
-    for (bool top = false; !top; group = group.parent_path()) {
-      ReadGroup(root + "/sys/fs/cgroup", group, &limits);
-      top = !group.has_relative_path();
-    }
-  }
-  return limits;
-}
 
 void SetLimits(const Limits& limits) {
   if (limits.threads > 0) thread_limit = limits.threads;
@@ -78,9 +30,23 @@ void SetLimits(const Limits& limits) {
   if (limits.open_files > 0) open_file_limit = limits.open_files;
 }
 
-size_t ThreadLimit() { return thread_limit > 0 ? thread_limit.load() : Defaults().threads; }
+void DivideMachine(size_t ranks, size_t workers) {
+  const Limits limits = Machine::Current().PartFor(ranks, workers);
+  default_threads = limits.threads;
+  default_memory = limits.memory_bytes;
+}
 
-uint64_t MemoryLimit() { return memory_limit > 0 ? memory_limit.load() : Defaults().memory_bytes; }
+size_t ThreadLimit() { return GivenOrDefault(thread_limit, default_threads); }
+
+uint64_t MemoryLimit() { return GivenOrDefault(memory_limit, default_memory); }
+
+uint64_t LimitOf(Memory use) {
+  // Most of a pinned block may be of no use, and more of them would make nothing faster.
+  constexpr uint64_t kMostPinned = 128 << 20;
+  const uint64_t sixteenth = MemoryLimit() / 16;
+  if (use == Memory::kPinned) return std::min(2 * sixteenth, kMostPinned);
+  return (use == Memory::kReadAhead ? 11 : use == Memory::kIndexes ? 2 : 1) * sixteenth;
+}
 
 size_t OpenFileLimit() {
   constexpr rlim_t kMostByDefault = 4096;

@@ -5,9 +5,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 namespace dataops {
+
+inline constexpr size_t kMaxThreads = 4096;  // `configure` allows no more.
 
 struct Limits {
   size_t threads = 0;  // Compute threads, with the consumer's own.
@@ -18,18 +19,18 @@ struct Limits {
 // Zero leaves a limit as it is. Readers that are running follow soon.
 void SetLimits(const Limits& limits);
 
-// What was set, or else a default that suits the machine.
+// Makes the defaults this process's part of the machine as it is now. The host has so many `ranks`,
+// and this process is one of the `workers` of its rank.
+void DivideMachine(size_t ranks, size_t workers);
+
+// What was set, or else the default.
 size_t ThreadLimit();
 uint64_t MemoryLimit();
 size_t OpenFileLimit();
 
-// How MemoryLimit() is divided, in sixteenths. kPinned is for blocks that tensors keep alive.
-enum class Memory { kReadAhead = 11, kPinned = 2, kIndexes = 2, kIdleBlocks = 1 };
-inline uint64_t LimitOf(Memory use) { return MemoryLimit() / 16 * static_cast<int>(use); }
-
-// The tightest limits of the process's control groups, where zero is none. Files are looked for
-// below `root`, which only tests set.
-Limits ControlGroupLimits(const std::string& root = "");
+// How MemoryLimit() is divided. kPinned is for blocks that tensors keep alive.
+enum class Memory { kReadAhead, kPinned, kIndexes, kIdleBlocks };
+uint64_t LimitOf(Memory use);
 
 }  // namespace dataops
 

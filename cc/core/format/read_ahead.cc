@@ -10,10 +10,10 @@ namespace dataops {
 namespace {
 
 // These two are for the whole process, and divided among its readers.
-constexpr uint64_t kScanAheadBytes = 24 << 20;
+uint64_t ScanAheadBytes() { return std::max<uint64_t>(ThreadLimit(), 8) * (3 << 20); }
 // Decompressed bytes of files that are not active yet. Two cores stay busy on files of up to twice
 // this size.
-constexpr uint64_t kDecompressAheadBytes = 64 << 20;
+uint64_t DecompressAheadBytes() { return std::max<uint64_t>(ThreadLimit(), 8) * (8 << 20); }
 
 constexpr uint64_t kDecompressAheadBlocks = 3;  // For an active file.
 
@@ -210,7 +210,7 @@ bool ReadAhead::WorkOn(StreamRef stream, bool active, Workers::Lock& lock) {
 bool ReadAhead::MayScanAhead(const Stream& stream, bool active) {
   const size_t block = options_.block_bytes(), readers = MemoryQuota::readers();
   const bool plain = stream.compression_ == Compression::kNone;
-  const bool has_room = queued_bytes_ + block <= kScanAheadBytes / readers;
+  const bool has_room = queued_bytes_ + block <= ScanAheadBytes() / readers;
   bool wanted = false;
   if (active) {
     const uint64_t most = plain || stream.splits_ ? pieces_per_file() * stream.piece_bytes()
@@ -220,7 +220,7 @@ bool ReadAhead::MayScanAhead(const Stream& stream, bool active) {
     wanted = stream.queued_bytes_ == 0 && !stream.is_sequential() && has_room;
   }
   if (!plain && streams_.size() > options_.active_files)
-    wanted |= queued_bytes_ + block <= kDecompressAheadBytes / readers;
+    wanted |= queued_bytes_ + block <= DecompressAheadBytes() / readers;
   return wanted && scheduler_.quota().Admits(block);
 }
 

@@ -10,8 +10,10 @@
 namespace dataops {
 namespace {
 
-// Bounds the requests in a checkpoint, too.
-constexpr size_t kMaxJobs = 32;
+// Slow storage is read at least so many batches ahead.
+constexpr size_t kSlowJobs = 32;
+// In a checkpoint. There is at most one for each job.
+constexpr size_t kMaxRequests = 2 * kMaxThreads + 1;
 
 uint64_t BytesOf(const RecordBatch& batch) {
   uint64_t bytes = 0;
@@ -27,6 +29,10 @@ uint64_t AverageBatchBytes(const LoadPlan& plan, const BatchFormat& format) {
 }
 
 }  // namespace
+
+size_t LoaderOptions::ThreadsFor(int64_t num_threads) {
+  return (num_threads <= 0 ? kMaxThreads : std::min<size_t>(num_threads, kMaxThreads)) - 1;
+}
 
 Loader::Loader(FileSystemRef files, std::shared_ptr<const LoadPlan> plan, LoaderOptions options)
     : plan_(std::move(plan)),
@@ -51,7 +57,7 @@ bool Loader::WantsRequests() {
   const Workers::Lock lock = scheduler_.Acquire();
   uint64_t batches = 0;
   for (const Range& range : requests_) batches += CountOf(range);
-  return batches < (catalog_.latency()->slow() ? kMaxJobs : depth());
+  return batches < std::max(catalog_.latency()->slow() ? kSlowJobs : 0, depth());
 }
 
 bool Loader::HasRequests() {
@@ -134,9 +140,9 @@ Status Loader::RedoFirst(Workers::Lock& lock, const Cancelled& cancelled) {
 size_t Loader::depth() const {
   constexpr uint64_t kRandomReadsAtOnce = 1024;
   if (plan_->order().shuffle != Shuffle::kGlobal || !catalog_.latency()->slow())
-    return std::min(scheduler_.depth(), kMaxJobs);
+    return scheduler_.depth();
   return std::clamp<uint64_t>(kRandomReadsAtOnce / plan_->schedule().options().batch_size, 2,
-                              kMaxJobs);
+                              std::max(kSlowJobs, scheduler_.depth()));
 }
 
 bool Loader::PlanTasks() {
@@ -337,7 +343,7 @@ void Loader::Save(FieldWriter* fields) {
 Status Loader::Restore(FieldReader* fields, const Cancelled& cancelled) {
   const uint64_t files = fields->Number(), arguments = fields->Number();
   const uint64_t losses_reported = fields->Number(), count = fields->Number();
-  if (!fields->Expect(count <= kMaxJobs)) return {};
+  if (!fields->Expect(count <= kMaxRequests)) return {};
   if (files != plan_->manifest()->digest()) {
     return Status(Code::kFailedPrecondition,
                   "the checkpoint was saved with other files, or the files have changed since");

@@ -27,9 +27,7 @@ namespace dataops {
 
 struct LoaderOptions {
   // For the `num_threads` argument, which is 0 by default.
-  static size_t ThreadsFor(int64_t num_threads) {
-    return (num_threads <= 0 ? 16 : std::min<int64_t>(num_threads, 32)) - 1;
-  }
+  static size_t ThreadsFor(int64_t num_threads);
 
   IndexOptions index;
   DamagePolicy policy;

@@ -1,12 +1,35 @@
 #include "cc/core/load/record_sizes.h"
 
 #include <algorithm>
+#include <array>
 
 namespace dataops {
 
 namespace {
 
 constexpr uint64_t kSlotsAtOnce = 1 << 14;  // Bounds the temporary vectors.
+
+// Joins consecutive slots of one file, also where others come between them, as the sources of a mix
+// do: 0, 50, 1, 51, 2 are the runs [0, 3) and [50, 52). A run that it loses track of becomes two.
+std::vector<Range> JoinSlots(const Manifest& manifest, const uint64_t* slots, size_t count) {
+  constexpr size_t kPlaces = 1024;
+  std::vector<Range> runs;
+  std::vector<uint64_t> file_ends;
+  std::array<uint16_t, kPlaces> ending_at = {};  // The number of a run, by its end.
+  for (const uint64_t* slot = slots; slot < slots + count; ++slot) {
+    size_t run = ending_at[*slot % kPlaces];
+    if (run >= runs.size() || runs[run].end != *slot || *slot == file_ends[run]) {
+      run = runs.size();
+      runs.push_back({*slot, *slot});
+      file_ends.push_back(manifest.first_slot(manifest.FileOf(*slot) + 1));
+    }
+    ending_at[++runs[run].end % kPlaces] = run;
+  }
+  const auto is_before = [](Range a, Range b) { return a.begin < b.begin; };
+  if (!std::is_sorted(runs.begin(), runs.end(), is_before))
+    std::sort(runs.begin(), runs.end(), is_before);
+  return runs;
+}
 
 }  // namespace
 
@@ -119,15 +142,10 @@ uint64_t RecordSizes::BytesOf(const Selection& source, const std::vector<Range>&
 }
 
 uint64_t RecordSizes::BytesOf(const std::vector<uint64_t>& slots) {
-  const Manifest& manifest = catalog_.manifest();
   uint64_t bytes = 0;
-  for (size_t i = 0; i < slots.size();) {
-    std::vector<Range> runs;
-    while (i < slots.size() && runs.size() < kSlotsAtOnce) {
-      const uint64_t file_end = manifest.first_slot(manifest.FileOf(slots[i]) + 1);
-      Range& run = runs.emplace_back(Range{slots[i], slots[i]});
-      for (; i < slots.size() && slots[i] == run.end && run.end < file_end; ++i) ++run.end;
-    }
+  for (size_t i = 0; i < slots.size(); i += kSlotsAtOnce) {
+    const std::vector<Range> runs =
+        JoinSlots(catalog_.manifest(), &slots[i], std::min(slots.size() - i, kSlotsAtOnce));
     for (const FileBytes& in_file : MeasureSlots(runs)) bytes += in_file.bytes;
   }
   return bytes;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cc/core/base/limits.h"
 #include "cc/core/base/stats.h"
 #include "cc/core/index/scan_splits.h"
 
@@ -14,13 +15,13 @@ constexpr uint64_t kMostFilesWithoutRecords = 100'000;
 constexpr uint64_t kShortestSeekBytes = 4 << 20;
 
 ReadOptions ReadOptionsFor(const ReaderOptions& options) {
-  constexpr size_t kBlockBytes = 1 << 20, kSmallestBlock = 256 << 10, kMostThreads = 7;
+  constexpr size_t kBlockBytes = 1 << 20, kSmallestBlock = 256 << 10;
   const size_t shared = std::max(kSmallestBlock, kBlockBytes / options.cycle_length);
   return {options.compression,
           {options.index.max_record_bytes, options.block_bytes > 0 ? options.block_bytes : shared},
           /*shares_blocks=*/options.block_bytes == 0,
           options.cycle_length,
-          kMostThreads};
+          kMaxThreads - 1};
 }
 
 }  // namespace

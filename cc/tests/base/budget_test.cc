@@ -5,7 +5,7 @@
 #include <fstream>
 #include <future>
 
-#include "cc/core/base/limits.h"
+#include "cc/core/base/machine.h"
 #include "cc/core/base/memory_quota.h"
 
 namespace dataops {
@@ -59,6 +59,33 @@ TEST_F(ControlGroupTest, TheFirstVersionIsReadToo) {
   Write("/sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
   EXPECT_EQ(ControlGroupLimits(root_).threads, 4u);
   EXPECT_EQ(ControlGroupLimits(root_).memory_bytes, 0u);
+}
+
+TEST_F(ControlGroupTest, AControllerIsReadInItsOwnGroupAlone) {
+  Write("/proc/self/cgroup", "5:pids:/other\n4:memory:/job\n0::/unified\n");
+  Write("/sys/fs/cgroup/memory/other/memory.limit_in_bytes", "1000\n");
+  Write("/sys/fs/cgroup/memory/job/memory.limit_in_bytes", "5000\n");
+  EXPECT_EQ(ControlGroupLimits(root_).memory_bytes, 5000u);
+  Write("/sys/fs/cgroup/unified/memory.high", "3000\n");
+  EXPECT_EQ(ControlGroupLimits(root_).memory_bytes, 3000u);
+}
+
+TEST(MachineTest, RanksAndWorkersDivideIt) {
+  constexpr uint64_t kGiB = 1 << 30;
+  const Machine host{96, 96, 1024 * kGiB};
+  EXPECT_EQ(host.PartFor(1, 1).threads, 96u);
+  EXPECT_EQ(host.PartFor(1, 1).memory_bytes, 128 * kGiB);
+  EXPECT_EQ(host.PartFor(8, 4).threads, 3u);
+  EXPECT_EQ(host.PartFor(8, 4).memory_bytes, 4 * kGiB);
+  EXPECT_EQ(host.PartFor(1 << 20, 64).threads, 2u);
+  EXPECT_EQ(host.PartFor(1 << 20, 64).memory_bytes, 16u << 20);
+}
+
+TEST(MachineTest, TheCoresOfABoundRankAreNotDividedAgain) {
+  EXPECT_EQ((Machine{12, 96}).PartFor(8, 1).threads, 12u);
+  EXPECT_EQ((Machine{48, 96}).PartFor(8, 1).threads, 12u);  // Bound to a socket.
+  EXPECT_EQ((Machine{12, 96}).PartFor(1, 2).threads, 6u);
+  EXPECT_EQ((Machine{96, 16}).PartFor(2, 1).threads, 8u);  // Under a quota.
 }
 
 }  // namespace
