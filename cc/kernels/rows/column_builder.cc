@@ -9,8 +9,8 @@
 namespace dataops {
 
 ColumnBuilder::ColumnBuilder(tf::DataType dtype, const tf::PartialTensorShape& row_shape,
-                             bool ragged, int64_t rows)
-    : dtype_(dtype), row_shape_(row_shape), ragged_(ragged), rows_(rows) {}
+                             bool ragged, int64_t rows, ColumnAllocator* allocator)
+    : dtype_(dtype), row_shape_(row_shape), ragged_(ragged), allocator_(*allocator), rows_(rows) {}
 
 absl::Status ColumnBuilder::Put(int64_t row, Tensor value) {
   if (value.dtype() != dtype_ || (ragged_ && value.dims() == 0)) {
@@ -33,7 +33,7 @@ absl::Status ColumnBuilder::CheckShape(const tf::TensorShape& shape) {
   const std::lock_guard lock(mutex_);
   if (!shape_) {
     const int64_t rows = rows_.size();
-    if (!ragged_) TF_RETURN_IF_ERROR(AllocateRows(dtype_, {rows}, shape, &stacked_));
+    if (!ragged_) TF_RETURN_IF_ERROR(allocator_.Allocate(dtype_, {rows}, shape, &stacked_));
     shape_ = shape;
   }
   if (shape == *shape_) return absl::OkStatus();
@@ -68,7 +68,7 @@ absl::Status ColumnBuilder::Finish(std::vector<Tensor>* tensors) {
       return InvalidArgument("the rows are too long to batch");
     }
   }
-  TF_RETURN_IF_ERROR(AllocateRows(dtype_, {starts[rows]}, *shape_, &values));
+  TF_RETURN_IF_ERROR(allocator_.Allocate(dtype_, {starts[rows]}, *shape_, &values));
   for (int64_t row = 0; row < rows; ++row) {
     if (!rows_[row] || rows_[row]->NumElements() == 0) continue;
     TF_RETURN_IF_ERROR(tf::batch_util::CopyContiguousSlices(*rows_[row], 0, starts[row],

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "cc/kernels/rows/column_allocator.h"
 #include "cc/kernels/rows/columns.h"
 
 namespace dataops {
@@ -14,7 +15,7 @@ class ColumnBuilder {
  public:
   // `row_shape` counts only if no row is put.
   ColumnBuilder(tf::DataType dtype, const tf::PartialTensorShape& row_shape, bool ragged,
-                int64_t rows);
+                int64_t rows, ColumnAllocator* allocator);
 
   // For any thread, at most once for each row.
   absl::Status Put(int64_t row, Tensor value);
@@ -28,6 +29,7 @@ class ColumnBuilder {
   const tf::DataType dtype_;
   const tf::PartialTensorShape row_shape_;
   const bool ragged_;
+  ColumnAllocator& allocator_;
   std::mutex mutex_;
   std::optional<tf::TensorShape> shape_;  // What all rows must share.
   Tensor stacked_;

@@ -21,6 +21,8 @@ class Column {
   absl::Status ViewRow(int64_t row, Tensor* tensor) const;
   absl::Status CopyRow(int64_t row, Tensor* tensor) const;
 
+  const Tensor& values() const { return values_; }
+  bool is_ragged() const { return splits_.has_value(); }
   // Where `row` starts along the first dimension. It may be one past the last.
   int64_t start(int64_t row) const { return splits_ ? splits_->flat<int64_t>()(row) : row; }
 

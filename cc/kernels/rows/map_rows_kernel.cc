@@ -2,8 +2,6 @@
 // and row by row if not.
 #include <algorithm>
 #include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <deque>
 #include <functional>
 #include <map>
@@ -15,15 +13,12 @@
 #include "cc/kernels/common/op_inputs.h"
 #include "cc/kernels/common/origins.h"
 #include "cc/kernels/rows/column_builder.h"
+#include "cc/kernels/rows/parallel_rows.h"
 #include "tensorflow/core/framework/function.h"
 #include "tensorflow/core/framework/resource_mgr.h"
-#include "tensorflow/core/platform/cpu_info.h"
-#include "tensorflow/core/util/work_sharder.h"
 
 namespace dataops {
 namespace {
-
-using Runner = std::function<void(std::function<void()>)>;
 
 // A function that runs wholly on the thread that calls it, so that waiting for it starves no pool.
 class InlineFunction {
@@ -74,54 +69,6 @@ class InlineFunction {
   std::map<tf::FunctionLibraryRuntime*, tf::FunctionLibraryRuntime::Handle> handles_;
 };
 
-// Divides rows among the calling thread and helpers. The caller waits only for rows that have
-// begun, so a helper that starts late, or never, holds nothing up.
-class ParallelRows : public std::enable_shared_from_this<ParallelRows> {
- public:
-  ParallelRows(int64_t rows, std::function<void(int64_t)> work, Runner runner)
-      : rows_(rows), work_(std::move(work)), runner_(std::move(runner)) {}
-
-  void Run(int64_t helpers) {
-    for (int64_t i = 0; i < helpers; ++i) AddHelper();
-    while (DoRow()) {
-    }
-    std::unique_lock lock(mutex_);
-    all_done_.wait(lock, [this] { return done_ == rows_; });
-  }
-
- private:
-  // A helper queues up again now and then, because the pool also runs the model's ops.
-  void AddHelper() {
-    runner_([self = shared_from_this()] {
-      const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(2);
-      while (self->DoRow([&] { return std::chrono::steady_clock::now() > end; })) {
-      }
-    });
-  }
-
-  // Returns whether to go on.
-  bool DoRow(const std::function<bool()>& time_is_up = nullptr) {
-    const int64_t row = next_++;
-    if (row >= rows_) return false;
-    const tf::ScopedPerThreadMaxParallelism one_thread(1);
-    work_(row);
-    // The runner is sure to live only while a row is unfinished.
-    const bool requeues = time_is_up && next_ < rows_ && time_is_up();
-    if (requeues) AddHelper();
-    const std::lock_guard lock(mutex_);
-    if (++done_ == rows_) all_done_.notify_one();
-    return !requeues;
-  }
-
-  const int64_t rows_;
-  const std::function<void(int64_t)> work_;
-  const Runner runner_;
-  std::atomic<int64_t> next_ = 0;
-  std::mutex mutex_;
-  std::condition_variable all_done_;
-  int64_t done_ = 0;
-};
-
 class MapRowsKernel : public tf::OpKernel {
  public:
   explicit MapRowsKernel(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
@@ -163,12 +110,16 @@ class MapRowsKernel : public tf::OpKernel {
     Tensor errors(tf::DT_STRING, tf::TensorShape({0}));
     const bool at_once = rows > 0 && tries_batches_;
     absl::Status batched;
-    if (at_once) batched = batch_function_->Call(ctx, std::move(arguments), captures, &results);
+    if (at_once) {
+      const LentThreads lent(ctx);
+      batched = batch_function_->Call(ctx, std::move(arguments), captures, &results);
+      ++batches_tried_;
+    }
     if (!at_once || !batched.ok()) {
       // Only the rows themselves can tell which of them is bad, and in what way.
       results.clear();
       TF_RETURN_IF_ERROR(MapRowByRow(ctx, rows, columns, &results, &errors));
-      if (at_once && errors.NumElements() == 0 && tries_batches_.exchange(false)) {
+      if (at_once && errors.NumElements() == 0 && ShouldGiveUp(batched) && tries_batches_.exchange(false)) {
         LogWarning("a map goes on record by record, because it failed on a whole batch: " +
                    std::string(batched.message()));
       }
@@ -182,6 +133,13 @@ class MapRowsKernel : public tf::OpKernel {
     return absl::OkStatus();
   }
 
+  // For a batch that failed though its rows did not. A few unusual images are no reason to.
+  bool ShouldGiveUp(const absl::Status& error) {
+    if (!absl::IsUnimplemented(error)) return true;
+    const int64_t declined = ++batches_declined_;
+    return declined >= 3 && declined * 4 > batches_tried_;
+  }
+
   absl::Status MapRowByRow(tf::OpKernelContext* ctx, int64_t rows,
                            const std::vector<Column>& columns, std::vector<Tensor>* results,
                            Tensor* errors) {
@@ -191,7 +149,7 @@ class MapRowsKernel : public tf::OpKernel {
     TF_RETURN_IF_ERROR(ctx->input_list("row_captures", &captures));
     std::deque<ColumnBuilder> builders;
     for (size_t i = 0, output = 0; i < row_shapes_.size(); output += 1 + ragged_results_[i++]) {
-      builders.emplace_back(output_type(output), row_shapes_[i], ragged_results_[i], rows);
+      builders.emplace_back(output_type(output), row_shapes_[i], ragged_results_[i], rows, &allocator_);
     }
     const auto map_row = [&](int64_t row) -> absl::Status {
       if (IsCancelled(ctx)) return ToTf(CancelledError());
@@ -218,10 +176,7 @@ class MapRowsKernel : public tf::OpKernel {
       failures[row] = std::move(status);
       if (!keep_errors_) last_wanted = failures.begin()->first;
     };
-    const int64_t threads = in_order_ ? 1 : std::min<int64_t>(rows, tf::port::MaxParallelism());
-    const bool has_pool = ctx->runner() != nullptr && !ctx->run_all_kernels_inline();
-    std::make_shared<ParallelRows>(rows, work, has_pool ? *ctx->runner() : Runner())
-        ->Run(has_pool ? threads - 1 : 0);
+    ForEachRow(ctx, rows, in_order_ ? 1 : rows, work);
 
     if (!failures.empty()) {
       if (!keep_errors_ || IsCancelled(ctx)) {
@@ -252,10 +207,12 @@ class MapRowsKernel : public tf::OpKernel {
   std::optional<InlineFunction> row_function_, batch_function_;
   std::vector<bool> ragged_columns_, ragged_results_;
   std::vector<tf::PartialTensorShape> row_shapes_;
+  ColumnAllocator allocator_;
   bool keep_errors_ = false;
   bool in_order_ = false;
   int64_t origin_tensors_ = 0;
   std::atomic<bool> tries_batches_ = false;
+  std::atomic<int64_t> batches_tried_ = 0, batches_declined_ = 0;
 };
 
 REGISTER_KERNEL_BUILDER(Name("DataOps>MapRows").Device(tf::DEVICE_CPU), MapRowsKernel);

@@ -1,6 +1,7 @@
 // What `padded_batch` does, for rows that are already in one tensor.
 #include <algorithm>
 
+#include "cc/kernels/rows/column_allocator.h"
 #include "cc/kernels/rows/columns.h"
 #include "tensorflow/core/util/batch_util.h"
 
@@ -16,7 +17,7 @@ class PadRowsKernel : public tf::OpKernel {
   void Compute(tf::OpKernelContext* ctx) override { OP_REQUIRES_OK(ctx, Pad(ctx)); }
 
  private:
-  absl::Status Pad(tf::OpKernelContext* ctx) const {
+  absl::Status Pad(tf::OpKernelContext* ctx) {
     const Tensor &values = ctx->input(0), &splits = ctx->input(1), &padding = ctx->input(2);
     if (padding.dims() != 0) return InvalidArgument("padding must be a scalar");
     const int64_t rows = splits.NumElements() - 1;
@@ -34,7 +35,7 @@ class PadRowsKernel : public tf::OpKernel {
     }
     Tensor padded;
     TF_RETURN_IF_ERROR(
-        AllocateRows(values.dtype(), {rows, length}, InnerShape(values.shape()), &padded));
+        allocator_.Allocate(values.dtype(), {rows, length}, InnerShape(values.shape()), &padded));
     ctx->set_output(0, padded);
     if (padded.NumElements() == 0) return absl::OkStatus();
     TF_RETURN_IF_ERROR(tf::batch_util::SetElementZero(&padded, padding));
@@ -51,6 +52,7 @@ class PadRowsKernel : public tf::OpKernel {
     return absl::OkStatus();
   }
 
+  ColumnAllocator allocator_;
   int64_t length_ = -1;
 };
 
