@@ -1,23 +1,31 @@
 """Runs the ops of a function of one record on a whole batch, as far as there are rules for them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tensorflow_dataops._runtime import tf_private
-from tensorflow_dataops._vectorize import columns
+from tensorflow_dataops._vectorize import columns, lines
 from tensorflow_dataops._vectorize.columns import Column, Ragged, Shared, Stacked
-from tensorflow_dataops._vectorize.program import BARRIER, Effect, Node, Ref, Unsupported
+from tensorflow_dataops._vectorize.formulas import Line, Operand
+from tensorflow_dataops._vectorize.fusion import RESHAPING, Fusion
+from tensorflow_dataops._vectorize.program import Effect, Node, Ref, Unsupported
 
 # A column that is made only if it is used.
 Lazy = Column | Callable[[], Column]
-Rule = Callable[["Call"], Lazy | Sequence[Lazy]]
-RULES: dict[str, Rule] = {}
 
-# A batch of larger rows would fall out of the cache between ops, and a call costs little beside.
-_MOST_ROW_BYTES = 64 << 10
-_COPYING_NOTHING = ("Assert", BARRIER)
+
+class InPlace(NamedTuple):
+    """A feature that a formula reads where it lies in the record. For other uses it is parsed."""
+
+    line: Line
+    parse: Callable[[], Column]
+
+
+Made = Lazy | InPlace
+Rule = Callable[["Call"], Made | list[Made] | list[Lazy] | list[Column]]
+RULES: dict[str, Rule] = {}
 
 
 def rule(op_types: str) -> Callable[[Rule], Rule]:
@@ -34,16 +42,6 @@ def rule(op_types: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def is_large(ref: Ref) -> bool:
-    return (ref.shape.num_elements() or 0) * ref.spec.dtype.size > _MOST_ROW_BYTES
-
-
-def _works_on_large_tensors(node: Node) -> bool:
-    if "Parse" in node.type or node.type in _COPYING_NOTHING:
-        return False
-    return any(is_large(ref) and not ref.node.is_constant for ref in (*node.inputs, *node.outputs))
-
-
 class Batch:
     """The columns of the nodes that have been vectorised so far, in the current graph."""
 
@@ -52,6 +50,7 @@ class Batch:
         self.nodes = nodes
         self.conditions: list[tf.Tensor] = []  # That the latest node needs to hold.
         self.computed: list[tf.Tensor] = []  # They must run though unused, since they may raise.
+        self.fusion = Fusion(rows)
         self._columns = dict(arguments)
         self._checks: dict[Node, list[tf.Operation]] = {ref.node: [] for ref in arguments}
 
@@ -59,7 +58,9 @@ class Batch:
         return node.is_constant or node in self._checks
 
     def column(self, ref: Ref) -> Column:
-        if ref not in self._columns:
+        if ref not in self._columns and self.fusion.has(ref):
+            self._columns[ref] = self.fusion.column(ref)
+        elif ref not in self._columns:
             self._columns.update(zip(ref.node.outputs, self._shared(ref.node), strict=True))
         found = self._columns[ref]
         if callable(found):
@@ -74,27 +75,59 @@ class Batch:
 
     def convert(self, node: Node) -> None:
         """Leaves what must be checked in `conditions`."""
-        call = Call(self, node)
         if node.effect > Effect.CHECK:
             raise Unsupported
-        if not node.effect and all(self._is_shared(ref) for ref in node.inputs):
-            made: Any = self._shared(node)
-        elif node.type not in RULES:
-            raise Unsupported
-        elif _works_on_large_tensors(node):
-            raise Unsupported("works on large tensors, which are no faster in batches")
-        else:
-            made = RULES[node.type](call)
-        results = zip(node.outputs, made if isinstance(made, Sequence) else [made], strict=True)
-        self._columns.update({r: c if callable(c) else self._fit(c, r.shape) for r, c in results})
+        if not node.effect and all(map(self.is_shared, node.inputs)):
+            self._keep(node, self._shared(node))
+        elif not (self.fusion.suits(node) and self._fuse(node)):
+            self._apply_rule(node)
         self._checks[node] = []
+
+    def _apply_rule(self, node: Node) -> None:
+        computed, conditions = len(self.computed), len(self.conditions)
+        try:
+            if node.type not in RULES:
+                raise Unsupported
+            copies_nothing = "Parse" in node.type or node.type in ("Assert", "Shape", "Size")
+            if not (copies_nothing or node.type in RESHAPING) and self.fusion.works_on_large(node):
+                raise Unsupported("works on large tensors, which are no faster in batches")
+            self._keep(node, RULES[node.type](Call(self, node)))
+        except Unsupported:
+            del self.computed[computed:], self.conditions[conditions:]
+            # A formula sees one row at a time, and so takes any shapes.
+            if not self._fuse(node):
+                raise
+
+    def _fuse(self, node: Node) -> bool:
+        try:
+            made = lines.translate(node, self._operand)
+        except Unsupported:
+            return False
+        for ref, operand in zip(node.outputs, made, strict=True):
+            if isinstance(operand, Line):
+                self.fusion.add(ref, operand)
+            else:
+                self._columns[ref] = self._fit(operand, ref.shape)
+        return True
+
+    def _operand(self, ref: Ref) -> Operand:
+        return self.fusion.line(ref) if self.fusion.is_pending(ref) else self.column(ref)
+
+    def _keep(self, node: Node, made: Any) -> None:
+        kept: dict[Ref, Lazy] = {}
+        for ref, each in zip(node.outputs, made if type(made) is list else [made], strict=True):
+            if isinstance(each, InPlace):
+                self.fusion.add_in_place(ref, *each)
+            else:
+                kept[ref] = each if callable(each) else self._fit(each, ref.shape)
+        self._columns.update(kept)
         # The size of a list comes from its splits, which would leave the values without a user.
-        for column in (self._columns[ref] for ref in node.outputs):
+        for column in kept.values():
             if not callable(column):
                 self.computed.append(column.values if isinstance(column, Ragged) else column.tensor)
 
-    def _is_shared(self, ref: Ref) -> bool:
-        return ref.node.is_constant or isinstance(self._columns[ref], Shared)
+    def is_shared(self, ref: Ref) -> bool:
+        return ref.node.is_constant or isinstance(self._columns.get(ref), Shared)
 
     def convert_all(self, excluded: Mapping[Node, str]) -> dict[Node, str]:
         """Returns the nodes that stood in the way. They and `excluded` map to a reason, if any."""
@@ -122,9 +155,12 @@ class Batch:
                 ]
                 continue
             del self.computed[computed:]
-        with tf.control_dependencies(list(filter(tf.is_symbolic_tensor, self.computed))):
-            tf.raw_ops.Assert(condition=True, data=[0])
         return obstacles
+
+    def finish(self, refs: Sequence[Ref]) -> list[Stacked | Ragged]:
+        """The columns of `refs`. Afterwards `computed` has all that could still raise."""
+        self.computed += self.fusion.finish(refs)
+        return list(map(self.stacked, refs))
 
     def require(self, condition: tf.Tensor) -> None:
         self.conditions.append(tf.reduce_all(condition))
@@ -180,8 +216,11 @@ class Call:
     def rank(self, number: int) -> int:
         return self.shape(number).rank
 
+    def is_shared(self, number: int) -> bool:
+        return self.batch.is_shared(self.node.inputs[number])
+
     def shared(self, number: int) -> tf.Tensor:
-        if not isinstance(column := self[number], Shared):
+        if not (self.is_shared(number) and isinstance(column := self[number], Shared)):
             raise Unsupported("has an argument that differs between records")
         return column.tensor
 
@@ -208,5 +247,5 @@ class Call:
         tensors = [tf.convert_to_tensor(value, ref.spec.dtype) for value, ref in pairs]
         return tf_private.copy_op(self.node.op, tensors).outputs
 
-    def users(self) -> Iterable[Node]:
-        return (n for n in self.batch.nodes if any(ref.node is self.node for ref in n.inputs))
+    def users(self, ref: Ref) -> Iterable[Node]:
+        return (node for node in self.batch.nodes if ref in node.inputs)

@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 import tensorflow as tf
 
 from tensorflow_dataops._runtime import tf_private
-from tensorflow_dataops._vectorize import columns, precision
+from tensorflow_dataops._vectorize import columns, costs, precision
 from tensorflow_dataops._vectorize.batch import Batch
 from tensorflow_dataops._vectorize.columns import Ragged, Stacked
+from tensorflow_dataops._vectorize.fusion import Fusion
 from tensorflow_dataops._vectorize.map_rows import map_rows
 from tensorflow_dataops._vectorize.parsers import PARSERS
 from tensorflow_dataops._vectorize.program import Effect, Node, Program, Ref, inputs_of, parts_of
@@ -22,11 +23,14 @@ Columns = dict[Ref, Stacked | Ragged]
 def result_parts(ref: Ref) -> list[Ref]:
     """The dense tensors that an output is made of, or the output itself if they are no columns."""
     parts = parts_of(ref)
-    return parts if all(_fits_ragged(part) for part in parts) else [ref]
+    return parts if all(columns.fits_ragged(part.shape) for part in parts) else [ref]
 
 
-def _fits_ragged(ref: Ref) -> bool:
-    return bool(ref.shape.rank) and ref.shape[1:].is_fully_defined()
+class _Misfits(Exception):
+    """Ends a trace in which some nodes became lines, and should not have."""
+
+    def __init__(self, reasons: Mapping[Node, str]) -> None:
+        self.reasons = reasons
 
 
 class BatchedProgram:
@@ -35,6 +39,9 @@ class BatchedProgram:
     Attributes:
         batch_outputs: What the batched part gives, for the rest or as results.
         ragged: Whether each of those is a ragged column.
+        batched: The nodes of that part.
+        fused: Those of them that are lines of formulas.
+        writes_large: Whether such lines write large tensors.
         rest: The nodes that are left.
         obstacles: Those of them whose inputs are all batched, each with a reason or "".
     """
@@ -44,39 +51,80 @@ class BatchedProgram:
         program: Program,
         precisions: Sequence[precision.Precision] | None = None,
         ragged_arguments: Sequence[bool] | None = None,
+        *,
+        into_batch: bool = False,
     ) -> None:
-        """`precisions` says what later steps need of each output."""
-        self.program = program
+        """`precisions` says what later steps need of each output.
+
+        `into_batch` says that the columns become a batch as they are. Otherwise their rows may
+        differ in shape, and large ones are left to the rest, since they would be copied once more.
+        """
+        self.program, self._into_batch = program, into_batch
         rounded = [precision.Precision.ROUNDED] * len(program.outputs)
         self._kept = precision.ops_to_keep(program, precisions or rounded)
+        self._excluded = dict(self._kept)
         self._ragged_arguments = ragged_arguments or [False] * len(program.arguments)
         self._results = [part for ref in program.outputs for part in result_parts(ref)]
         self._nodes = program.needed_for(self._results)
         specs = columns.flat_specs([ref.spec for ref in program.arguments], self._ragged_arguments)
-        self._batch_function = tf_private.trace(
-            self._vectorise, [tf.TensorSpec([], tf.int64), *specs], "on_batch"
-        )
+        while True:
+            try:
+                self._batch_function = tf_private.trace(
+                    self._vectorise, [tf.TensorSpec([], tf.int64), *specs], "on_batch"
+                )
+                break
+            except _Misfits as misfits:
+                self._excluded.update(misfits.reasons)
 
     def _vectorise(self, rows: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
         given = columns.unflatten(tensors, self._ragged_arguments)
         batch = Batch(rows, dict(zip(self.program.arguments, given, strict=True)), self._nodes)
-        self.obstacles = batch.convert_all(self._kept)
+        self.obstacles = batch.convert_all(self._excluded)
         self.rest = [node for node in self._nodes if not batch.has(node)]
-        self._batched = [node for node in self._nodes if batch.has(node)]
+        self.batched = [node for node in self._nodes if batch.has(node)]
         done = [ref for ref in self._results if batch.has(ref.node)]
         self.batch_outputs = list(dict.fromkeys([*inputs_of(self.rest), *done]))
-        results = [batch.stacked(ref) for ref in self.batch_outputs]
+        fusion = batch.fusion
+        self._leave_out_misfits(fusion, done)
+        self.fused = fusion.nodes
+        self.writes_large = any(
+            fusion.is_large(ref) and fusion.has(ref) and (ref in done or ref.node in self.fused)
+            for ref in self.batch_outputs
+        )
+        results = batch.finish(self.batch_outputs)
+        if twice := fusion.decoded_twice():
+            raise _Misfits(dict.fromkeys(twice, "gives an image that is used in several ways"))
+        with tf.control_dependencies(list(filter(tf.is_symbolic_tensor, batch.computed))):
+            tf.raw_ops.Assert(condition=True, data=[0])
         self.ragged = [isinstance(column, Ragged) for column in results]
         return columns.flatten(results)
+
+    def _leave_out_misfits(self, fusion: Fusion, done: Sequence[Ref]) -> None:
+        reasons: dict[Node, str] = {}
+        for node in self.rest:
+            misfits = fusion.misfits(node.inputs, keeps_long_chains=self._into_batch)
+            reason = f"gives a large or irregular tensor to {node.type}, which runs for each record"
+            reasons = dict.fromkeys(misfits, self._excluded.get(node) or reason) | reasons
+        if not self._into_batch:
+            misfits = fusion.misfits(done, keeps_long_chains=False)
+            reason = "gives a large or irregular tensor, and no batch follows to write it into"
+            reasons = dict.fromkeys(misfits, reason) | reasons
+        if reasons:
+            raise _Misfits(reasons)
+
+    @property
+    def share(self) -> float:
+        """Roughly, the fraction of the original's time that the batched part stands for."""
+        return costs.share(self.batched, self.rest)
 
     @property
     def decodes(self) -> bool:
         """Whether records are decoded in batches, which is worth some overhead."""
-        return any(node.type in DECODERS for node in self._batched)
+        return any(node.type in DECODERS for node in self.batched)
 
     @property
     def parsers(self) -> list[Node]:
-        return [node for node in self._batched if node.type in PARSERS]
+        return [node for node in self.batched if node.type in PARSERS]
 
     def run_batched_part(
         self,
@@ -91,7 +139,7 @@ class BatchedProgram:
         results, errors = map_rows(
             rows,
             arguments,
-            program.part("on_record", program.arguments, self._batched, outputs),
+            program.part("on_record", program.arguments, self.batched, outputs),
             [ref.spec for ref in outputs],
             self.ragged,
             batch_function=self._batch_function,
@@ -135,7 +183,7 @@ class BatchedProgram:
         inputs = inputs_of(self.rest)
         arguments = [known[ref] for ref in inputs]
         specs = [ref.spec for ref in wanted]
-        ragged = [_fits_ragged(ref) and ref.shape[0] is None for ref in wanted]
+        ragged = [columns.is_list(ref.shape) for ref in wanted]
         effect = max(node.effect for node in self.rest)
         between = [*inputs_of(ordered), *(ref for ref in wanted if ref.node not in ordered)]
         between = list(dict.fromkeys(between))

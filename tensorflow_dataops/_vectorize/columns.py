@@ -11,6 +11,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tensorflow_dataops._runtime.plugin import kernels
+
 
 def size_of(tensor: tf.Tensor) -> tf.Tensor:
     """The first dimension."""
@@ -28,6 +30,16 @@ def inner_shape(tensor: tf.Tensor) -> Any:
     return tf.shape(tensor, tf.int64)[1:]
 
 
+def fits_ragged(shape: tf.TensorShape) -> bool:
+    """Whether rows of this shape can be joined."""
+    return bool(shape.rank) and shape[1:].is_fully_defined()
+
+
+def is_list(shape: tf.TensorShape) -> bool:
+    """Whether the first size, and no other, may differ between rows."""
+    return fits_ragged(shape) and shape[0] is None
+
+
 class Partition:
     """Which of the joined values belong to which row."""
 
@@ -37,6 +49,13 @@ class Partition:
     @classmethod
     def of_lengths(cls, lengths: tf.Tensor) -> "Partition":
         return cls(tf.cumsum(tf.pad(tf.cast(lengths, tf.int64), [[1, 0]])))
+
+    @classmethod
+    def of_row_ids(cls, row_ids: tf.Tensor, rows: tf.Tensor) -> "Partition":
+        """`row_ids` must be sorted."""
+        partition = cls(tf.searchsorted(row_ids, tf.range(rows + 1), out_type=tf.int64))
+        partition.row_ids = row_ids
+        return partition
 
     @functools.cached_property
     def starts(self) -> tf.Tensor:
@@ -53,7 +72,9 @@ class Partition:
     @functools.cached_property
     def row_ids(self) -> tf.Tensor:
         """The row of each value."""
-        return tf.searchsorted(self.ends, tf.range(self.splits[-1]), "right", tf.int64)
+        row_ids = kernels.data_ops_row_ids(self.splits)
+        row_ids.set_shape([None])
+        return row_ids
 
     @functools.cached_property
     def value_indices(self) -> tf.Tensor:
@@ -87,8 +108,15 @@ class Ragged:
 
     def between(self, starts: tf.Tensor, ends: tf.Tensor) -> "Ragged":
         """New rows, each a range of the joined values."""
-        indices = ranges(starts, ends)
-        return indices.with_values(tf.gather(self.values, indices.values))
+        values, splits = kernels.data_ops_take_ranges(self.values, starts, ends)
+        values.set_shape(tf.TensorShape([None]).concatenate(self.values.shape[1:]))
+        splits.set_shape([None])
+        return Ragged(values, Partition(splits))
+
+    def take(self, rows: tf.Tensor) -> "Ragged":
+        """The rows of these numbers."""
+        partition = self.partition
+        return self.between(tf.gather(partition.starts, rows), tf.gather(partition.ends, rows))
 
 
 Column = Shared | Stacked | Ragged
@@ -131,6 +159,13 @@ def own_splits(outer: Partition, splits: tf.Tensor) -> tuple[Ragged, Partition]:
     parts = Ragged(splits, outer).between(outer.starts, outer.ends + 1)
     rebased = parts.values - tf.gather(below, parts.partition.row_ids)
     return parts.with_values(rebased), Partition(below)
+
+
+def piece_lengths(splits: Ragged) -> Ragged:
+    """From each row's own splits, the lengths of the pieces that they divide it into."""
+    starts, ends = splits.partition.starts, splits.partition.ends
+    upper = splits.between(starts + 1, ends)
+    return upper.with_values(upper.values - splits.between(starts, ends - 1).values)
 
 
 def flatten(columns: Iterable[Stacked | Ragged]) -> list[tf.Tensor]:

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._vectorize import columns
-from tensorflow_dataops._vectorize.columns import Ragged, Stacked
+from tensorflow_dataops._vectorize.columns import Partition, Ragged, Stacked
 
 
 def _unless_full(
@@ -31,8 +31,8 @@ def valid_rows(
     def gather(column: Stacked | Ragged) -> Stacked | Ragged:
         if isinstance(column, Stacked):
             return Stacked(tf.gather(column.tensor, kept))
-        splits = column.partition.splits
-        return column.between(tf.gather(splits, kept), tf.gather(splits, kept + 1))
+        # A new partition, since what this one caches would belong to the branch's graph.
+        return Ragged(column.values, Partition(column.partition.splits)).take(kept)
 
     chosen = _unless_full(valid, flat, lambda: columns.flatten(map(gather, given)))
     return columns.size_of(kept), columns.unflatten(chosen, ragged)

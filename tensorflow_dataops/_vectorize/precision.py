@@ -18,6 +18,7 @@ from collections.abc import Iterable, Sequence
 
 import tensorflow as tf
 
+from tensorflow_dataops._vectorize import probes
 from tensorflow_dataops._vectorize.program import BARRIER, Node, Program, Ref
 from tensorflow_dataops._vectorize.rules.decoding import DECODERS
 
@@ -41,6 +42,7 @@ _REMOVABLE = _names("""
     StopGradient StridedSlice Transpose
 """)
 _COPYING = (_SOURCES | _REMOVABLE) | _names("""
+    ResizeNearestNeighbor Roll SparseReorder
     BatchDatasetV2 ConcatV2 DeserializeSparse EnsureShape Fill GatherNd GatherV2 LookupTableFindV2
     OneHot Pad PadV2 PaddedBatchDatasetV2 RaggedTensorFromVariant RaggedTensorToTensor
     RaggedTensorToVariant ReverseV2 Select SelectV2 SerializeSparse Split SplitV TensorDataset
@@ -62,7 +64,7 @@ _ROUNDING = _names("Ceil Floor Rint Round Sign")
 # They jump, but give the same result for the same values.
 _JUMPING = _ROUNDING | _names("""
     ArgMax ArgMin Bucketize Cast CheckNumerics Equal FloorMod Greater GreaterEqual IsFinite IsInf
-    IsNan Less LessEqual Mod NotEqual
+    IsNan Less LessEqual LowerBound Mod NotEqual UpperBound Where
 """)
 _DIVIDING = _names("Div Inv Pow RealDiv Reciprocal Rsqrt")
 _EXACT = (_COPYING | _IGNORING_VALUES | _ARITHMETIC | _JUMPING) | _names("""
@@ -179,6 +181,8 @@ def _could_differ(node: Node, outputs: Sequence[Precision]) -> bool:
         return node.type not in _COPYING
     if any(ref.node.is_constant and _is_rewritten_constant(ref.node) for ref in floats):
         return True
+    if node.type == "ResizeBilinear":
+        return not probes.resizing_matches()
     if node.type in _CHOOSING:
         return needed == Precision.SAME_BITS
     return node.type not in _EXACT or _is_regrouped(node)

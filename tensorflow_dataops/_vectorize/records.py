@@ -67,7 +67,7 @@ def _columns(value: Any, rows: tf.Tensor, lengths: tf.Tensor | None) -> list[Sta
     """The columns of those tensors."""
     if isinstance(value, tf.SparseTensor):
         row_ids, indices = value.indices[:, 0], value.indices[:, 1:]
-        partition = Partition(tf.searchsorted(row_ids, tf.range(rows + 1), out_type=tf.int64))
+        partition = Partition.of_row_ids(row_ids, rows)
         # The batch has the shape of its largest row, unless all rows were given one size.
         extents = tf.maximum(tf.math.unsorted_segment_max(indices + 1, row_ids, rows), 0)
         is_fixed = [size is not None for size in value.shape[1:]]
@@ -109,10 +109,8 @@ def _with_ragged_rows(result_spec: Any, program: Program, varying: set[Ref]) -> 
     outputs = iter(program.outputs)
 
     def mark(spec: tf.TypeSpec) -> tf.TypeSpec:
-        if tf_private.flat_specs(spec) and next(outputs) in varying:
-            shape = spec.shape
-            if shape.rank and shape[0] is None and shape[1:].is_fully_defined():
-                return tf.RaggedTensorSpec(shape, spec.dtype, ragged_rank=0)
+        if tf_private.flat_specs(spec) and next(outputs) in varying and columns.is_list(spec.shape):
+            return tf.RaggedTensorSpec(spec.shape, spec.dtype, ragged_rank=0)
         return spec
 
     return tf_private.map_elements(mark, result_spec) if varying else result_spec
@@ -161,7 +159,9 @@ class RecordMap:
             raise TypeError(f"cannot map {function!r} over records: {error}") from None
         varying = {self._program.arguments[index] for index in array_parts}
         self._result_spec = _with_ragged_rows(self._result_spec, self._program, varying)
-        self._batched = BatchedProgram(self._program, ragged_arguments=[r for _, r in parts])
+        self._batched = BatchedProgram(
+            self._program, ragged_arguments=[r for _, r in parts], into_batch=True
+        )
 
     @property
     def may_fail(self) -> bool:

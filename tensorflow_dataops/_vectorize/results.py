@@ -83,10 +83,7 @@ def encode_ragged(
     partitions = [
         Partition.of_lengths(nested[0].partition.lengths - 1) if nested else values.partition
     ]
-    for splits in nested:
-        starts, ends = splits.partition.starts, splits.partition.ends
-        lengths = splits.between(starts + 1, ends).values - splits.between(starts, ends - 1).values
-        partitions.append(Partition.of_lengths(lengths))
+    partitions += [Partition.of_lengths(columns.piece_lengths(s).values) for s in nested]
     return tf.raw_ops.RaggedTensorToVariant(
         rt_nested_splits=[tf.cast(partition.splits, dtype) for partition in partitions],
         rt_dense_values=values.values,

@@ -21,7 +21,7 @@ _GROUP_SIZE = 256
 
 def batches_at_once(batched: BatchedProgram) -> int:
     """The rows of one batch already keep all cores busy, and a second batch fills the gaps."""
-    return 2 if batched.rest else tf.data.AUTOTUNE
+    return 2 if batched.rest or batched.writes_large else tf.data.AUTOTUNE
 
 
 def reshuffles(shuffle: Step) -> bool:

@@ -111,6 +111,27 @@ FIXED = {
         tf.cond(p["maybe"] > 0, lambda: p["matrix"] // p["maybe"], lambda: -p["matrix"]),
         tf.cond(tf.size(p["tokens"]) > 0, lambda: p["tokens"][-1], lambda: p["id"]),
     ),
+    "indices": lambda p: (
+        tf.compat.v1.sparse_to_dense(p["tokens"], [10], 1, validate_indices=False),
+        tf.compat.v1.sparse_to_dense(p["id"] % 5, [5], p["x"]),
+        tf.scatter_nd(p["tokens"][:, None], tf.ones_like(p["tokens"]), [10]),
+        tf.gather_nd(p["matrix"], [[1, 2], [0, 0]]),
+        tf.math.bincount(tf.cast(p["tokens"], tf.int32), minlength=4, maxlength=4)[3],
+        tf.reduce_max(tf.one_hot(p["tokens"], 10), 0),
+    ),
+    "more along an axis": lambda p: (
+        tf.roll(p["matrix"], 1, 1),
+        tf.sort(p["matrix"]),
+        tf.broadcast_to(p["vector"], [2, 4]),
+        tf.matmul(p["vector"][None], EMBEDDING[:4]),
+        tf.searchsorted([-1.0, 0.0, 1.0], p["vector"]),
+        tf.strings.reduce_join(p["words"], separator="+"),
+        tf.sequence_mask(tf.size(p["tokens"]), 6),
+    ),
+    "pieces of a fixed length": lambda p: (
+        tf.strings.split(p["words"]).to_tensor("?", shape=[2, 3]),
+        tf.RaggedTensor.from_tensor(p["tokens"][None]).to_tensor(shape=[1, 5]),
+    ),
     "calls": lambda p: tf.function(lambda v: tf.function(tf.square)(v) + p["x"])(p["vector"]),
 }
 # Each gives tensors whose first dimension varies.
@@ -147,6 +168,37 @@ VARYING = {
         tf.range(tf.size(p["tokens"])),
         tf.ones(tf.shape(p["tokens"])),
         tf.cond(p["x"] > 0, lambda: p["tokens"], lambda: p["matrix"][0]),
+    ),
+    "words": lambda p: (
+        tf.strings.split(p["word"]),
+        tf.strings.split(p["word"], "a", maxsplit=1),
+        tf.strings.split(p["words"]).values,
+        tf.strings.split(p["words"]).row_lengths(),
+        tf.strings.split(p["words"], "t").to_tensor(shape=[None, 2]),
+        tf.strings.to_number(tf.strings.split(tf.strings.as_string(p["x"]), "."), tf.int32),
+        tf.strings.ngrams(tf.strings.split(p["word"]), 2),
+    ),
+    "letters": lambda p: (
+        tf.strings.bytes_split(p["word"]),
+        tf.strings.unicode_decode(p["raw"], "UTF-8"),
+        tf.strings.unicode_split(p["word"], "UTF-8"),
+    ),
+    "choices": lambda p: (
+        tf.boolean_mask(p["words"], p["words"] != "a"),
+        tf.boolean_mask(p["pairs"], p["pairs"][:, 0] > 3),
+        tf.boolean_mask(p["vector"], p["vector"] > 0),
+        tf.where(p["pairs"] > 4),
+        tf.gather(p["vector"], p["tokens"] % 4),
+        tf.gather_nd(p["pairs"], tf.where(p["pairs"] > 4)),
+    ),
+    "orders": lambda p: (
+        tf.roll(p["tokens"], 2, 0),
+        tf.reverse(p["words"], [0]),
+        tf.cumsum(p["tokens"], exclusive=True),
+        p["tokens"][::-2],
+        tf.repeat(p["tokens"], 2),
+        tf.pad(p["pairs"], [[1, p["id"] % 3], [0, 0]]),
+        tf.fill([tf.size(p["words"]), 2], p["x"]),
     ),
     "bytes": lambda p: tf.cast(tf.io.decode_raw(p["audio"], tf.int16), tf.float32) / 32768,
 }
@@ -187,6 +239,22 @@ def test_sparse_and_ragged_results(files, end):
         )
 
     check(getattr(tf.data.TFRecordDataset(files).map(function), end)(16))
+
+
+@pytest.mark.parametrize("end", ["batch", "take"])
+def test_sparse_tensors_from_dense_ones_and_back(files, end):
+    def function(record):
+        p = parse(record)
+        lists = (p["matrix"], p["vector"], p["pairs"], p["words"])
+        return *map(tf.sparse.from_dense, lists), tf.sparse.to_indicator(p["tokens"], 10)
+
+    dataset = getattr(tf.data.TFRecordDataset(files).map(function), end)(16)
+    assert "for each record" not in check(dataset)
+
+
+def test_ragged_results_of_splitting(files):
+    words = mapped(files, lambda p: (tf.strings.split(p["words"]), tf.strings.split(p["word"])))
+    assert "for each record" not in check(words.ragged_batch(16))
 
 
 @pytest.mark.parametrize("api", [tf.io, dataops])
@@ -230,11 +298,11 @@ def test_padding(files, arguments):
 
 def test_what_cannot_be_batched_runs_for_each_record(files):
     def function(p):
-        image = tf.image.resize(tf.io.decode_png(p["png"], 3), [4, 4]) * p["x"]
+        image = tf.image.resize(tf.io.decode_png(p["png"], 3), [4, 4], "area") * p["x"]
         return image, tf.sort(p["tokens"]), tf.strings.split(p["word"]), p["id"] + 1
 
     text = check(mapped(files, function).padded_batch(8))
-    assert "DecodePng has no form for batches" in text
+    assert "to ResizeArea, which runs for each record" in text
     check(mapped(files, lambda p: tf.io.decode_png(p["png"], 3)).padded_batch(8))
     check(mapped(files, lambda p: tf.io.decode_png(p["png"], 3)).ragged_batch(8))
     check(mapped(files, lambda p: tf.map_fn(lambda v: v * p["x"], p["vector"])).batch(8))
@@ -259,6 +327,10 @@ def test_the_kernels_refuse_splits_that_do_not_fit(splits):
         lambda p: 100 // (p["id"] - 30),
         lambda p: p["tokens"][0],
         lambda p: p["tokens"],
+        lambda p: tf.gather(p["tokens"], [2]),
+        lambda p: tf.compat.v1.sparse_to_dense(p["tokens"], [9], 1, validate_indices=False),
+        lambda p: tf.compat.v1.sparse_to_dense(p["tokens"], [10], 1),
+        lambda p: tf.strings.to_number(tf.strings.split(p["word"]))[:0],
         lambda p: tf.reshape(tf.io.decode_raw(p["audio"], tf.uint8), [4]),
         lambda p: tf.io.decode_raw(p["audio"], tf.int32)[:0],
         lambda p: tf.io.decode_png(tf.where(p["id"] == 30, "no", p["png"]))[0, 0],

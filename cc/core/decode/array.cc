@@ -26,6 +26,13 @@ std::optional<DType> DTypeNamed(std::string_view name) {
   return std::nullopt;
 }
 
+std::optional<DType> DTypeNumbered(int64_t tensorflow_number) {
+  for (size_t i = 0; i < std::size(kDTypes); ++i) {
+    if (tensorflow_number == kDTypes[i].tensorflow_number) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
 std::string ShapeText(const std::vector<int64_t>& shape) {
   std::string text;
   for (const int64_t size : shape)

@@ -38,6 +38,7 @@ struct DTypeInfo {
 
 const DTypeInfo& InfoOf(DType dtype);
 std::optional<DType> DTypeNamed(std::string_view name);
+std::optional<DType> DTypeNumbered(int64_t tensorflow_number);
 
 // Such as "[?, 3]", where a size is -1.
 std::string ShapeText(const std::vector<int64_t>& shape);

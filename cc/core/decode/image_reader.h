@@ -31,6 +31,10 @@ struct PixelRequest {
   int max_shrink = 1;  // 1, 2, 4 or 8: by how much each side may be divided.
   bool keeps_16_bits = false;
   bool keeps_indices = false;  // Of a palette.
+  // With these a JPEG has the pixels that TensorFlow gives it.
+  bool fast_dct = false;
+  int jpeg_channels = 0;   // 1 or 3, or 0 for its own.
+  bool is_strict = false;  // Reads to the end, and refuses inks and arithmetic coding.
 };
 
 // Interleaved samples.

@@ -52,6 +52,8 @@ class JpegReader final : public ImageReader {
   ~JpegReader() override { jpeg_destroy_decompress(&jpeg_); }
 
   Status Read(const PixelRequest& request, Pixels* pixels) override {
+    if (request.is_strict && (jpeg_.out_color_space == JCS_CMYK || jpeg_.arith_code))
+      return Undecodable("it has inks or arithmetic coding");
     Window window;
     DATAOPS_RETURN_IF_ERROR(Try([&] { window = Start(request); }));
     *pixels = Pixels::Allocate(window, jpeg_.output_components, 1);
@@ -65,6 +67,7 @@ class JpegReader final : public ImageReader {
         if (more == 0) ERREXIT(&jpeg_, JERR_TOO_LITTLE_DATA);
         done += more;
       }
+      if (request.is_strict) jpeg_finish_decompress(&jpeg_);
     }));
     if (jpeg_.out_color_space == JCS_CMYK) *pixels = InksToRgb(*pixels);
     return {};
@@ -92,6 +95,9 @@ class JpegReader final : public ImageReader {
   Window Start(const PixelRequest& request) {
     const int shrink = request.max_shrink;
     jpeg_.scale_denom = shrink;
+    if (request.fast_dct) jpeg_.dct_method = JDCT_IFAST;
+    if (request.jpeg_channels != 0)
+      jpeg_.out_color_space = request.jpeg_channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_start_decompress(&jpeg_);
     const Window& wanted = request.window;
     // Colour is interpolated between neighbours, so the outermost columns of a window are wrong.

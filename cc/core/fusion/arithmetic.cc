@@ -37,7 +37,8 @@ View Broadcast(const Value& value, const Shape& shape) {
   const View& own = value.pieces[0].views[0];
   View view{own.data, {}, own.width};
   for (int axis = 0; axis < value.shape.rank; ++axis) {
-    if (value.shape[axis] != 1) view.strides[shape.rank - value.shape.rank + axis] = own.strides[axis];
+    if (value.shape[axis] != 1)
+      view.strides[shape.rank - value.shape.rank + axis] = own.strides[axis];
   }
   return view;
 }
@@ -128,11 +129,11 @@ Status Cast(const Call& call, DType dtype, Value* value) {
 
 const std::vector<Operator>& ArithmeticOperators() {
   static const auto& operators = *new std::vector<Operator>{
-      {"cast", 1, 1, CastInput},     {"one_hot", 4, 0, OneHot, 1},   {"abs", 1, 0, Combine},
-      {"is_nan", 1, 0, Combine},     {"negative", 1, 0, Combine}, {"square", 1, 0, Combine},
-      {"add", 2, 0, Combine},        {"subtract", 2, 0, Combine}, {"multiply", 2, 0, Combine},
-      {"divide", 2, 0, Combine},     {"maximum", 2, 0, Combine},  {"minimum", 2, 0, Combine},
-      {"equal", 2, 0, Combine},      {"less", 2, 0, Combine},     {"not_equal", 2, 0, Combine},
+      {"cast", 1, 1, CastInput},     {"one_hot", 4, 0, OneHot, 1}, {"abs", 1, 0, Combine},
+      {"is_nan", 1, 0, Combine},     {"negative", 1, 0, Combine},  {"square", 1, 0, Combine},
+      {"add", 2, 0, Combine},        {"subtract", 2, 0, Combine},  {"multiply", 2, 0, Combine},
+      {"divide", 2, 0, Combine},     {"maximum", 2, 0, Combine},   {"minimum", 2, 0, Combine},
+      {"equal", 2, 0, Combine},      {"less", 2, 0, Combine},      {"not_equal", 2, 0, Combine},
       {"less_equal", 2, 0, Combine}, {"where", 3, 0, Combine},
   };
   return operators;

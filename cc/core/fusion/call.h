@@ -35,7 +35,7 @@ struct Call {
   std::string_view name;
   std::vector<Value*> inputs;
   const std::vector<int64_t>* numbers = nullptr;  // The op's attributes.
-  bool shapes_only = false;  // Nobody will read the result's numbers.
+  bool shapes_only = false;                       // Nobody will read the result's numbers.
   Writer writer;
   std::vector<BlockRef> blocks;
 };

@@ -134,7 +134,8 @@ Status DistinctAxes(Call& call, std::vector<int>* axes) {
 Status Transpose(Call& call, Value* result) {
   std::vector<int> axes;
   DATAOPS_RETURN_IF_ERROR(DistinctAxes(call, &axes));
-  if (static_cast<int>(axes.size()) != call[0].shape.rank) return call.Decline("an axis is missing");
+  if (static_cast<int>(axes.size()) != call[0].shape.rank)
+    return call.Decline("an axis is missing");
   (*result = call[0]).Rearrange(axes);
   return {};
 }
@@ -308,12 +309,12 @@ Status Pad(Call& call, Value* result) {
 }
 
 Status Tile(Call& call, Value* result) {
-  constexpr int64_t kMostCopies = 256;
+  constexpr int64_t kMostCopies = 4096;
   Numbers copies;
   DATAOPS_RETURN_IF_ERROR(OneForEachAxis(call, 1, &copies));
   *result = call[0];
   for (int axis = 0; axis < result->shape.rank; ++axis) {
-    if (copies[axis] < 1 || (copies[axis] > kMostCopies && result->shape[axis] != 1))
+    if (copies[axis] < 0 || (copies[axis] > kMostCopies && result->shape[axis] != 1))
       return call.Decline("there are too few or too many copies");
     if (result->shape[axis] == 1) {
       Numbers sizes = result->shape.ToVector();
@@ -324,6 +325,7 @@ Status Tile(Call& call, Value* result) {
       continue;
     }
     const Value part = *result;
+    if (copies[axis] == 0) result->Cut(axis, 0, 0);
     for (int64_t i = 1; i < copies[axis]; ++i)
       DATAOPS_RETURN_IF_ERROR(Join(call, axis, part, result));
   }

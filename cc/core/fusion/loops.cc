@@ -58,7 +58,8 @@ bool Convert(const char* const* in, size_t count, char* out) {
     constexpr From kBelow = static_cast<From>(std::numeric_limits<To>::min()) - 1;
     constexpr From kAbove = static_cast<From>(std::numeric_limits<To>::max()) + 1;
     int fits = 1;
-    for (size_t i = 0; i < count; ++i) fits &= (At<From>(x, i) > kBelow) & (At<From>(x, i) < kAbove);
+    for (size_t i = 0; i < count; ++i)
+      fits &= (At<From>(x, i) > kBelow) & (At<From>(x, i) < kAbove);
     if (!fits) return false;
   }
   return Fill(count, out, [x](size_t i) { return static_cast<To>(At<From>(x, i)); });
@@ -73,8 +74,8 @@ uint32_t FromFloat16(uint16_t half) {
   const uint32_t with_one = size + kSmallestNormal;
   const float subnormal = Load<float>(&with_one) - 0x1p-14f;
   const uint32_t other = size + kRebias + decode::SelectBits(exponent == kExponent, kRebias, 0);
-  return decode::SelectBits(exponent == 0, Load<uint32_t>(&subnormal), other) |
-         (half & 0x8000u) << 16;
+  return decode::SelectBits(exponent == 0, Load<uint32_t>(&subnormal), other) | (half & 0x8000u)
+                                                                                    << 16;
 }
 
 template <typename From>

@@ -50,7 +50,8 @@ Status OneImage(Call& call, Value* image, Shape* shape) {
 using FourFloats = float __attribute__((vector_size(16)));
 constexpr int64_t kSpareFloats = 4;  // A line is read and written this far past its end.
 
-void BlendAcross(const float* in, const std::vector<Between>& places, int64_t channels, float* out) {
+void BlendAcross(const float* in, const std::vector<Between>& places, int64_t channels,
+                 float* out) {
   for (const Between& place : places) {
     for (int64_t c = 0; c < channels; c += 4) {
       const auto low = Load<FourFloats>(in + place.low * channels + c);
@@ -111,7 +112,8 @@ Status ResizeNearest(Call& call, Value* result) {
   const size_t bytes = shape[3] * image.width();
   std::vector<char> line(image.shape[1] * bytes);
   const auto pick = [&](auto size) {
-    for (const int64_t x : across) out = static_cast<char*>(std::memcpy(out, &line[x * size], size)) + size;
+    for (const int64_t x : across)
+      out = static_cast<char*>(std::memcpy(out, &line[x * size], size)) + size;
   };
   for (const int64_t y : NearestPixels(image.shape[0], shape[1])) {
     DATAOPS_RETURN_IF_ERROR(call.writer.Write(image, y, y + 1, line.data()));

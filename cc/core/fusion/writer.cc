@@ -130,7 +130,8 @@ bool Writer::WriteChunk(const std::vector<Step>& steps, int64_t lines, int64_t l
     if (!steps[s].loop.function(inputs, lines * length, out)) return false;
     result = out;
   }
-  if (result != to.data) CopyPlane({result, length * to.width, to.width, to.width}, to, lines, length);
+  if (result != to.data)
+    CopyPlane({result, length * to.width, to.width, to.width}, to, lines, length);
   return true;
 }
 

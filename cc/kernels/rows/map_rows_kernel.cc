@@ -119,7 +119,8 @@ class MapRowsKernel : public tf::OpKernel {
       // Only the rows themselves can tell which of them is bad, and in what way.
       results.clear();
       TF_RETURN_IF_ERROR(MapRowByRow(ctx, rows, columns, &results, &errors));
-      if (at_once && errors.NumElements() == 0 && ShouldGiveUp(batched) && tries_batches_.exchange(false)) {
+      if (at_once && errors.NumElements() == 0 && ShouldGiveUp(batched) &&
+          tries_batches_.exchange(false)) {
         LogWarning("a map goes on record by record, because it failed on a whole batch: " +
                    std::string(batched.message()));
       }
@@ -149,7 +150,8 @@ class MapRowsKernel : public tf::OpKernel {
     TF_RETURN_IF_ERROR(ctx->input_list("row_captures", &captures));
     std::deque<ColumnBuilder> builders;
     for (size_t i = 0, output = 0; i < row_shapes_.size(); output += 1 + ragged_results_[i++]) {
-      builders.emplace_back(output_type(output), row_shapes_[i], ragged_results_[i], rows, &allocator_);
+      builders.emplace_back(output_type(output), row_shapes_[i], ragged_results_[i], rows,
+                            &allocator_);
     }
     const auto map_row = [&](int64_t row) -> absl::Status {
       if (IsCancelled(ctx)) return ToTf(CancelledError());

@@ -29,8 +29,8 @@ class TakeRangesKernel : public tf::OpKernel {
     for (int64_t row = 0; row < rows; ++row) {
       const bool is_empty = ends(row) <= starts(row);
       if (!is_empty && (starts(row) < 0 || ends(row) > values.dim_size(0))) {
-        return InvalidArgument("the range from ", starts(row), " to ", ends(row),
-                               " is not within ", values.dim_size(0), " values");
+        return InvalidArgument("the range from ", starts(row), " to ", ends(row), " is not within ",
+                               values.dim_size(0), " values");
       }
       if (__builtin_add_overflow(offsets[row], is_empty ? 0 : ends(row) - starts(row),
                                  &offsets[row + 1]))
@@ -72,7 +72,8 @@ class RowIdsKernel : public tf::OpKernel {
     Tensor ids;
     OP_REQUIRES_OK(ctx, AllocateTensor(tf::DT_INT64, {splits[rows]}, &ids));
     int64_t* const out = ids.flat<int64_t>().data();
-    for (int64_t row = 0; row < rows; ++row) std::fill(out + splits[row], out + splits[row + 1], row);
+    for (int64_t row = 0; row < rows; ++row)
+      std::fill(out + splits[row], out + splits[row + 1], row);
     ctx->set_output(0, ids);
   }
 };

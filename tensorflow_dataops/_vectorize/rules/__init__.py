@@ -5,9 +5,21 @@ from tensorflow_dataops._vectorize.rules import (
     control,
     decoding,
     elementwise,
+    ragged,
     reductions,
     shapes,
     slices,
+    sparse,
 )
 
-__all__ = ["casts", "control", "decoding", "elementwise", "reductions", "shapes", "slices"]
+__all__ = [
+    "casts",
+    "control",
+    "decoding",
+    "elementwise",
+    "ragged",
+    "reductions",
+    "shapes",
+    "slices",
+    "sparse",
+]

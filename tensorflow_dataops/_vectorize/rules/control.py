@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tensorflow_dataops._vectorize import columns
 from tensorflow_dataops._vectorize.batch import Batch, Call, Lazy, rule
-from tensorflow_dataops._vectorize.columns import Column, Ragged, Shared, Stacked
+from tensorflow_dataops._vectorize.columns import Column, Ragged, Stacked
 from tensorflow_dataops._vectorize.program import Program, Ref, Unsupported
 
 
@@ -22,8 +22,7 @@ def _assert(call: Call) -> list[Column]:
 def _rows_of(call: Call, number: int, rows: tf.Tensor) -> Column:
     column = call[number]
     if isinstance(column, Ragged):
-        partition = column.partition
-        return column.between(tf.gather(partition.starts, rows), tf.gather(partition.ends, rows))
+        return column.take(rows)
     return Stacked(tf.gather(column.tensor, rows))
 
 
@@ -31,16 +30,19 @@ def _run_branch(call: Call, attribute: str, rows: tf.Tensor) -> list[Stacked | R
     """The branch sees only the rows that take it, so it cannot fail on the others."""
     program = Program.of_branch(call.node, attribute)
     arguments: dict[Ref, Lazy] = {
-        ref: call[i] if isinstance(call[i], Shared) else functools.partial(_rows_of, call, i, rows)
+        ref: call[i] if call.is_shared(i) else functools.partial(_rows_of, call, i, rows)
         for i, ref in enumerate(program.arguments, 1)
     }
     branch = Batch(columns.size_of(rows), arguments, program.needed_for(program.outputs))
     for node in branch.nodes:
         if not node.is_constant:
             branch.convert(node)
+    if branch.fusion.misfits(program.outputs, keeps_long_chains=False):
+        raise Unsupported
+    results = branch.finish(program.outputs)
     call.batch.conditions += branch.conditions
     call.batch.computed += branch.computed
-    return [branch.stacked(ref) for ref in program.outputs]
+    return results
 
 
 @rule("If StatelessIf")
@@ -60,14 +62,12 @@ def _branch(call: Call) -> list[Column]:
     for ref, *pair in zip(call.node.outputs, *results, strict=True):
         if ref.shape.is_fully_defined() and all(isinstance(part, Stacked) for part in pair):
             merged.append(Stacked(tf.gather(tf.concat([p.tensor for p in pair], 0), order)))
-        elif ref.shape.rank and ref.shape[1:].is_fully_defined():
+        elif columns.fits_ragged(ref.shape):
             parts = list(map(columns.as_ragged, pair, map(columns.size_of, rows)))
             lengths = tf.concat([part.partition.lengths for part in parts], 0)
             both = columns.Partition.of_lengths(lengths)
             joined = Ragged(tf.concat([part.values for part in parts], 0), both)
-            merged.append(
-                joined.between(tf.gather(both.starts, order), tf.gather(both.ends, order))
-            )
+            merged.append(joined.take(order))
         else:
             raise Unsupported("has branches whose results differ in shape")
     return merged

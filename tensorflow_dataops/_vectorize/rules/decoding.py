@@ -1,32 +1,26 @@
 """Ops that turn records into tensors."""
 
+import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
 from dataops_records._internal import Column as Feature
 from dataops_records._internal import Schema
 from tensorflow_dataops._parsing.examples import run_parser
-from tensorflow_dataops._vectorize import columns, parsers
-from tensorflow_dataops._vectorize.batch import Call, Lazy, is_large, rule
-from tensorflow_dataops._vectorize.columns import Column, Partition, Ragged, Stacked
-from tensorflow_dataops._vectorize.program import Unsupported
+from tensorflow_dataops._vectorize import columns, costs, lines, parsers
+from tensorflow_dataops._vectorize.batch import Call, InPlace, Lazy, Made, rule
+from tensorflow_dataops._vectorize.columns import Column, Partition, Ragged, Shared, Stacked
+from tensorflow_dataops._vectorize.formulas import Line
+from tensorflow_dataops._vectorize.fusion import RESHAPING
+from tensorflow_dataops._vectorize.program import Ref, Unsupported
+from tensorflow_dataops._vectorize.rules.sparse import AllIndices, Lengths
 
-DECODERS = (*parsers.PARSERS, "DecodeCSV", "DecodeRaw", "DecodePaddedRaw")
-
-
-@dataclass(frozen=True, eq=False)
-class _AllIndices(Ragged):
-    """The indices of a sparse vector that has no gaps."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Lengths(Stacked):
-    """The dense shapes of such vectors."""
-
-    partition: Partition
+DECODERS = (
+    *(*parsers.PARSERS, *lines.STRING_DECODERS),
+    *("DataOps>UnpackRows", "DecodeCSV", "DecodePaddedRaw", "StringSplit", "StringSplitV2"),
+)
 
 
 def _with_row_ends(features: Sequence[Feature]) -> tuple[Feature, ...]:
@@ -35,22 +29,76 @@ def _with_row_ends(features: Sequence[Feature]) -> tuple[Feature, ...]:
 
 
 @rule(" ".join(parsers.PARSERS))
-def _parse(call: Call) -> list[Lazy]:
+def _parse(call: Call) -> list[Made]:
     if call.rank(0) != 0:
         raise Unsupported
     defaults = [call.shared(i) for i in call.numbers[parsers.first_default(call.node) :]]
     schema = parsers.schema_of(call.node, defaults)
-    asked = Schema(_with_row_ends(schema.features), schema.lists and _with_row_ends(schema.lists))
+    places = parsers.in_order_of(call.node, schema, range(len(call.node.specs)))
+    refs = dict(zip(places, call.node.outputs, strict=True))
+    results: dict[int, Made] = {}
+    parsed = []
+    for is_list, feature, parts in schema.output_indices():
+        indices = list(parts.values())
+        if line := _line_for(call, is_list, feature, refs[indices[0]]):
+            alone = functools.cache(functools.partial(_run, call, schema, [(is_list, feature)]))
+            values, *others = (functools.partial(_part, alone, i) for i in range(len(indices)))
+            results.update(zip(indices, [InPlace(line, values), *others], strict=True))
+        else:
+            parsed.append((is_list, feature, indices))
+    made = _run(call, schema, [each[:2] for each in parsed]) if parsed else []
+    for (_, _, indices), of_feature in zip(parsed, made, strict=True):
+        results.update(zip(indices, of_feature, strict=True))
+    return [results[place] for place in places]
+
+
+def _part(run: Callable[[], list[list[Lazy]]], index: int) -> Column:
+    column = run()[0][index]
+    return column() if callable(column) else column
+
+
+def _run(call: Call, schema: Schema, wanted: Sequence[tuple[bool, Feature]]) -> list[list[Lazy]]:
+    """Parses some features of `schema`, each with whether it is a feature list."""
+    features, lists = (
+        _with_row_ends([feature for is_list, feature in wanted if is_list == kind])
+        for kind in (False, True)
+    )
+    asked = Schema(features, None if schema.lists is None else lists)
     outputs = run_parser(asked, call.stacked(0), [])
     parsed = {
         (is_list, feature.key): [outputs[index] for index in parts.values()]
         for is_list, feature, parts in asked.output_indices()
     }
-    results: dict[int, Lazy] = {}
-    for is_list, feature, parts in schema.output_indices():
-        made = (_of_list if is_list else _of_example)(call, feature, parsed[is_list, feature.key])
-        results.update(zip(parts.values(), made, strict=True))
-    return parsers.in_order_of(call.node, schema, [results[index] for index in sorted(results)])
+    return [
+        (_of_list if is_list else _of_example)(call, feature, parsed[is_list, feature.key])
+        for is_list, feature in wanted
+    ]
+
+
+def _line_for(call: Call, is_list: bool, feature: Feature, ref: Ref) -> Line | None:
+    """Reads a feature where it lies, if the parser's copy of it would be large."""
+
+    def line(operation: str, *numbers: int) -> Line:
+        return Line(operation, [call[0], Shared(tf.constant(feature.key))], numbers)
+
+    is_decoded = any(user.type in lines.STRING_DECODERS for user in call.users(ref))
+    if is_list:
+        is_frames = feature.dtype == "bytes" and feature.shape == () and is_decoded
+        return line("bytes_feature_list", int(feature.may_be_missing)) if is_frames else None
+    if "Sequence" in call.node.type or feature.shape is None or feature.is_padded:
+        return None
+    if feature.dtype == "bytes" and feature.shape == () and _becomes_large(call, ref):
+        return line("bytes_feature")
+    is_required = feature.default.shape.num_elements() == 0
+    if feature.dtype == "float32" and costs.is_large(ref) and is_required:
+        return line("float_feature", *feature.shape)
+    return None
+
+
+def _becomes_large(call: Call, ref: Ref) -> bool:
+    types = (*RESHAPING, "Cast", "DecodeRaw", "ParseTensor")
+    results = (user.outputs[0] for user in call.users(ref) if user.type in types)
+    return costs.is_large(ref) or any(_becomes_large(call, result) for result in results)
 
 
 def _whole_splits(partition: Partition, feature: Feature) -> Lazy:
@@ -68,9 +116,9 @@ def _of_example(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> l
         return [column, _whole_splits(partition, feature)]
     if feature.layout == "sparse":
         return [
-            lambda: _AllIndices(partition.value_indices[:, None], partition),
+            lambda: AllIndices(partition.value_indices[:, None], partition),
             column,
-            lambda: _Lengths(partition.lengths[:, None], partition),
+            lambda: Lengths(partition.lengths[:, None], partition),
         ]
     assert feature.shape is not None
     step = feature.shape[1:]
@@ -94,59 +142,14 @@ def _of_list(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> list
     return [Ragged(indices, partition), Ragged(values, partition), Stacked(shapes)]
 
 
-@rule("SparseToDense")
-def _sparse_to_dense(call: Call) -> Column:
-    indices, shapes, values = call[0], call[1], call[2]
-    if not (isinstance(indices, Ragged) and isinstance(values, Ragged)) or call.rank(0) != 2:
-        raise Unsupported
-    partition = indices.partition
-    if values.partition is not partition:
-        call.require(tf.equal(values.partition.splits, partition.splits))
-    is_whole = isinstance(indices, _AllIndices) and isinstance(shapes, _Lengths)
-    if is_whole and getattr(shapes, "partition", None) is partition:
-        return values
-    targets, default = tf.cast(indices.values, tf.int64), call.shared(3)
-    validate = call.attr("validate_indices")
-    if isinstance(shapes, columns.Shared):
-        targets = tf.concat([partition.row_ids[:, None], targets], 1)
-        shape = tf.concat([[call.rows], tf.cast(shapes.tensor, tf.int64)], 0)
-        return Stacked(_densify(targets, shape, values.values, default, validate))
-    if call.shape(1) != [1]:
-        raise Unsupported("takes a tensor whose shape differs between records")
-    lengths = tf.cast(call.stacked(1)[:, 0], tf.int64)
-    call.require(lengths >= 0)
-    call.require((targets[:, 0] >= 0) & (targets[:, 0] < tf.gather(lengths, partition.row_ids)))
-    dense = Partition.of_lengths(lengths)
-    targets += tf.gather(dense.starts, partition.row_ids)[:, None]
-    return Ragged(_densify(targets, dense.splits[-1:], values.values, default, validate), dense)
-
-
-def _densify(
-    targets: tf.Tensor, shape: tf.Tensor, values: tf.Tensor, default: tf.Tensor, validate: bool
-) -> tf.Tensor:
-    return tf.raw_ops.SparseToDense(
-        sparse_indices=targets,
-        output_shape=shape,
-        sparse_values=values,
-        default_value=default,
-        validate_indices=validate,
-    )
-
-
 @rule("DecodeRaw")
 def _decode_raw(call: Call) -> Column:
+    """For the types and the byte order that a formula lacks."""
     if call.rank(0) != 0:
         raise Unsupported
-    texts = call.stacked(0)
-    reshaped = [user.outputs[0] for user in call.users() if user.type == "Reshape"]
-    if any(is_large(ref) for ref in reshaped):
+    if _becomes_large(call, call.node.outputs[0]):
         raise Unsupported("works on large tensors, which are no faster in batches")
-    if any(
-        ref.node.inputs[1].node.is_constant and ref.shape.is_fully_defined() for ref in reshaped
-    ):
-        return Stacked(call.again(texts))  # Any other length would be an error.
-    if any(not ref.node.inputs[1].node.is_constant for ref in reshaped):
-        raise Unsupported("gives a tensor whose shape differs between records")
+    texts = call.stacked(0)
     lengths, size = tf.strings.length(texts), call.attr("out_type").size
     call.require(tf.equal(lengths % size, 0))
     return Ragged(call.again(tf.strings.reduce_join(texts)), Partition.of_lengths(lengths // size))

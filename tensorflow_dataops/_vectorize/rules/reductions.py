@@ -1,7 +1,10 @@
 """Ops that work along axes, which must never be the axis of the records."""
 
+import math
+
 import tensorflow as tf
 
+from tensorflow_dataops._runtime.plugin import kernels
 from tensorflow_dataops._vectorize.batch import Call, rule
 from tensorflow_dataops._vectorize.columns import Column, Ragged, Stacked
 from tensorflow_dataops._vectorize.program import Unsupported
@@ -23,8 +26,23 @@ def _along_axes(call: Call) -> Column:
         return column.with_values(call.again(column.values, axes))
     if tf.nest.flatten(axes) != [0]:
         raise Unsupported("takes a tensor whose length differs between records")
+    if call.node.type == "Cumsum":
+        return _running_sums(call, column)
+    if call.node.type == "ReverseV2":
+        partition = column.partition
+        places = tf.gather(partition.ends - 1, partition.row_ids) - partition.value_indices
+        return column.with_values(tf.gather(column.values, places))
     reduced = _reduce_rows(call, column)
     return Stacked(tf.expand_dims(reduced, 1) if call.attr("keep_dims") else reduced)
+
+
+def _running_sums(call: Call, column: Ragged) -> Ragged:
+    """Only of integers can the sum of the rows before be taken away again."""
+    if not column.values.dtype.is_integer or call.attr("reverse"):
+        raise Unsupported("takes a tensor whose length differs between records")
+    before, partition = tf.cumsum(column.values, exclusive=True), column.partition
+    sums = before - tf.gather(before, tf.gather(partition.starts, partition.row_ids))
+    return column.with_values(sums if call.attr("exclusive") else sums + column.values)
 
 
 def _reduce_rows(call: Call, column: Ragged) -> tf.Tensor:
@@ -43,7 +61,44 @@ def _reduce_rows(call: Call, column: Ragged) -> tf.Tensor:
         hits = tf.cast(values if name == "Any" else ~values, tf.int64)
         found = tf.math.unsorted_segment_sum(hits, *segments) > 0
         return found if name == "Any" else ~found
-    # The ops for segments treat NaN and empty rows of floats differently.
     if name in ("Max", "Min") and values.dtype.is_integer:
         return getattr(tf.math, f"unsorted_segment_{name.lower()}")(values, *segments)
+    if name in ("Max", "Min") and values.dtype in (tf.float32, tf.float64):
+        return _extremes_of_floats(call, column)
+    if name == "ReduceJoin" and call.rank(0) == 1:
+        # The op's own separator would be left out behind empty strings at the start.
+        separators = tf.where(partition.value_indices > 0, call.attr("separator"), b"")
+        return tf.strings.unsorted_segment_join(separators + values, *segments)
     raise Unsupported("takes a tensor whose length differs between records")
+
+
+def _extremes_of_floats(call: Call, column: Ragged) -> tf.Tensor:
+    """The rows are padded with what never wins, so that the op itself decides on NaN."""
+    loser = tf.constant(-math.inf if call.node.type == "Max" else math.inf, column.values.dtype)
+    padded = kernels.data_ops_pad_rows(column.values, column.partition.splits, loser, -1)
+    padded.set_shape([None, None, *call.shape(0)[1:]])
+    return (tf.reduce_max if call.node.type == "Max" else tf.reduce_min)(padded, 1)
+
+
+@rule("TopKV2")
+def _top_k(call: Call) -> list[Column]:
+    if call.rank(0) < 1:
+        raise Unsupported
+    return list(map(Stacked, call.again_all(call.stacked(0), call.shared(1))))
+
+
+@rule("MatMul")
+def _multiply_by_matrix(call: Call) -> Column:
+    if call.attr("transpose_a"):
+        raise Unsupported
+    matrix, rows = call.shared(1), call.ragged(0)
+    return rows.with_values(call.again(rows.values, matrix))
+
+
+@rule("LowerBound UpperBound")
+def _search_sorted(call: Call) -> Column:
+    if call.shape(0)[0] != 1 or call.shape(1)[0] != 1:
+        raise Unsupported
+    values = call.stacked(1)
+    found = call.again(call.shared(0), tf.reshape(values, [1, -1]))
+    return Stacked(tf.reshape(found, tf.shape(values)))

@@ -8,13 +8,19 @@ from tensorflow_dataops._vectorize import columns
 from tensorflow_dataops._vectorize.batch import Call, rule
 from tensorflow_dataops._vectorize.columns import Column, Partition, Ragged, Shared, Stacked
 from tensorflow_dataops._vectorize.program import Unsupported
-from tensorflow_dataops._vectorize.rules.elementwise import common_partition
+from tensorflow_dataops._vectorize.rules.elementwise import common_partition, on_values
 from tensorflow_dataops._vectorize.rules.reductions import normal_axis
 
 
 @rule("Shape Size")
 def _shape(call: Call) -> Column:
-    column, dtype = call[0], call.attr("out_type")
+    ref, dtype, fusion = call.node.inputs[0], call.attr("out_type"), call.batch.fusion
+    if fusion.is_pending(ref):
+        shape = [call.rank(0)] if call.node.type == "Shape" else []
+        return on_values(
+            fusion.measure(ref, call.node.type.lower(), shape), lambda x: tf.cast(x, dtype)
+        )
+    column = call[0]
     if not isinstance(column, Ragged):
         shape = tf.cast(columns.inner_shape(column.tensor), dtype)
         return Shared(shape if call.node.type == "Shape" else tf.reduce_prod(shape))
@@ -33,10 +39,21 @@ def _reshape(call: Call) -> Column:
     if not isinstance(column, Ragged):
         shape = tf.reshape(call.shared(1), [-1])
         return Stacked(columns.reshape_rows(call.stacked(0), call.rows, shape))
-    if isinstance(call[1], Stacked) and call.rank(0) == 1 and call.shape(1) == [1]:
-        call.require(tf.equal(tf.cast(call.stacked(1)[:, 0], tf.int64), column.partition.lengths))
-        return column
-    shape = tf.nest.flatten(call.known(1))
+    if call.is_shared(1):
+        return _reshape_lists(call, column, tf.nest.flatten(call.known(1)))
+    target = call.node.outputs[0].shape
+    if not columns.is_list(target) or call.rank(1) != 1:
+        raise Unsupported("takes a tensor whose length differs between records")
+    result = _reshape_lists(call, column, [-1, *target[1:]])
+    assert isinstance(result, Ragged)
+    asked = tf.cast(call.stacked(1), tf.int64)
+    call.require(tf.equal(asked[:, 0], result.partition.lengths) | tf.equal(asked[:, 0], -1))
+    if target.rank > 1:
+        call.require(tf.equal(asked[:, 1:], target[1:].as_list()))
+    return result
+
+
+def _reshape_lists(call: Call, column: Ragged, shape: list[int]) -> Column:
     each = call.shape(0)[1:].num_elements()
     if not each or any(size <= 0 for size in shape[1:]):
         raise Unsupported("takes a tensor whose length differs between records")
@@ -106,16 +123,16 @@ def _pack(call: Call) -> Column:
     return Stacked(tf.stack([call.stacked(number) for number in call.numbers], axis + 1))
 
 
-def _join_rows(parts: list[Ragged]) -> Ragged:
+def join_rows(parts: list[Ragged]) -> Ragged:
     """Each row of the result is that row of every part, end to end."""
     starts, ends, offset = [], [], 0
     for part in parts:
         starts.append(part.partition.starts + offset)
         ends.append(part.partition.ends + offset)
         offset += part.partition.splits[-1]
-    indices = columns.ranges(*(tf.reshape(tf.stack(side, 1), [-1]) for side in (starts, ends)))
-    values = tf.gather(tf.concat([part.values for part in parts], 0), indices.values)
-    return Ragged(values, Partition(indices.partition.splits[:: len(parts)]))
+    joined = parts[0].with_values(tf.concat([part.values for part in parts], 0))
+    pieces = joined.between(*(tf.reshape(tf.stack(side, 1), [-1]) for side in (starts, ends)))
+    return Ragged(pieces.values, Partition(pieces.partition.splits[:: len(parts)]))
 
 
 @rule("ConcatV2")
@@ -126,7 +143,7 @@ def _concat(call: Call) -> Column:
         return Stacked(tf.concat([call.stacked(number) for number in numbers], axis + 1))
     parts = [call.ragged(number) for number in numbers]
     if axis == 0:
-        return _join_rows(parts)
+        return join_rows(parts)
     return common_partition(call, parts).with_values(tf.concat([p.values for p in parts], axis))
 
 
@@ -146,7 +163,7 @@ def _pad(call: Call) -> Column:
     if call.rank(0) != 1:
         raise Unsupported("takes a tensor whose length differs between records")
     before, after = (_filled(call, call.stacked(1)[:, 0, side], value) for side in (0, 1))
-    return _join_rows([before, call.ragged(0), after])
+    return join_rows([before, call.ragged(0), after])
 
 
 @rule("Fill")
@@ -158,6 +175,27 @@ def _fill(call: Call) -> Column:
     if call.shape(0) != [1]:
         raise Unsupported("has an argument that differs between records")
     return _filled(call, call.stacked(0)[:, 0], call.shared(1))
+
+
+@rule("BroadcastTo")
+def _broadcast_to(call: Call) -> Column:
+    tensor, shape = call.stacked(0), call.known(1)
+    for _ in range(len(shape) - call.rank(0)):
+        tensor = tf.expand_dims(tensor, 1)
+    return Stacked(tf.broadcast_to(tensor, [call.rows, *shape]))
+
+
+@rule("Roll")
+def _roll(call: Call) -> Column:
+    axes = tf.nest.map_structure(lambda axis: normal_axis(axis, call.rank(0)), call.known(2))
+    if not isinstance(column := call[0], Ragged):
+        shifted = tf.nest.map_structure(lambda axis: axis + 1, axes)
+        return Stacked(call.again(call.stacked(0), call.shared(1), shifted))
+    if tf.nest.flatten(axes) != [0]:
+        raise Unsupported("takes a tensor whose length differs between records")
+    shift, partition = tf.cast(tf.reshape(call.stacked(1), [-1]), tf.int64), column.partition
+    cuts = partition.ends - shift % tf.maximum(partition.lengths, 1)
+    return join_rows([column.between(cuts, partition.ends), column.between(partition.starts, cuts)])
 
 
 @rule("Range")

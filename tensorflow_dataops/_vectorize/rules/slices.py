@@ -5,7 +5,7 @@ import tensorflow as tf
 from tensorflow_dataops._vectorize.batch import Call, rule
 from tensorflow_dataops._vectorize.columns import Column, Ragged, Shared, Stacked
 from tensorflow_dataops._vectorize.program import Unsupported
-from tensorflow_dataops._vectorize.rules.elementwise import on_input
+from tensorflow_dataops._vectorize.rules.elementwise import on_input, on_values
 from tensorflow_dataops._vectorize.rules.reductions import normal_axis
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
@@ -24,6 +24,8 @@ def _strided_slice(call: Call) -> Column:
     if isinstance(call[0], Stacked) and all(isinstance(call[i], Shared) for i in (1, 2, 3)):
         return Stacked(_slice_rows(call.stacked(0), [call.shared(i) for i in (1, 2, 3)], masks))
     strides = call.known(3)
+    if not strides:
+        return call[0]
     if masks["ellipsis_mask"] & 1:
         if len(strides) - 1 - masks["new_axis_mask"].bit_count() >= call.rank(0):
             raise Unsupported("takes a tensor whose length differs between records")
@@ -91,9 +93,26 @@ def _gather(call: Call) -> Column:
         return on_input(call, 1)
     if isinstance(params, Ragged) and axis > 0:
         return on_input(call, 0)
+    if axis == 0 and (isinstance(params, Ragged) or isinstance(call[1], Ragged)):
+        return _gather_from_lists(call, call.ragged(0), call.batch.stacked(call.node.inputs[1]))
     if isinstance(call[1], Shared):
         return Stacked(tf.gather(call.stacked(0), call.shared(1), axis=axis + 1))
     return Stacked(tf.gather(call.stacked(0), call.stacked(1), axis=axis + 1, batch_dims=1))
+
+
+def _gather_from_lists(call: Call, lists: Ragged, indices: Stacked | Ragged) -> Column:
+    def per_index(of_rows: tf.Tensor) -> tf.Tensor:
+        ones = [1] * (call.rank(1) - isinstance(indices, Ragged))
+        if isinstance(indices, Ragged):
+            of_rows = tf.gather(of_rows, indices.partition.row_ids)
+        return tf.reshape(of_rows, [-1, *ones])
+
+    def gather(given: tf.Tensor) -> tf.Tensor:
+        places = tf.cast(given, tf.int64)
+        call.require((places >= 0) & (places < per_index(lists.partition.lengths)))
+        return tf.gather(lists.values, places + per_index(lists.partition.starts))
+
+    return on_values(indices, gather)
 
 
 @rule("Unpack")
