@@ -8,6 +8,8 @@ from dataops_records._load.batches import Batches, load
 from dataops_records._load.parsing import parse_example
 from dataops_records._load.record_source import RecordSource
 from dataops_records._load.tfds import tfds_features
+from dataops_records._scan.scan import scan
+from dataops_records._scan.stream import Scan
 from dataops_records._schema.decoded import (
     ArrayFeature,
     CenterCrop,
@@ -35,6 +37,7 @@ __all__ = [
     "RandomResizedCrop",
     "RecordSource",
     "RecordWriter",
+    "Scan",
     "Selection",
     "VarLenFeature",
     "build_index",
@@ -45,6 +48,7 @@ __all__ = [
     "load",
     "mix",
     "parse_example",
+    "scan",
     "select",
     "split",
     "stats",

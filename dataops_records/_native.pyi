@@ -263,12 +263,38 @@ def list_outputs(
 ) -> list[tuple[bool, int, str, str, list[int]]]:
     """The fields of `_schema.schema.Output`, with the index of each column as it was given."""
 
+# By key: the fields of `_scan.inference.Sighting`, for each kind that the feature has.
+Sightings = dict[bytes, list[tuple[str, int, bool, bool, str]]]
+
+class Surveyor:
+    """Notes what records hold of these features and feature lists. None stands for all."""
+
+    def __init__(self, features: Sequence[bytes] | None, lists: Sequence[bytes] | None) -> None: ...
+    def add_batches(
+        self, plan: LoadPlan, batches: Sequence[tuple[int, int]], reading: Any
+    ) -> None: ...
+    def add_records(self, path: bytes, first: int, records: Sequence[bytes]) -> None: ...
+    def findings(self) -> tuple[Sightings, Sightings, str]:
+        """The features, the feature lists, and the first malformed record."""
+
+class TableParser:
+    """Takes a `_scan.table.Table`. Its methods give the capsules of Arrow's protocol."""
+
+    def __init__(self, table: Any) -> None: ...
+    def schema(self) -> object: ...
+    def stream(
+        self, plan: LoadPlan, batches: Sequence[tuple[int, int]], reading: Any
+    ) -> object: ...
+
 class DecodePlan:
     """Raises ValueError for a bad value in what `_schema.decoded.describe` gives."""
 
     def __init__(self, description: bytes) -> None: ...
     @property
     def is_random(self) -> bool: ...
+    @property
+    def row_bytes(self) -> int:
+        """Of the outputs whose size is known."""
     def outputs(self, rows: int) -> list[tuple[str, str, list[int], bool]]: ...
 
 def image_header(stored: bytes) -> tuple[str, int, int, int, int, bool]:
@@ -287,6 +313,7 @@ class ArrayParser:
         defaults: Sequence[Sequence[bytes]],
         decoded: bytes,
         pads: bool,
+        packs_strings: bool,
     ) -> None: ...
     def parse(self, records: Sequence[bytes]) -> list[Any]: ...
     def mismatches(self, records: Sequence[bytes]) -> list[tuple[int, str]]:

@@ -42,7 +42,9 @@ def run_page(page):
             run_commands(text)
             continue
         for optional in re.findall(
-            r"^import (accelerate|jax|lightning|torch|torchdata)\b", text, re.MULTILINE
+            r"^import (accelerate|duckdb|jax|lightning|polars|pyarrow|torch|torchdata)\b",
+            text,
+            re.MULTILINE,
         ):
             pytest.importorskip(optional)
         exec(compile(text, page.name, "exec"), names)

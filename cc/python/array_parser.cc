@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cc/core/base/short_copy.h"
 #include "cc/core/example/batch_parser.h"
 
 namespace dataops {
@@ -38,6 +39,28 @@ py::array ArrayOfBytes(const ArrayBatch::Array& views) {
   return array;
 }
 
+py::ssize_t SizeOfShape(const std::vector<int64_t>& shape, size_t rank) {
+  py::ssize_t size = 1;
+  for (size_t d = 0; d < rank; ++d) size *= shape[d];
+  return size;
+}
+
+// A Ragged with a row of bytes for each string, inside another for each further dimension.
+py::object RaggedOfBytes(const ArrayBatch::Array& packed, const py::object& ragged) {
+  const auto* const splits = reinterpret_cast<const int64_t*>(packed.data);
+  const py::ssize_t count = SizeOfShape(packed.shape, packed.shape.size());
+  const auto* const bytes = reinterpret_cast<const uint8_t*>(packed.strings->data());
+  py::object rows = ragged(py::array_t<uint8_t>(splits[count], bytes, OwnerOf(packed.strings)),
+                           py::array_t<int64_t>(count + 1, splits, OwnerOf(packed.block)));
+  for (size_t d = packed.shape.size(); d-- > 1;) {
+    py::array_t<int64_t> even(SizeOfShape(packed.shape, d) + 1);
+    int64_t* const out = even.mutable_data();
+    for (py::ssize_t i = 0, size = even.size(); i < size; ++i) out[i] = i * packed.shape[d];
+    rows = ragged(rows, even);
+  }
+  return rows;
+}
+
 }  // namespace
 
 ArrayBatch ArrayBatch::OfRecords(const RecordBatch& batch) {
@@ -62,15 +85,40 @@ void ArrayBatch::Allocate(size_t output, ValueType type, std::vector<int64_t> sh
   arrays[output] = {type, std::move(shape), block, data};
 }
 
+void ArrayBatch::PackStrings() {
+  for (Array& array : arrays) {
+    if (array.type != ValueType::kBytes) continue;
+    const size_t count = SizeOfShape(array.shape, array.shape.size());
+    const auto* const views = reinterpret_cast<const std::string_view*>(array.data);
+    auto block = std::make_shared<Block>((count + 1) * sizeof(int64_t));
+    auto* const splits = reinterpret_cast<int64_t*>(block->data());
+    size_t size = splits[0] = 0;
+    for (size_t i = 0; i < count; ++i) splits[i + 1] = size += views[i].size();
+    array.strings = std::make_shared<Block>(size);
+    char* const out = array.strings->data();
+    for (size_t i = 0; i < count; ++i) CopyShort(views[i], out + splits[i]);
+    array.data = block->data();
+    array.block = std::move(block);
+  }
+  viewed.clear();
+}
+
 uint64_t ArrayBatch::bytes() const {
   uint64_t bytes = 0;
-  for (const Array& array : arrays) bytes += array.block->capacity();
+  for (const Array& array : arrays)
+    bytes += array.block->capacity() + (array.strings ? array.strings->capacity() : 0);
   return bytes;
 }
 
 py::list ArrayBatch::ToNumpy() const {
   py::list list;
+  py::object ragged;
   for (const Array& array : arrays) {
+    if (array.strings) {
+      if (!ragged) ragged = py::module_::import("dataops_records._base.ragged").attr("Ragged");
+      list.append(RaggedOfBytes(array, ragged));
+      continue;
+    }
     if (array.type == ValueType::kBytes) {
       list.append(ArrayOfBytes(array));
       continue;
@@ -116,8 +164,9 @@ class ArrayParser::Buffers {
 };
 
 ArrayParser::ArrayParser(const Columns& features, const std::optional<Columns>& lists,
-                         Defaults defaults, const std::string& decoded, bool pads)
-    : pads_(pads), defaults_(std::move(defaults)) {
+                         Defaults defaults, const std::string& decoded, bool pads,
+                         bool packs_strings)
+    : pads_(pads), packs_strings_(packs_strings), defaults_(std::move(defaults)) {
   RaiseIfError(decode::DecodePlan::Create(decoded, &decoded_));
   RaiseIfError(example::ParsePlan::Create(FeaturesOf(features), FeaturesOf(lists), &plan_));
   outputs_ = plan_->Outputs(-1);
@@ -139,14 +188,17 @@ BatchFormat ArrayParser::FormatOf(const std::shared_ptr<const ArrayParser>& pars
   BatchFormat format;
   format.parse = [parser](const RecordBatch& batch, const DescribeRow& describe_row,
                           std::any* product, uint64_t* bytes) {
-    ArrayBatch arrays = parser ? ArrayBatch() : ArrayBatch::OfRecords(batch);
-    if (parser) DATAOPS_RETURN_IF_ERROR(parser->Parse(batch, describe_row, &arrays));
+    const bool packs = parser && parser->packs_strings_;
+    const bool is_raw = !parser || (packs && parser->outputs_.empty() && !parser->decoded_);
+    ArrayBatch arrays = is_raw ? ArrayBatch::OfRecords(batch) : ArrayBatch();
+    if (!is_raw) DATAOPS_RETURN_IF_ERROR(parser->Parse(batch, describe_row, &arrays));
+    if (packs) arrays.PackStrings();
     *bytes += arrays.bytes();
     *product = std::move(arrays);
     return Status();
   };
   if (!parser) return format;
-  if (!parser->has_bytes()) format.copies_below = SIZE_MAX;
+  if (!parser->has_bytes() || parser->packs_strings_) format.copies_below = SIZE_MAX;
   if (skips)
     format.find_mismatches = [parser](const RecordBatch& batch) {
       return parser->Mismatches(batch);

@@ -18,12 +18,14 @@ namespace dataops {
 
 class ArrayBatch {
  public:
-  // It holds string_views if its type is kBytes.
+  // It holds string_views if its type is kBytes. Once packed, it holds where each string begins in
+  // `strings`, and where the last ends.
   struct Array {
     example::ValueType type = example::ValueType::kBytes;
     std::vector<int64_t> shape;
     BlockRef block;
     char* data = nullptr;
+    BlockRef strings = nullptr;
   };
 
   // One array of the records themselves.
@@ -31,6 +33,8 @@ class ArrayBatch {
 
   // Throws std::bad_alloc.
   void Allocate(size_t output, example::ValueType type, std::vector<int64_t> shape);
+  // Copies each array's strings end to end, so that none needs a Python object.
+  void PackStrings();
   uint64_t bytes() const;
   py::list ToNumpy() const;  // Needs the GIL. Numbers are not copied.
 
@@ -46,8 +50,9 @@ class ArrayParser {
   // For each dense feature: its default's strings, or one string that holds its numbers.
   using Defaults = std::vector<std::vector<std::string>>;
 
+  // With `packs_strings` and no features, a Loader's batches are the records themselves, packed.
   ArrayParser(const Columns& features, const std::optional<Columns>& lists, Defaults defaults,
-              const std::string& decoded, bool pads);
+              const std::string& decoded, bool pads, bool packs_strings);
   ArrayParser(const ArrayParser&) = delete;
 
   // For a Loader, whose products are then ArrayBatches. A null parser gives the records.
@@ -69,7 +74,7 @@ class ArrayParser {
   std::shared_ptr<const example::ParsePlan> plan_;
   std::vector<example::OutputSpec> outputs_;
   std::shared_ptr<const decode::DecodePlan> decoded_;
-  const bool pads_;
+  const bool pads_, packs_strings_;
   const Defaults defaults_;
   std::vector<std::vector<std::string_view>> default_views_;
 };

@@ -23,6 +23,7 @@ inline py::list ListOfBytes(const std::vector<std::string_view>& records) {
 
 void BindProcess(py::module_& module);
 void BindRemote(py::module_& module);
+void BindArrowStream(py::module_& module);
 void BindScanning(py::module_& module);
 void BindIndexing(py::module_& module);
 void BindWriting(py::module_& module);

@@ -6,6 +6,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("inflate_implementation", &dataops::InflateImplementation);
   dataops::BindProcess(module);
   dataops::BindRemote(module);
+  dataops::BindArrowStream(module);
   dataops::BindScanning(module);
   dataops::BindIndexing(module);
   dataops::BindWriting(module);

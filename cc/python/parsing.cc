@@ -76,10 +76,11 @@ void BindParsing(py::module_& module) {
   py::class_<DecodePlan, std::shared_ptr<DecodePlan>>(module, "DecodePlan")
       .def(py::init(&NewDecodePlan))
       .def_property_readonly("is_random", &DecodePlan::is_random)
+      .def_property_readonly("row_bytes", &DecodePlan::row_bytes)
       .def("outputs", &DecodedOutputs);
   py::class_<ArrayParser, std::shared_ptr<ArrayParser>>(module, "ArrayParser")
       .def(py::init<const Columns&, const std::optional<Columns>&, ArrayParser::Defaults,
-                    const std::string&, bool>())
+                    const std::string&, bool, bool>())
       .def("parse", &ParseRecords)
       .def("mismatches", &FindMismatches);
 }

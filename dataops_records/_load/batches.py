@@ -21,7 +21,7 @@ from dataops_records._load.arguments import (
     shard_of,
 )
 from dataops_records._load.plan import Plan, Shard, Shuffle
-from dataops_records._schema.arrays import array_parser, array_schema
+from dataops_records._schema.arrays import array_parser, array_schema, packs_strings
 from dataops_records._schema.schema import Assembler, Column, Schema
 from dataops_records._select.selection import Records
 from dataops_records._storage.buckets.serving import serve_if_needed
@@ -71,7 +71,10 @@ class BatchIterator:
             self._columns = self._map.columns
         follow_host()
         serve_if_needed([*plan.manifest.paths, reading.index_dir])
-        parser = array_parser(self._columns) if self._columns else None
+        packs = batches._packs_strings
+        parser = (
+            array_parser(self._columns or Schema(()), packs) if self._columns or packs else None
+        )
         self._assemble = Assembler(self._columns, Ragged) if self._columns else None
         self._stream = _native.BatchStream(
             plan.core,
@@ -128,6 +131,7 @@ class Batches:
     _function: Callable[..., Any] | None
     _first: int = 0
     _stride: int = 1
+    _packs_strings: bool = False
     _map_cache: dict[str, Any] = field(default_factory=dict)  # Shared with what `replace` gives.
     _iterators: "weakref.WeakSet[BatchIterator]" = field(
         default_factory=weakref.WeakSet, init=False
@@ -213,7 +217,7 @@ class Batches:
 
     def __reduce__(self) -> tuple[Any, ...]:
         kept = (self.plan, self._reading, self._columns, self._function, self._first, self._stride)
-        return Batches, kept
+        return Batches, (*kept, self._packs_strings)
 
 
 def load(
@@ -231,6 +235,7 @@ def load(
     drop_remainder: bool = False,
     pad_remainder: bool = False,
     record_numbers: bool = False,
+    strings: str = "objects",
     window_bytes: int = WINDOW_BYTES,
     index: str = "build",
     index_dir: PathLike | None = None,
@@ -246,7 +251,8 @@ def load(
 
     A batch is a dict of arrays and `Ragged`s; with `sequence_features` the three dicts of context,
     feature lists and their lengths; and with neither, an array of serialized records. Bytes come in
-    arrays of objects. `map` is plain Python, and runs on the caller's thread. `name` has no effect.
+    arrays of objects, or with `strings="packed"`, which is faster, in a `Ragged` of uint8 with a
+    row a value. `map` is plain Python, and runs on the caller's thread. `name` has no effect.
 
     Raises:
         DataLossError: While iterating, for damaged data.
@@ -254,6 +260,7 @@ def load(
     """
     if map is not None and not callable(map):
         raise TypeError(f"`map` must be a function, got {map!r}")
+    packs = packs_strings(strings, map)
     is_raw = (
         features is None and sequence_features is None and not (pad_remainder or record_numbers)
     )
@@ -286,4 +293,4 @@ def load(
     if paths != plan.manifest.paths:
         plan = replace(plan, manifest=plan.manifest._replace(paths=paths))
     folder = reading.index_dir and absolute(reading.index_dir)
-    return Batches(plan, reading._replace(index_dir=folder), columns, map)
+    return Batches(plan, reading._replace(index_dir=folder), columns, map, _packs_strings=packs)

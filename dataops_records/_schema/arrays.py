@@ -34,9 +34,20 @@ def _for_numpy(column: Column, is_list: bool) -> Column:
     return column._replace(default=_encoded_default(column) if has_default else ())
 
 
-def array_parser(schema: Schema) -> _native.ArrayParser:
+def array_parser(schema: Schema, packs: bool = False) -> _native.ArrayParser:
     defaults = [column.default for column in schema.features if column.shape is not None]
-    return _native.ArrayParser(schema.features, schema.lists, defaults, schema.decoded, schema.pads)
+    return _native.ArrayParser(
+        schema.features, schema.lists, defaults, schema.decoded, schema.pads, packs
+    )
+
+
+def packs_strings(strings: str, function: object) -> bool:
+    """Checks the `strings` argument of `load`, whose `map` is `function`."""
+    if strings not in ("objects", "packed"):
+        raise ValueError(f'strings must be "objects" or "packed", got {strings!r}')
+    if strings == "packed" and function is not None:
+        raise ValueError('strings="packed" is for whole batches, but `map` takes single records')
+    return strings == "packed"
 
 
 def array_schema(

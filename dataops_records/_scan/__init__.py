@@ -1,0 +1,1 @@
+"""`scan`, which gives records as an Arrow table."""
