@@ -17,6 +17,7 @@ from benchmarks import (
     chart,
     codec_cases,
     decode_cases,
+    large_job_cases,
     numpy_cases,
     optimize_cases,
     order_cases,
@@ -37,6 +38,7 @@ _GROUPS = (
     numpy_cases,
     storage_cases,
     bucket_cases,
+    large_job_cases,
 )
 
 

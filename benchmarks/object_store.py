@@ -2,6 +2,7 @@
 
 It speaks what we use of S3, Azure, and both of GCS's interfaces, and checks no credentials.
 As a program it takes the folder and a share of requests that fail, and prints its address.
+Further arguments, as PREFIX=FILE, are its `virtual` objects.
 """
 
 import json
@@ -43,6 +44,8 @@ class ObjectStore(ThreadingHTTPServer):
         self.address = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.page = 1000  # Keys in one listing.
         self.markers: list[str] = []  # Keys that are only listed, such as "a/" and "a//b".
+        # Every path such as "bucket/key" that begins so is that file, and is not listed.
+        self.virtual: dict[str, Path] = {}
         self.failing = 0.0  # The share of requests that get a 503 or break off.
         self.fault: Callable[[_Handler], bool] = lambda _: False  # Says whether it has replied.
         self.log: list[tuple[str, str, dict[str, str]]] = []  # Method, target and headers.
@@ -86,7 +89,7 @@ def settings_for(address: str) -> dict[str, str]:
     }
 
 
-def _etag(stat: os.stat_result) -> str:
+def etag(stat: os.stat_result) -> str:
     return f"{stat.st_size:x}-{stat.st_mtime_ns:x}"
 
 
@@ -130,8 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self) -> None:
         store = self.server
         upload = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path == "/-/sent":
-            self.reply(200, str(sum(store.sent)))
+        if self.path in ("/-/sent", "/-/requests"):
+            self.reply(200, str(sum(store.sent) if self.path == "/-/sent" else len(store.log)))
             return
         store.log.append((self.command, self.path, dict(self.headers)))
         time.sleep(store.delay)
@@ -143,7 +146,11 @@ class _Handler(BaseHTTPRequestHandler):
         is_json = address.path.startswith("/storage/v1/b/")
         bucket, _, key = address.path.removeprefix("/storage/v1/b")[1:].partition("/")
         root = store.folder / unquote(bucket)
-        file = (root / unquote(key[2:] if is_json else key)).resolve()
+        key = unquote(key[2:] if is_json else key)
+        file = (root / key).resolve()
+        for prefix, real in store.virtual.items():
+            if self.command in ("GET", "HEAD") and f"{bucket}/{key}".startswith(prefix):
+                file = real.resolve()
         if random.random() < store.failing / 2:
             self.refuse(503, "SlowDown")
         elif not file.is_relative_to(store.folder) or not root.is_dir():
@@ -203,7 +210,7 @@ class _Handler(BaseHTTPRequestHandler):
         is_new = self.headers.get("If-None-Match") or self.headers.get("x-goog-if-generation-match")
         try:
             (os.link if is_new else os.replace)(temporary, file)
-            tag = f'"{_etag(temporary.stat() if is_new else file.stat())}"'
+            tag = f'"{etag(temporary.stat() if is_new else file.stat())}"'
             result = _tag("CompleteMultipartUploadResult", _tag("ETag", tag))
             self.reply(200, result if self.command == "POST" else "", ETag=tag)
         except FileExistsError:
@@ -234,7 +241,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, file: Path) -> None:
         stat = file.stat()
-        tag = f'"{_etag(stat)}"'
+        tag = f'"{etag(stat)}"'
         headers = {"ETag": tag, "Last_Modified": formatdate(stat.st_mtime, usegmt=True)}
         begin, end = 0, stat.st_size
         if asked := self.headers.get("Range"):
@@ -274,7 +281,7 @@ def _s3_page(objects: dict[str, os.stat_result], folders: list[str], more: str) 
                 _tag("Key", escape(key)),
                 _tag("Size", _size(key, stat)),
                 _tag("LastModified", _iso(stat)),
-                _tag("ETag", f'"{_etag(stat)}"'),
+                _tag("ETag", f'"{etag(stat)}"'),
             )
             for key, stat in objects.items()
         ),
@@ -287,7 +294,7 @@ def _azure_page(objects: dict[str, os.stat_result], folders: list[str], more: st
         return _tag(
             "Properties",
             _tag("Last-Modified", formatdate(stat.st_mtime, usegmt=True)),
-            _tag("Etag", _etag(stat)),
+            _tag("Etag", etag(stat)),
             _tag("Content-Length", _size(key, stat)),
             _tag("Content-Type", "application/octet-stream"),
         )
@@ -303,5 +310,6 @@ def _azure_page(objects: dict[str, os.stat_result], folders: list[str], more: st
 if __name__ == "__main__":
     with ObjectStore(Path(sys.argv[1])) as served:
         served.failing = float(sys.argv[2])
+        served.virtual = {a: Path(b) for a, b in (each.split("=", 1) for each in sys.argv[3:])}
         print(served.address, flush=True)
         served.serve_forever()

@@ -8,6 +8,7 @@ from dataops_records._load.batches import Batches, load
 from dataops_records._load.parsing import parse_example
 from dataops_records._load.record_source import RecordSource
 from dataops_records._load.tfds import tfds_features
+from dataops_records._saving import save_manifest
 from dataops_records._scan.scan import scan
 from dataops_records._scan.stream import Scan
 from dataops_records._schema.decoded import (
@@ -48,6 +49,7 @@ __all__ = [
     "load",
     "mix",
     "parse_example",
+    "save_manifest",
     "scan",
     "select",
     "split",

@@ -3,6 +3,7 @@
 from dataops_records import _native as native
 from dataops_records._base.arguments import corruption_limit, integer
 from dataops_records._base.errors import logger
+from dataops_records._index.hints import folder_for
 from dataops_records._index.indexer import MAX_RECORD_BYTES, Indexer, Manifest
 from dataops_records._load.arguments import WINDOW_BYTES, plan_load, seed_of
 from dataops_records._load.plan import Plan
@@ -13,6 +14,7 @@ from dataops_records._select.selection import Records
 from dataops_records._storage import trees
 from dataops_records._storage.buckets.addresses import without_secrets
 from dataops_records._storage.buckets.serving import serve
+from dataops_records._storage.manifest_file import ListedPath, is_manifest
 from dataops_records._storage.paths import Files, PathLike, expand, index_folder
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "Column",
     "Files",
     "Indexer",
+    "ListedPath",
     "Manifest",
     "PathLike",
     "Plan",
@@ -30,9 +33,11 @@ __all__ = [
     "corruption_limit",
     "dtype_name",
     "expand",
+    "folder_for",
     "index_folder",
     "integer",
     "is_composite",
+    "is_manifest",
     "kind_of",
     "logger",
     "native",

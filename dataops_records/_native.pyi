@@ -74,14 +74,18 @@ def index_files(
     strict: bool,
     may_build: bool,
     max_record_bytes: int,
-) -> list[list[int]]:
-    """A summary of each file; see `dataops_records._index.indexer`."""
+) -> tuple[list[list[int]], list[int]]:
+    """A summary of each file, and its metadata hash; see `dataops_records._index.indexer`."""
 
 class Catalog:
     """Random access to the records of plain files, numbered through."""
 
     def __init__(
-        self, paths: Sequence[bytes], summaries: Sequence[Sequence[int]], index_dir: bytes
+        self,
+        paths: Sequence[bytes],
+        summaries: Sequence[Sequence[int]],
+        index_dir: bytes,
+        file_hints: bytes = b"",
     ) -> None: ...
     def read(self, slots: Sequence[int]) -> list[bytes]: ...
     def damaged_slots(self) -> list[int]: ...
@@ -319,6 +323,9 @@ class ArrayParser:
     def mismatches(self, records: Sequence[bytes]) -> list[tuple[int, str]]:
         """The row and the problem of each record that does not fit."""
 
+class KeptCatalog:
+    """The indexes and remote files that one BatchStream leaves to the next."""
+
 class BatchStream:
     """The batches `first`, `first + stride` and so on. A limit of -1 means to raise."""
 
@@ -334,6 +341,8 @@ class BatchStream:
         max_mismatches: int,
         max_record_bytes: int,
         num_threads: int,
+        file_hints: bytes,
+        kept: KeptCatalog,
         record_numbers: bool = False,
     ) -> None: ...
     def next(self) -> list[Any]:

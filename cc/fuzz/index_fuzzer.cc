@@ -62,7 +62,7 @@ void Fuzz(FuzzedDataProvider input) {
   const std::string original = std::move(writer).Finish(fingerprint, compression, 0);
 
   std::string index = original;
-  const uint64_t memory_bytes = input.ConsumeBool() ? index.size() : 0;
+  const bool loads_at_once = input.ConsumeBool();
   const bool is_fixed = input.ConsumeBool();
   while (input.remaining_bytes() > 0) {
     const size_t at = input.ConsumeIntegralInRange<size_t>(0, index.size() - 1);
@@ -75,10 +75,10 @@ void Fuzz(FuzzedDataProvider input) {
   files->Put(path, index);
 
   std::shared_ptr<const Index> loaded;
-  if (!Index::Load([&](FileRef* file) { return files->Open(path, file); }, memory_bytes, &loaded)
-           .ok()) {
-    return;
-  }
+  const auto open = [&](FileRef* file) { return files->Open(path, file); };
+  FileRef stored;
+  if (!open(&stored).ok() || !Index::Load(*stored, open, &loaded).ok()) return;
+  if (loads_at_once && !loaded->LoadPages(*stored).ok()) return;
   const FileSummary& summary = loaded->header().summary;
   std::vector<uint64_t> slots(summary.slots);
   std::iota(slots.rbegin(), slots.rend(), 0);

@@ -86,6 +86,7 @@ ALLOW_STATEFUL_OP_FOR_DATASET_FUNCTIONS("TFRecordDatasetV901");
       .Attr("pad_remainder: bool = false")  \
       .Attr("keep_origins: bool = false")   \
       .Attr("record_numbers: bool = false") \
+      .Attr("file_hints: string = ''")      \
       .DATAOPS_SEQUENCE_ATTRIBUTES()
 
 REGISTER_OP("TFRecordDatasetV903").DATAOPS_LATER_LOAD_SIGNATURE();

@@ -6,6 +6,7 @@
 #include <memory>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cc/core/index/gather.h"
@@ -21,23 +22,29 @@ IndexOptions Options(const std::string& folder) {
   return options;
 }
 
-Summaries SummarizeFiles(const std::vector<std::string>& paths, const std::string& folder, int mode,
-                         bool strict, bool may_build, uint64_t max_record_bytes) {
+std::pair<Summaries, std::vector<uint64_t>> SummarizeFiles(const std::vector<std::string>& paths,
+                                                           const std::string& folder, int mode,
+                                                           bool strict, bool may_build,
+                                                           uint64_t max_record_bytes) {
   Summaries rows;
+  std::vector<uint64_t> hashes(paths.size());
   IndexOptions options = Options(folder);
   options.may_build = may_build;
   options.max_record_bytes = std::min(max_record_bytes, kImpossibleLength - 1);
   const IndexStore store(AnyFileSystem(), options);
   RunWithoutGil([&](const Cancelled& cancelled) {
-    return IndexFiles(store, paths, static_cast<IndexMode>(mode), strict, cancelled, &rows);
+    return IndexFiles(store, paths, static_cast<IndexMode>(mode), strict, cancelled, &rows,
+                      &hashes);
   });
-  return rows;
+  return {std::move(rows), std::move(hashes)};
 }
 
 std::unique_ptr<Catalog> MakeCatalog(std::vector<std::string> paths, const Summaries& rows,
-                                     const std::string& folder) {
+                                     const std::string& folder, const std::string& file_hints) {
   auto manifest = MakeManifest(std::move(paths), rows);
-  return std::make_unique<Catalog>(AnyFileSystem(), std::move(manifest), Options(folder));
+  IndexOptions options = Options(folder);
+  RaiseIfError(FileHints::Parse(file_hints, manifest->files(), &options.hints));
+  return std::make_unique<Catalog>(AnyFileSystem(), std::move(manifest), std::move(options));
 }
 
 py::list Read(Catalog& catalog, const std::vector<uint64_t>& slots) {
@@ -87,7 +94,8 @@ std::shared_ptr<const Manifest> MakeManifest(std::vector<std::string> paths,
 void BindIndexing(py::module_& module) {
   module.def("index_files", &SummarizeFiles);
   py::class_<Catalog>(module, "Catalog")
-      .def(py::init(&MakeCatalog))
+      .def(py::init(&MakeCatalog), py::arg("paths"), py::arg("summaries"), py::arg("index_dir"),
+           py::arg("file_hints") = "")
       .def("read", &Read)
       .def("damaged_slots", &DamagedSlots);
 }

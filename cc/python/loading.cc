@@ -19,11 +19,14 @@ class BatchStream {
   BatchStream(std::shared_ptr<LoadPlan> plan, std::shared_ptr<ArrayParser> parser, uint64_t first,
               uint64_t stride, bool build_index, const std::string& index_dir,
               int64_t max_corruptions, int64_t max_mismatches, uint64_t max_record_bytes,
-              int64_t num_threads, bool record_numbers)
+              int64_t num_threads, const std::string& file_hints, std::shared_ptr<KeptCatalog> kept,
+              bool record_numbers)
       : parser_(parser) {
     const uint64_t batches = plan->schedule().batches();
     LoaderOptions options;
     options.index.folder = index_dir;
+    RaiseIfError(FileHints::Parse(file_hints, plan->manifest()->files(), &options.index.hints));
+    options.index.kept = std::move(kept);
     options.index.warn = LogWarning;
     options.index.may_build = build_index;
     options.index.max_record_bytes = std::min(max_record_bytes, kImpossibleLength - 1);
@@ -97,13 +100,15 @@ class BatchStream {
 }  // namespace
 
 void BindLoading(py::module_& module) {
+  py::class_<KeptCatalog, std::shared_ptr<KeptCatalog>>(module, "KeptCatalog").def(py::init());
   py::class_<BatchStream>(module, "BatchStream")
       .def(py::init<std::shared_ptr<LoadPlan>, std::shared_ptr<ArrayParser>, uint64_t, uint64_t,
-                    bool, const std::string&, int64_t, int64_t, uint64_t, int64_t, bool>(),
+                    bool, const std::string&, int64_t, int64_t, uint64_t, int64_t,
+                    const std::string&, std::shared_ptr<KeptCatalog>, bool>(),
            py::arg("plan"), py::arg("parser"), py::arg("first"), py::arg("stride"),
            py::arg("build_index"), py::arg("index_dir"), py::arg("max_corruptions"),
            py::arg("max_mismatches"), py::arg("max_record_bytes"), py::arg("num_threads"),
-           py::arg("record_numbers") = false)
+           py::arg("file_hints"), py::arg("kept"), py::arg("record_numbers") = false)
       .def("next", &BatchStream::Next)
       .def_property_readonly("taken", &BatchStream::taken)
       .def("keep_origins", &BatchStream::KeepOrigins)

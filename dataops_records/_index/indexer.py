@@ -1,7 +1,8 @@
 """Finds or builds the indexes of a dataset's files, for `load`, `count` and every other reader."""
 
+import itertools
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -12,9 +13,11 @@ from dataops_records._base.errors import logger
 from dataops_records._base.limits import configure
 from dataops_records._base.progress import progress_bar
 from dataops_records._index.claims import Claim
-from dataops_records._index.keys import file_keys
+from dataops_records._index.keys import file_key, have_indexes
 from dataops_records._index.summary_cache import SummaryCache
+from dataops_records._storage.buckets.errors import BucketError, Code
 from dataops_records._storage.buckets.serving import serve_if_needed
+from dataops_records._storage.manifest_file import ListedPath
 from dataops_records._storage.paths import as_text
 
 MAX_RECORD_BYTES = 2**31
@@ -59,8 +62,30 @@ class Indexer:
     max_record_bytes: int = MAX_RECORD_BYTES
 
     def index_files(self, paths: Sequence[bytes], mode: IndexMode) -> list[Summary]:
+        """A look-up takes a manifest's word for the files that it lists."""
+        return [summary for summary, _ in self._with_keys(paths, mode)]
+
+    def _with_keys(self, paths: Sequence[bytes], mode: IndexMode) -> list[tuple[Summary, str]]:
+        """Each has the key of its file, if a look-up has opened that."""
+        found: dict[int, tuple[Summary, str]] = {}
+        by_folder: defaultdict[bytes, list[int]] = defaultdict(list)
+        for number, path in enumerate(paths):
+            if not isinstance(path, ListedPath):
+                by_folder[self.folder].append(number)
+                continue
+            found[number] = (listed := Summary(*path.summary)), ""
+            if mode != IndexMode.LOOK_UP or (self.strict and listed.damaged):
+                by_folder[self.folder or path.index_dir].append(number)
         options = (self.strict, self.may_build, self.max_record_bytes)
-        return [Summary(*row) for row in _native.index_files(paths, self.folder, mode, *options)]
+        for folder, numbers in by_folder.items():
+            rows, hashes = _native.index_files([paths[n] for n in numbers], folder, mode, *options)
+            for number, row, hashed in zip(numbers, rows, hashes, strict=True):
+                summary = Summary(*row)
+                if number in found and summary.slots >= 0 and found[number][0][:4] != summary[:4]:
+                    reason = "the file has changed since its manifest was saved"
+                    raise BucketError(paths[number], Code.FAILED_PRECONDITION, reason)
+                found[number] = summary, file_key(summary.size, hashed)
+        return [found[number] for number in range(len(paths))]
 
     def manifest(
         self, paths: Sequence[bytes], *, check: bool = False, announce: bool = False
@@ -75,10 +100,11 @@ class Indexer:
         serve_if_needed(paths)
         mode = IndexMode.CHECK if check else IndexMode.LOOK_UP
         cache = SummaryCache(self.folder, paths)
-        rows = [None] * len(paths) if check else cache.rows()
-        unknown = [path for path, row in zip(paths, rows, strict=True) if row is None]
-        looked_up = iter(self.index_files(unknown, mode))
-        summaries = [Summary(*row) if row else next(looked_up) for row in rows]
+        found = {} if check else {n: (Summary(*row), key) for n, row, key in cache.rows()}
+        unknown = [number for number in range(len(paths)) if number not in found]
+        found.update(zip(unknown, self._with_keys([paths[n] for n in unknown], mode), strict=True))
+        summaries = [found[number][0] for number in range(len(paths))]
+        keys = [found[number][1] for number in range(len(paths))]
         if missing := [number for number, summary in enumerate(summaries) if summary.slots < 0]:
             size = sum(summaries[number].size for number in missing)
             if announce and self.may_build:
@@ -86,11 +112,11 @@ class Indexer:
                 others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
                 logger.warning("Indexing %s%s (%.1f MB), once", first, others, size / 1e6)
             with progress_bar("Indexing", size) as advance:
-                for number, summary in self._build(paths, summaries, mode):
+                for number, summary in self._build(paths, summaries, keys, mode):
                     summaries[number] = summary
                     advance(summary.size)
         if self.may_build:  # Otherwise they may have been found by fingerprint alone.
-            cache.store([None if summary.damaged else summary for summary in summaries])
+            cache.store(keys, [None if summary.damaged else summary for summary in summaries])
         for path, summary in zip(paths, summaries, strict=True):
             if summary.damaged:
                 message = "%s has %d damaged range(s); `dataops verify` lists them"
@@ -103,17 +129,21 @@ class Indexer:
         return dict(zip(numbers, self.index_files([paths[n] for n in numbers], mode), strict=True))
 
     def _build(
-        self, paths: Sequence[bytes], summaries: Sequence[Summary], mode: IndexMode
+        self,
+        paths: Sequence[bytes],
+        summaries: Sequence[Summary],
+        keys: Sequence[str],
+        mode: IndexMode,
     ) -> Iterator[tuple[int, Summary]]:
         """Gives the missing summaries by number. Workers with one `index_dir` divide the groups."""
         is_shared = bool(self.folder) and self.may_build
         groups: deque[tuple[list[int], Claim]] = deque()
         for group in _groups(summaries):
             if missing := [number for number in group if summaries[number].slots < 0]:
-                keys = file_keys([paths[number] for number in group]) if is_shared else []
                 size = sum(summaries[number].size for number in missing)
                 timeout = _LEAST_TIMEOUT_SECONDS + size / _SLOWEST_BYTES_A_SECOND
-                groups.append((missing, Claim(self.folder if is_shared else b"", keys, timeout)))
+                folder, own = self.folder if is_shared else b"", [keys[n] for n in group]
+                groups.append((missing, Claim(folder, own, timeout)))
 
         refused: set[Claim] = set()
         while groups:
@@ -127,9 +157,11 @@ class Indexer:
             is_indexed = False
             try:
                 if is_shared:  # Somebody may have done it meanwhile.
-                    found = self._index_some(paths, missing, mode)
-                    yield from ((n, summary) for n, summary in found.items() if summary.slots >= 0)
-                    missing = [n for n, summary in found.items() if summary.slots < 0]
+                    stored = have_indexes(self.folder, [keys[number] for number in missing])
+                    found = self._index_some(paths, [*itertools.compress(missing, stored)], mode)
+                    found = {n: summary for n, summary in found.items() if summary.slots >= 0}
+                    yield from found.items()
+                    missing = [number for number in missing if number not in found]
                 yield from self._index_some(paths, missing, IndexMode.BUILD).items()
                 is_indexed = True
             finally:
@@ -138,7 +170,7 @@ class Indexer:
 
 def _groups(summaries: Sequence[Summary]) -> Iterator[list[int]]:
     """Enough files at a time to keep the cores busy, and few enough to move the progress bar."""
-    files_at_once = min(configure()["threads"], 16)
+    files_at_once = configure()["threads"]
     group, size = [], 0
     for number, summary in enumerate(summaries):
         group.append(number)

@@ -14,6 +14,7 @@ from dataops_records._storage.buckets import client
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.buckets.errors import BucketError
 from dataops_records._storage.buckets.tree import interruptibly
+from dataops_records._storage.manifest_file import ListedPath
 
 
 class SummaryCache:
@@ -21,17 +22,21 @@ class SummaryCache:
 
     def __init__(self, folder: bytes, paths: Sequence[bytes]) -> None:
         self._folder = os.path.join(folder, b"summaries/")
-        self._is_used = is_remote(folder)
-        self._keys = file_keys(paths) if self._is_used else [""] * len(paths)
+        # A manifest has the summaries of the files that it lists.
+        self._paths = {n: path for n, path in enumerate(paths) if not isinstance(path, ListedPath)}
+        self._is_used = is_remote(folder) and bool(self._paths)
         self._known = interruptibly(self._read_all) if self._is_used else {}
 
-    def rows(self) -> Sequence[Sequence[int] | None]:
-        """The summary of each path, if it is known."""
-        return [self._known.get(key) for key in self._keys]
+    def rows(self) -> list[tuple[int, Sequence[int], str]]:
+        """The number, the summary and the key of each path that is known."""
+        if not self._known:
+            return []
+        keys = zip(self._paths, file_keys(list(self._paths.values())), strict=True)
+        return [(number, self._known[key], key) for number, key in keys if key in self._known]
 
-    def store(self, rows: Sequence[Sequence[int] | None]) -> None:
-        """Stores those that were not known."""
-        found = zip(self._keys, rows, strict=True)
+    def store(self, keys: Sequence[str], rows: Sequence[Sequence[int] | None]) -> None:
+        """Given all paths' keys and summaries, it stores those that were not known."""
+        found = ((keys[number], rows[number]) for number in self._paths)
         new = {key: row for key, row in found if row and key not in self._known}
         if new and self._is_used:
             data = json.dumps(new, sort_keys=True).encode()

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from dataops_records._base.arguments import corruption_limit, integer
 from dataops_records._base.errors import logger
+from dataops_records._index.hints import file_hints
 from dataops_records._index.indexer import Indexer
 from dataops_records._load.plan import SHUFFLE_ARGUMENTS, Plan, Shard, Shuffle
 from dataops_records._schema.schema import Schema
+from dataops_records._select.manifests import resolved
 from dataops_records._select.selection import Records, describe, paths_of, refuse_mix
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import PathLike, index_folder
@@ -26,6 +28,7 @@ class Reading(NamedTuple):
     max_mismatches: int
     max_record_bytes: int
     num_threads: int
+    file_hints: bytes = b""
 
 
 def shard_of(shard: Any) -> Shard:
@@ -133,12 +136,15 @@ def plan_load(
         reading.index_dir, may_build=reading.build_index, max_record_bytes=reading.max_record_bytes
     )
     with file_errors():
+        files = resolved(files)
         manifest = indexer.manifest(paths_of(files), announce=True)
         selection = describe(files, manifest, indexer)
     if schema and schema.numbers:
         refuse_mix(selection)
+    reading = reading._replace(file_hints=file_hints(manifest.paths, reading.index_dir))
     if order == Shuffle.GLOBAL and any(map(is_remote, manifest.paths)):
         _warn_of_global_shuffle_in_bucket()
     if selection and order == Shuffle.INTERLEAVED:
         order = Shuffle.STRIPED  # The interleaved order takes only whole files.
+    manifest = manifest._replace(paths=[bytes(path) for path in manifest.paths])  # For pickles.
     return Plan(manifest, selection, order, seed, **batching).starting_at(start), reading

@@ -1,6 +1,7 @@
 """The batches of `tensorflow_dataops.load`, as NumPy arrays."""
 
 import contextlib
+import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from dataops_records._base.arguments import integer
 from dataops_records._base.errors import DataLossError
 from dataops_records._base.host import follow_host
 from dataops_records._base.ragged import Ragged
+from dataops_records._index.hints import hinted_folders
 from dataops_records._index.indexer import MAX_RECORD_BYTES
 from dataops_records._load.arguments import (
     WINDOW_BYTES,
@@ -70,7 +72,9 @@ class BatchIterator:
             self._map = RecordMap(batches._function, self._columns)
             self._columns = self._map.columns
         follow_host()
-        serve_if_needed([*plan.manifest.paths, reading.index_dir])
+        serve_if_needed(
+            [*plan.manifest.paths, reading.index_dir, *hinted_folders(reading.file_hints)]
+        )
         packs = batches._packs_strings
         parser = (
             array_parser(self._columns or Schema(()), packs) if self._columns or packs else None
@@ -82,6 +86,7 @@ class BatchIterator:
             batches._first,
             batches._stride,
             **reading._asdict(),
+            kept=batches._kept.setdefault(os.getpid(), _native.KeptCatalog()),
             record_numbers=bool(self._columns and self._columns.numbers),
         )
         if self._map:
@@ -133,12 +138,14 @@ class Batches:
     _stride: int = 1
     _packs_strings: bool = False
     _map_cache: dict[str, Any] = field(default_factory=dict)  # Shared with what `replace` gives.
+    _kept: dict[int, _native.KeptCatalog] = field(default_factory=dict)  # Likewise; by process.
     _iterators: "weakref.WeakSet[BatchIterator]" = field(
         default_factory=weakref.WeakSet, init=False
     )
 
     def __post_init__(self) -> None:
         # Pickle's protocols 0 and 1 restore a named tuple without the fields that were added since.
+        self._reading = Reading(*self._reading)
         if self._columns:
             schema = Schema(*self._columns)
             lists = schema.lists and _completed(schema.lists)
@@ -208,6 +215,7 @@ class Batches:
         """Closes the iterators that exist."""
         for iterator in list(self._iterators):
             iterator.close()
+        self._kept.pop(os.getpid(), None)
 
     def __enter__(self) -> "Batches":
         return self

@@ -10,7 +10,9 @@ from typing import Any, SupportsIndex, overload
 
 from dataops_records import _native
 from dataops_records._base.errors import DataLossError, skips_damage
+from dataops_records._index.hints import file_hints, hinted_folders
 from dataops_records._index.indexer import Indexer
+from dataops_records._select.manifests import resolved
 from dataops_records._select.rows import Rows
 from dataops_records._select.selection import Mix, Selection, describe, paths_of
 from dataops_records._storage.buckets.serving import serve_if_needed
@@ -33,7 +35,7 @@ class RecordSource:
             DataLossError. With "skip", the ranges that indexing found are left out.
     """
 
-    _selection = b""  # For stored pickles.
+    _selection = _hints = b""  # For stored pickles.
 
     def __init__(
         self,
@@ -42,6 +44,7 @@ class RecordSource:
         index_dir: PathLike | None = None,
         on_corruption: str = "raise",
     ) -> None:
+        files = resolved(files)
         if isinstance(files, Mix | Rows):
             raise TypeError(
                 "RecordSource takes records in one order, and so neither a mix nor rows"
@@ -49,10 +52,11 @@ class RecordSource:
         skips = skips_damage(on_corruption)
         folder = index_folder(index_dir)
         # Absolute, because a worker may have another working directory.
-        self._paths = [absolute(path) for path in paths_of(files)]
+        paths = [absolute(path) for path in paths_of(files)]
         self._folder = folder and absolute(folder)
+        self._paths, self._hints = [bytes(path) for path in paths], file_hints(paths, self._folder)
         indexer = Indexer(self._folder)
-        manifest = indexer.manifest(self._paths, announce=True)
+        manifest = indexer.manifest(paths, announce=True)
         self._selection = describe(files, manifest, indexer)
         self._summaries = [tuple(row) for row in manifest.summaries]
         self._catalogs: dict[int, _native.Catalog] = {}
@@ -69,8 +73,8 @@ class RecordSource:
         # A fork may copy a catalog while another thread holds its lock.
         pid = os.getpid()
         if (catalog := self._catalogs.get(pid)) is None:
-            serve_if_needed([*self._paths, self._folder])
-            catalog = _native.Catalog(self._paths, self._summaries, self._folder)
+            serve_if_needed([*self._paths, self._folder, *hinted_folders(self._hints)])
+            catalog = _native.Catalog(self._paths, self._summaries, self._folder, self._hints)
             self._catalogs = {pid: catalog}
         return catalog
 

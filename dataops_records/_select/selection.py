@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from dataops_records._base.arguments import integer
+from dataops_records._index.hints import folder_for
 from dataops_records._index.indexer import Indexer, IndexMode, Manifest, Summary
 from dataops_records._select import tfds
 from dataops_records._select.by_value import ShareByValue
@@ -81,7 +82,8 @@ class Selection:
                 each = Joined(tuple(source._settled(own, indexer) for source, own in sources))
             elif isinstance(each, ShareByValue):
                 manifest = Manifest(list(self.paths), list(summaries))
-                each = each.mask(manifest, indexer, settled._filters(summaries)[0])
+                beside = replace(indexer, folder=folder_for(self.paths, indexer.folder))
+                each = each.mask(manifest, beside, settled._filters(summaries)[0])
             settled = settled._narrowed(each)
         return settled
 
@@ -205,7 +207,14 @@ def refuse_mix(description: bytes) -> None:
         )
 
 
+def _resolved(files: Records) -> Records:
+    from dataops_records._select.manifests import resolved  # It imports this module.
+
+    return resolved(files)
+
+
 def _selection(files: Records) -> Selection:
+    files = _resolved(files)
     if isinstance(files, Rows):
         raise TypeError("rows cannot be divided or joined; do that to their records first")
     if isinstance(files, Mix):
@@ -308,7 +317,7 @@ def _listed_sources(sources: Iterable[Any]) -> list[Any]:
         raise TypeError(f"`sources` must be a list of sources, got {sources!r}")
     if isinstance(sources, Mapping) and not all(hasattr(v, "__float__") for v in sources.values()):
         raise TypeError("`sources` must be a list of sources; for a dict, pass its values()")
-    return list(sources)
+    return [_resolved(source) for source in sources]
 
 
 def concatenate(sources: Iterable[Files | Selection]) -> Selection:

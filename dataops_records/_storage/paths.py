@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
@@ -12,6 +12,7 @@ from dataops_records._storage.buckets.addresses import is_remote, is_web, withou
 from dataops_records._storage.buckets.errors import BucketError, Code
 from dataops_records._storage.buckets.serving import serve_if_needed
 from dataops_records._storage.buckets.tree import BucketTree
+from dataops_records._storage.manifest_file import Contents, ListedPath, decode, is_manifest
 from dataops_records._storage.patterns import could_be_name, has_wildcard, is_hidden, match
 from dataops_records._storage.shard_sets import incomplete_sets
 from dataops_records._storage.trees import Tree, other_tree, root_of
@@ -55,7 +56,7 @@ def expand(files: Files, warn: Warn = logger.warning) -> list[bytes]:
 
 
 def warn_of_missing_shards(paths: Iterable[bytes], warn: Warn) -> None:
-    for shards in incomplete_sets(paths):
+    for shards in incomplete_sets(path for path in paths if not isinstance(path, ListedPath)):
         given, name = (
             f"{len(shards.numbers)} of {int(shards.total)}",
             as_text(next(shards.others())),
@@ -69,12 +70,21 @@ def find(files: Files, warn: Warn) -> Found:
     names = [os.fsencode(entry) for entry in entries]
     if isinstance(files, set | frozenset):  # Its own order differs between processes.
         names.sort()
-    names = [without_secrets(local_form(name)) for name in names]
     serve_if_needed(names)
+    if names and all(isinstance(name, ListedPath) for name in names):
+        return Found(names, set(), [])
+    names = [n if isinstance(n, ListedPath) else without_secrets(local_form(n)) for n in names]
     buckets = BucketTree()
-    buckets.expect(name for name in names if is_remote(name) and not has_wildcard(name))
+    unlisted = (
+        name for name in names if not isinstance(name, ListedPath) and not is_manifest(name)
+    )
+    buckets.expect(name for name in unlisted if is_remote(name) and not has_wildcard(name))
 
     def files_of(name: bytes) -> Found:
+        if isinstance(name, ListedPath):
+            return Found([name], set(), [])
+        if contents := manifest_named(name):
+            return Found([*_plain_files(contents)], set(), [])
         return _with_tree(name, buckets, lambda tree: _files_of(name, tree, warn))
 
     if len(names) > 1 and any(map(root_of, names)):
@@ -86,6 +96,32 @@ def find(files: Files, warn: Warn) -> Found:
     folders = {folder for each in found for folder in each.folders}
     side_files = [path for each in found for path in each.side_files]
     return Found(paths, folders, side_files, is_one_file=len(paths) == 1 and paths == names)
+
+
+def manifest_named(name: PathLike) -> Contents | None:
+    """None unless `name` is that of a manifest."""
+    path = os.fsencode(name)
+    if isinstance(path, ListedPath) or not is_manifest(path := without_secrets(local_form(path))):
+        return None
+    if b"*" in path or (not root_of(path) and not os.path.isfile(path)):
+        return None
+    try:
+        data = read_small(path)
+    except FileNotFoundError:  # It may be a folder or a glob.
+        return None
+    is_link = not root_of(path) and os.path.islink(path)
+    contents = decode(data, os.path.realpath(path) if is_link else absolute(path))
+    serve_if_needed(name for file in contents.files for name in (file, file.index_dir))
+    return contents
+
+
+def _plain_files(contents: Contents) -> list[ListedPath]:
+    if contents.source is not None:
+        raise ValueError(
+            f"{as_text(contents.path)} holds a selection, a mix or rows, but only whole files "
+            "can be used here"
+        )
+    return contents.files
 
 
 def names_in(folder: bytes) -> set[bytes]:
@@ -113,7 +149,7 @@ def index_folder(index_dir: PathLike | None) -> bytes:
 
 def absolute(path: bytes) -> bytes:
     """The same file from any working directory. Links stay links, unless `..` follows them."""
-    if root_of(path):
+    if root_of(path) or isinstance(path, ListedPath):
         return path
     # `link/..` is the parent of the link's target, and abspath would drop both names.
     if through_parent := re.match(rb"(.*/)?\.\.(/+|\Z)", path, re.DOTALL):
@@ -152,7 +188,7 @@ def _files_of(name: bytes, tree: Tree, warn: Warn) -> Found:
         matches = {name: is_folder}
     elif not has_wildcard(name):
         raise FileNotFoundError(f"{as_text(name) or repr('')}: no such file or folder")
-    elif not (matches := match(name, tree)):
+    elif not (matches := _without_manifests(match(name, tree))):
         raise FileNotFoundError(f"no file matches {as_text(name)}")
 
     files: dict[bytes, None] = {}
@@ -167,12 +203,18 @@ def _files_of(name: bytes, tree: Tree, warn: Warn) -> Found:
     return Found(list(files), seen, skipped)
 
 
+def _without_manifests(entries: Mapping[bytes, bool]) -> dict[bytes, bool]:
+    return {
+        name: is_folder for name, is_folder in entries.items() if is_folder or not is_manifest(name)
+    }
+
+
 def _walk(folder: bytes, tree: Tree, seen: set[bytes], skipped: list[bytes]) -> Iterator[bytes]:
     """The data files at any depth, by name. Links are followed, but not twice."""
     if (identity := tree.identity(folder)) in seen:
         return
     seen.add(identity)
-    for name, is_folder in sorted(tree.entries(folder).items()):
+    for name, is_folder in sorted(_without_manifests(tree.entries(folder)).items()):
         path = os.path.join(folder, name)
         if is_hidden(name):
             continue

@@ -40,7 +40,7 @@ AllowMissing = Annotated[
 def _find(arguments: Sequence[str]) -> Found:
     try:
         found = find(arguments, warn)
-    except FileNotFoundError as error:
+    except (FileNotFoundError, ValueError) as error:
         raise UsageError(str(error)) from None
     if not found.is_one_file:
         warn_of_missing_shards(found.paths, warn)
@@ -119,10 +119,17 @@ def index(
         bool,
         typer.Option("--dali", help="Also write DALI's text index, as NAME.idx in --index-dir."),
     ] = False,
+    manifest: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME.dataops",
+            help="Also write a manifest. Indexes then go beside it, unless --index-dir is given.",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Build the indexes that are missing, stale or corrupt."""
-    _exit(counting.index(_files(paths), index_dir, export_dali=dali, as_json=as_json))
+    _exit(counting.index(_files(paths), index_dir, manifest, export_dali=dali, as_json=as_json))
 
 
 @_app.command()

@@ -1,10 +1,12 @@
 """`dataops count` and `dataops index`."""
 
 import logging
+import os
 from collections.abc import Sequence
 
 from dataops_records._base.errors import DataLossError, logger
 from dataops_records._index.indexer import Indexer, IndexMode, intact_records
+from dataops_records._saving import default_index_dir, manifest_target, save_files
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import index_folder
 from dataops_records._storage.trees import root_of
@@ -91,10 +93,25 @@ def count(paths: Sequence[bytes], index_dir: str | None, *, as_json: bool) -> bo
 
 
 def index(
-    paths: Sequence[bytes], index_dir: str | None, *, export_dali: bool, as_json: bool
+    paths: Sequence[bytes],
+    index_dir: str | None,
+    manifest: str | None,
+    *,
+    export_dali: bool,
+    as_json: bool,
 ) -> bool:
     if export_dali and index_dir is None:
         raise UsageError("--dali needs --index-dir, the folder to write the .idx files to")
+    if manifest is not None:
+        try:
+            manifest_path = manifest_target(manifest)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        # Those of another manifest may have changed since.
+        paths = [bytes(path) for path in paths]
+        index_dir = (
+            os.fsdecode(default_index_dir(manifest_path)) if index_dir is None else index_dir
+        )
     folder = index_folder(index_dir)
     if export_dali and root_of(folder):
         raise UsageError("--dali needs a local --index-dir")
@@ -111,14 +128,19 @@ def index(
     if export_dali:
         reports = dali.export(reports, targets, folder)
     warn_of_problems(reports)
+    if manifest is not None and any(report.error for report in reports):
+        warn(f"{manifest} is not written, because a file cannot be read")
+        manifest = None
+    if manifest is not None:
+        save_files(paths, manifest_path, folder)
     exported = [as_text(targets[r.path]) if export_dali and r.ok else None for r in reports]
     if as_json:
         result = reports_to_json(reports)
         for file, target in zip(result["files"], exported, strict=True):
             file["dali_index"] = target
-        print_json(result)
+        print_json(result | ({"manifest": manifest} if manifest else {}))
     else:
-        for target in filter(None, exported):
+        for target in filter(None, [*exported, manifest]):
             print_line(f"Wrote {target}")
         files = plural(sum(report.error is None for report in reports), "file")
         print_line(f"Indexed {plural(total_records(reports), 'record')} in {files}")

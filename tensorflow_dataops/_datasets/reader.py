@@ -8,17 +8,34 @@ import tensorflow as tf
 
 from dataops_records._internal import (
     Indexer,
+    ListedPath,
     PathLike,
     corruption_limit,
+    folder_for,
     index_folder,
     integer,
+    is_manifest,
     without_secrets,
 )
-from tensorflow_dataops._datasets.indexing import manifest_input, tensorflow_errors
+from tensorflow_dataops._datasets.indexing import expand, manifest_input, tensorflow_errors
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.plugin import kernels
 
 _RECORD = tf.TensorSpec([], tf.string)
+
+
+def _with_manifests_read(filenames: Any) -> Any:
+    """Replaces the name of a manifest by its files. Other names are taken literally."""
+
+    def names_one(name: Any) -> bool:
+        return isinstance(name, str | bytes | os.PathLike) and is_manifest(
+            without_secrets(os.fsencode(name))
+        )
+
+    names = filenames if isinstance(filenames, list | tuple) else [filenames]
+    if not any(map(names_one, names)):
+        return filenames
+    return [path for name in names for path in (expand(name) if names_one(name) else [name])]
 
 
 def _names_tensor(filenames: Any) -> tf.Tensor:
@@ -46,7 +63,9 @@ def _check_names_dataset(names: tf.data.Dataset, index: bool, byte_offsets: Any)
         raise ValueError(f"{argument} needs a list of files, not a dataset of names")
 
 
-def _known_paths(names: tf.Tensor) -> list[bytes]:
+def _known_paths(filenames: Any, names: tf.Tensor) -> list[bytes]:
+    if isinstance(filenames, list) and all(isinstance(name, ListedPath) for name in filenames):
+        return filenames
     paths = tf.get_static_value(names)
     if paths is None:
         raise ValueError("index=True needs file names that are known now, not a symbolic tensor")
@@ -102,6 +121,7 @@ class TFRecordDataset(tf_private.OpDataset):
         if (block_length := integer("block_length", block_length)) < 1:
             raise ValueError(f"`block_length` must be positive, got {block_length}")
         metadata = tf_private.metadata(name)
+        filenames = _with_manifests_read(filenames)
         if isinstance(filenames, tf.data.Dataset):
             _check_names_dataset(filenames, index, byte_offsets)
             files, names = filenames, tf.constant([], tf.string)
@@ -110,9 +130,12 @@ class TFRecordDataset(tf_private.OpDataset):
             names = _names_tensor(filenames)
             count = names.shape[0]
             files = tf.data.Dataset.range(tf.size(names, tf.int64) if count is None else count)
-        indexer = Indexer(index_folder(index_dir), max_record_bytes=max_record_bytes)
+        paths = _known_paths(filenames, names) if index else []
+        indexer = Indexer(
+            folder_for(paths, index_folder(index_dir)), max_record_bytes=max_record_bytes
+        )
         with tensorflow_errors():
-            manifest = indexer.manifest(_known_paths(names) if index else [], announce=True)
+            manifest = indexer.manifest(paths, announce=True)
         handle = kernels.tf_record_dataset_v900(
             tf_private.handle_of(files),
             filenames=names,

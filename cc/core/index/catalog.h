@@ -1,21 +1,44 @@
 // One reader's view of a dataset: it opens each file of a Manifest when that is first needed,
 // checks that it is still the indexed file, and keeps it open with its index. An index that is
-// missing or invalid is loaded again or rebuilt here. The Loader, RecordSource and a seeking
+// missing or invalid is loaded again or rebuilt here. If the tables of its indexes outgrow their
+// budget, it forgets the least recently used files. The Loader, RecordSource and a seeking
 // RecordReader each own one, and their Gatherers ask it where slots lie. Thread-safe.
 #ifndef CC_CORE_INDEX_CATALOG_H_
 #define CC_CORE_INDEX_CATALOG_H_
 
 #include <deque>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <vector>
 
+#include "cc/core/base/process.h"
 #include "cc/core/index/cursor_pool.h"
 #include "cc/core/index/damage_causes.h"
+#include "cc/core/index/file_hints.h"
 #include "cc/core/index/index_store.h"
 #include "cc/core/index/manifest.h"
 
 namespace dataops {
+
+class Catalog;
+
+// What a Catalog hands to the next one of the same manifest, so that a new epoch fetches no index
+// again. It holds no descriptor.
+struct KeptCatalog {
+  struct Known {
+    size_t file;
+    uint64_t metadata_hash;
+    IndexRef index;
+    FileRef remote;  // Null unless it is remote, and cheap to keep.
+  };
+
+  // A forked child must not use it: its locks may have been held.
+  const uint64_t generation = ForkGeneration();
+  std::mutex mutex;
+  Catalog* latest = nullptr;  // While it lives, it is asked in place of `files`.
+  std::vector<Known> files;   // The least recently used first.
+};
 
 class Catalog {
  public:
@@ -25,14 +48,17 @@ class Catalog {
   // The opening of one file. It fails if the file is not the one in the manifest.
   struct Opening : Operation {
     FileRef file;
-    IndexRef index;  // Null if none is stored.
+    IndexRef index;             // Null if none is stored.
+    bool is_inherited = false;  // From an earlier catalog, so the object may be another by now.
   };
   using OpeningRef = std::shared_ptr<Opening>;
 
   Catalog(FileSystemRef files, std::shared_ptr<const Manifest> manifest, IndexOptions options);
+  ~Catalog();
 
   const Manifest& manifest() const { return *manifest_; }
-  uint64_t max_record_bytes() const { return store_->options().max_record_bytes; }
+  const IndexStore& store() const { return *stores_.back(); }  // For the files with no hint.
+  uint64_t max_record_bytes() const { return options_.max_record_bytes; }
   const LatencyEstimatorRef& latency() const { return latency_; }
   CursorPool& cursors() { return cursors_; }
   DamageCauses& damage_causes() { return damage_causes_; }
@@ -42,7 +68,8 @@ class Catalog {
   OpeningRef Open(size_t file);
   // Forgets the file after a failed read, so that the next Open makes a new handle.
   void Close(size_t file);
-  // Fails if any file has changed since it was indexed.
+  // Fails if any file has changed since it was indexed. Those that a manifest file lists are left
+  // until they are opened, since each of many ranks reads few of them.
   Status CheckAll(const Cancelled& cancelled);
 
   // The last restart point of a compressed file at or before `offset`, both in uncompressed bytes.
@@ -50,6 +77,9 @@ class Catalog {
   uint64_t RestartOffsetBefore(size_t file, uint64_t offset);
   // Null until the file has been opened. It never blocks.
   IndexRef KnownIndex(size_t file);
+  // Index::Prefetch, if the file's index is known and remote.
+  void PrefetchPieces(size_t file, const uint64_t* slots, size_t count,
+                      std::vector<OperationRef>* loads);
 
   // The calls below block if the file is not open yet, or if its index must be built.
   Status IndexOf(size_t file, const Cancelled& cancelled, IndexRef* index);
@@ -72,13 +102,21 @@ class Catalog {
  private:
   struct Entry {
     OpeningRef opening;
-    bool is_counted = false;  // Whether it is in `costly_`.
+    bool is_collected = false;   // Whether CollectOpened has seen `opening` succeed.
+    uint64_t metadata_hash = 0;  // Of the file that was opened last.
     IndexRef index;
+    std::list<size_t>::iterator use;  // In `by_use_`, if it has an index.
     std::atomic<bool> tried_adding_points = false;
     std::timed_mutex loading;  // Keeps two threads from building one index.
   };
 
+  const FileHints::Hint* HintOf(size_t file) const;  // Null if there is none.
+  const std::shared_ptr<const IndexStore>& StoreOf(size_t file) const;
+  bool MayUseKept() const { return options_.kept && options_.kept->generation == ForkGeneration(); }
+  void TakeKept();
+  std::vector<KeptCatalog::Known> KnownFiles();
   void CollectOpened(size_t file);
+  void SetIndex(size_t file, IndexRef index);
   template <typename Use>
   Status WithIndex(size_t file, const Cancelled& cancelled, const Use& use);
   Status LoadOrBuildIndex(size_t file, const File& opened, const Cancelled& cancelled,
@@ -86,12 +124,16 @@ class Catalog {
   Status BuildIndex(size_t file, const Cancelled& cancelled, IndexRef* index) const;
 
   const std::shared_ptr<const Manifest> manifest_;
-  const std::shared_ptr<const IndexStore> store_;
+  const IndexOptions options_;
+  std::vector<std::shared_ptr<const IndexStore>> stores_;  // The hints' folders, then its own.
+  bool may_have_remote_index_ = false;
   const LatencyEstimatorRef latency_ = std::make_shared<LatencyEstimator>();
 
   std::mutex mutex_;
   std::vector<Entry> entries_;
   std::deque<size_t> costly_;  // Open files that are costly to keep, oldest first.
+  std::list<size_t> by_use_;   // The files that have an index, the least recently used first.
+  uint64_t table_bytes_ = 0;   // Of their indexes.
   CursorPool cursors_;
   DamageCauses damage_causes_;
 };

@@ -71,8 +71,17 @@ Status Gatherer::Step(const Cancelled& cancelled) {
     for (auto part = parts_.rbegin(); part != parts_.rend(); ++part) {
       if (IsInFlight(awaited_ = part->opening)) return Pending();
     }
+    if (piece_loads_.empty()) {
+      for (const Part& part : parts_)
+        catalog_.PrefetchPieces(part.file, &slots_[part.begin], part.end - part.begin,
+                                &piece_loads_);
+    }
+    for (auto load = piece_loads_.rbegin(); load != piece_loads_.rend(); ++load) {
+      if (IsInFlight(awaited_ = *load)) return Pending();
+    }
     is_reading_ = true;
     DATAOPS_RETURN_IF_ERROR(PlanRuns(cancelled));
+    piece_loads_.clear();
     DATAOPS_RETURN_IF_ERROR(ReadCached(cancelled));
   }
   DATAOPS_RETURN_IF_ERROR(DecompressGroups(cancelled));
@@ -84,8 +93,28 @@ Status Gatherer::Step(const Cancelled& cancelled) {
     if (runs_[run].rest)
       DATAOPS_RETURN_IF_ERROR(cancelled() ? CancelledError() : Check(run, cancelled));
   }
+  if (RestartIfStale()) return Step(cancelled);
   AddFileFailures();
   return {};
+}
+
+// The handle of an earlier epoch fails once the object has been uploaded again. A new one shows
+// whether its bytes have changed.
+bool Gatherer::RestartIfStale() {
+  const auto is_stale = [](const Part& part) {
+    return part.failure.code() == Code::kFailedPrecondition && part.opening->is_inherited;
+  };
+  if (std::none_of(parts_.begin(), parts_.end(), is_stale)) return false;
+  groups_.clear(), runs_.clear(), requests_.clear();
+  for (Part& part : parts_) {
+    if (is_stale(part) && catalog_.Open(part.file) == part.opening) catalog_.Close(part.file);
+    part = {part.file, part.begin, part.end, catalog_.Open(part.file)};
+  }
+  first_group_ = 0;
+  is_reading_ = false;
+  out_ = {};
+  out_.batch.records.resize(rows_.size());
+  return true;
 }
 
 // In a compressed file, a damaged record is on the way anyhow, and its bytes tell the cause.

@@ -80,6 +80,7 @@ class Gatherer {
   void ReportChangedRecord(const Part& part, size_t i, const char* bytes);
   void AddLoss(const Part& part, size_t i, const std::string& cause,
                std::optional<uint64_t> damage_begin = std::nullopt);
+  bool RestartIfStale();
   void AddFileFailures();
 
   uint64_t Size(size_t i) const { return extents_[i].end - extents_[i].begin; }
@@ -98,7 +99,8 @@ class Gatherer {
   std::vector<Run> runs_;
   std::vector<ReadRequest> requests_;  // One for each run.
   std::vector<RunGroup> groups_;
-  size_t first_group_ = 0;  // All before it are done.
+  size_t first_group_ = 0;                 // All before it are done.
+  std::vector<OperationRef> piece_loads_;  // Of indexes, until the slots are located.
   bool is_reading_ = false;
   OperationRef awaited_;
   Gathered out_;

@@ -20,8 +20,7 @@ constexpr size_t kPageSlots = IndexWriter::kPageSlots;
 constexpr size_t kPageHeadBytes = 17;  // The first offset, the step and the width.
 constexpr size_t kWidestEntry = 7;
 constexpr size_t kLongestPage = kPageHeadBytes + kPageSlots * kWidestEntry + kCrcBytes;
-
-std::atomic<uint64_t> bytes_in_memory = 0;  // Of all indexes.
+constexpr uint64_t kPieceSlots = Index::kPiecePages * kPageSlots;
 
 uint64_t PageCount(uint64_t slots) { return (slots + kPageSlots - 1) / kPageSlots; }
 
@@ -169,26 +168,26 @@ std::string IndexWriter::Finish(const Fingerprint& fingerprint, Compression comp
   return std::move(bytes_.replace(0, header.size(), header));
 }
 
-Status Index::Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Index>* loaded) {
-  FileRef file;
-  DATAOPS_RETURN_IF_ERROR(open(&file));
+Status Index::Load(const File& stored, Opener reopen, std::shared_ptr<const Index>* loaded) {
   auto index = std::make_shared<Index>();
-  index->open_ = std::move(open);
-  index->checked_hash_ = index->metadata_hash_ = file->metadata_hash();
-  index->stored_bytes_ = file->size();
-  DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*file, &index->header_));
+  index->open_ = std::move(reopen);
+  index->checked_hash_ = index->metadata_hash_ = stored.metadata_hash();
+  index->stored_bytes_ = stored.size();
+  index->is_remote_ = stored.info().expected_latency > LatencyEstimator::Duration();
+  DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(stored, &index->header_));
   const FileSummary& summary = index->header_.summary;
   const uint64_t pages = PageCount(summary.slots), table_bytes = pages * sizeof(uint64_t);
-  if (kIndexHeaderBytes + table_bytes + kCrcBytes > file->size()) return InvalidIndex();
+  if (kIndexHeaderBytes + table_bytes + kCrcBytes > stored.size()) return InvalidIndex();
 
-  const uint64_t table_begin = file->size() - table_bytes - kCrcBytes;
+  const uint64_t table_begin = stored.size() - table_bytes - kCrcBytes;
   std::string table(table_bytes + kCrcBytes, '\0');
-  DATAOPS_RETURN_IF_ERROR(file->ReadExactly(table_begin, table.size(), table.data()));
+  DATAOPS_RETURN_IF_ERROR(stored.ReadExactly(table_begin, table.size(), table.data()));
   if (PageCrc(summary.fingerprint, pages, table.data(), table_bytes) !=
       dataops::Load<uint32_t>(&table[table_bytes])) {
     return InvalidIndex();
   }
   std::vector<uint64_t>& offsets = index->page_offsets_ = {kIndexHeaderBytes};
+  offsets.reserve(pages + 1);
   for (uint64_t page = 0; page < pages; ++page) {
     offsets.push_back(dataops::Load<uint64_t>(&table[page * sizeof(uint64_t)]));
     const uint64_t size = offsets[page + 1] - offsets[page];
@@ -197,26 +196,26 @@ Status Index::Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Ind
   const uint64_t pages_end = offsets.back();
   if (index->header_.has_points) {
     DATAOPS_RETURN_IF_ERROR(
-        index->points_.Load(*file, pages_end, table_begin, Seed(summary.fingerprint, pages + 1)));
+        index->points_.Load(stored, pages_end, table_begin, Seed(summary.fingerprint, pages + 1)));
   } else if (pages_end != table_begin) {
     return InvalidIndex();
   }
 
-  if ((bytes_in_memory += pages_end) > memory_bytes) {
-    bytes_in_memory -= pages_end;
-  } else {
-    index->charged_bytes_ = pages_end;
-    index->pages_.resize(pages_end);
-    DATAOPS_RETURN_IF_ERROR(file->ReadExactly(0, pages_end, index->pages_.data()));
-    for (uint64_t page = 0; page < pages; ++page) {
-      DATAOPS_RETURN_IF_ERROR(index->CheckPage(page, &index->pages_[offsets[page]]));
-    }
-  }
+  index->pieces_.resize((pages + kPiecePages - 1) / kPiecePages);
+  index->table_bytes_ = table_bytes + index->pieces_.size() * sizeof(Piece) +
+                        index->points_.entries().size() * sizeof(PointTable::Entry);
+  PieceCache::OfProcess().CountTables(index->table_bytes_);
   *loaded = std::move(index);
   return {};
 }
 
-Index::~Index() { bytes_in_memory -= charged_bytes_; }
+Index::~Index() {
+  PieceCache& cache = PieceCache::OfProcess();
+  cache.CountTables(-static_cast<int64_t>(table_bytes_));
+  for (const Piece& piece : pieces_) {
+    if (const IndexPieceRef loaded = piece.loaded.lock()) cache.Forget(loaded);
+  }
+}
 
 size_t Index::SlotsIn(uint64_t page) const {
   return std::min<uint64_t>(kPageSlots, header_.summary.slots - page * kPageSlots);
@@ -243,17 +242,135 @@ Status Index::Reopen(FileRef* file) const {
   return {};
 }
 
+uint64_t Index::OffsetOf(uint64_t piece) const {
+  return page_offsets_[std::min<uint64_t>(piece * kPiecePages, page_offsets_.size() - 1)];
+}
+
+IndexPieceRef Index::InMemory(uint64_t piece) const {
+  const std::lock_guard lock(mutex_);
+  return pieces_[piece].loaded.lock();
+}
+
+// With indexes far beyond the budget, a global shuffle would read a whole piece for each record.
+// So it reads single pages, and only now and then a piece, which lets the cache follow its use.
+bool Index::IsWorthLoading(uint64_t piece, size_t wanted_slots) const {
+  constexpr uint32_t kMissesForEachLoad = 256;
+  return is_remote_ || wanted_slots >= kPiecePages / 4 ||
+         PieceCache::OfProcess().HasRoomFor(OffsetOf(piece + 1) - OffsetOf(piece)) ||
+         ++sparse_misses_ % kMissesForEachLoad == 0;
+}
+
+Status Index::ReadPieces(const File& stored, uint64_t begin, uint64_t end,
+                         std::string* bytes) const {
+  const uint64_t offset = OffsetOf(begin);
+  bytes->resize(OffsetOf(end) - offset);
+  DATAOPS_RETURN_IF_ERROR(stored.ReadExactly(offset, bytes->size(), bytes->data()));
+  for (uint64_t page = begin * kPiecePages; page_offsets_[page] < OffsetOf(end); ++page)
+    DATAOPS_RETURN_IF_ERROR(CheckPage(page, &(*bytes)[page_offsets_[page] - offset]));
+  return {};
+}
+
+Status Index::LoadPieces(const File& stored, uint64_t begin, uint64_t end,
+                         std::vector<IndexPieceRef>* loaded) const {
+  std::string bytes;
+  DATAOPS_RETURN_IF_ERROR(ReadPieces(stored, begin, end, &bytes));
+  for (uint64_t piece = begin; piece < end; ++piece) {
+    const auto made = std::make_shared<IndexPiece>();
+    made->bytes.assign(bytes, OffsetOf(piece) - OffsetOf(begin),
+                       OffsetOf(piece + 1) - OffsetOf(piece));
+    std::unique_lock lock(mutex_);
+    IndexPieceRef kept = pieces_[piece].loaded.lock();  // Another thread may have been faster.
+    if (!kept) pieces_[piece].loaded = kept = made;
+    lock.unlock();
+    PieceCache::OfProcess().Keep(loaded->emplace_back(std::move(kept)), is_remote_);
+  }
+  return {};
+}
+
+Status Index::LoadPages(const File& stored) const {
+  std::vector<IndexPieceRef> loaded;
+  return LoadPieces(stored, 0, pieces_.size(), &loaded);
+}
+
+Status Index::CheckPages(const File& stored) const {
+  constexpr uint64_t kPiecesAtOnce = 64;
+  std::string bytes;
+  for (uint64_t piece = 0; piece < pieces_.size(); piece += kPiecesAtOnce)
+    DATAOPS_RETURN_IF_ERROR(ReadPieces(stored, piece, piece + kPiecesAtOnce, &bytes));
+  return {};
+}
+
+void Index::Prefetch(const uint64_t* slots, size_t count, std::vector<OperationRef>* loads) const {
+  // Pieces that are this near share a request, which costs more than those between them.
+  constexpr uint64_t kWidestGap = 2, kMostPieces = 32;
+  struct PieceLoad : Operation {
+    uint64_t begin = 0, end = 0;
+    std::vector<IndexPieceRef> pieces;
+  };
+  std::vector<std::shared_ptr<PieceLoad>> made;
+  std::unique_lock lock(mutex_);
+  for (size_t i = 0; i < count; ++i) {
+    const uint64_t piece = slots[i] / kPieceSlots;
+    if (i > 0 && piece == slots[i - 1] / kPieceSlots) continue;
+    // Even one that is over is not repeated: after a failure that would never end.
+    if (OperationRef load = pieces_[piece].loading.lock()) {
+      loads->push_back(std::move(load));
+      continue;
+    }
+    if (const IndexPieceRef loaded = pieces_[piece].loaded.lock()) {
+      PieceCache::OfProcess().NoteUse(*loaded);
+      continue;
+    }
+    if (made.empty() || piece - made.back()->end > kWidestGap ||
+        piece - made.back()->begin >= kMostPieces) {
+      made.push_back(std::make_shared<PieceLoad>());
+      made.back()->begin = made.back()->end = piece;
+      loads->push_back(made.back());
+    }
+    while (made.back()->end <= piece) pieces_[made.back()->end++].loading = made.back();
+  }
+  lock.unlock();
+  for (const std::shared_ptr<PieceLoad>& load : made) {
+    RunAsync(load, [index = shared_from_this(), &load = *load]() -> Status {
+      FileRef file;
+      DATAOPS_RETURN_IF_ERROR(index->Reopen(&file));
+      return index->LoadPieces(*file, load.begin, load.end, &load.pieces);
+    });
+  }
+}
+
 Status Index::Locate(const uint64_t* slots, size_t count, Extent* extents) const {
   FileRef file;
-  if (pages_.empty()) DATAOPS_RETURN_IF_ERROR(Reopen(&file));
+  for (size_t begin = 0, end = 0; begin < count; begin = end) {
+    while (end < count && slots[end] / kPieceSlots == slots[begin] / kPieceSlots) ++end;
+    DATAOPS_RETURN_IF_ERROR(LocateInPiece(slots + begin, end - begin, &file, extents + begin));
+  }
+  return {};
+}
+
+// `file` is null until the stored index has had to be opened.
+Status Index::LocateInPiece(const uint64_t* slots, size_t count, FileRef* file,
+                            Extent* extents) const {
+  const uint64_t piece = slots[0] / kPieceSlots, piece_offset = OffsetOf(piece);
+  IndexPieceRef loaded = InMemory(piece);
+  if (!loaded && !*file) DATAOPS_RETURN_IF_ERROR(Reopen(file));
+  if (loaded) {
+    PieceCache::OfProcess().NoteUse(*loaded);
+  } else if (IsWorthLoading(piece, count)) {
+    std::vector<IndexPieceRef> one;
+    DATAOPS_RETURN_IF_ERROR(LoadPieces(**file, piece, piece + 1, &one));
+    loaded = one[0];
+  }
   char buffer[kLongestPage];
   for (size_t i = 0; i < count; ++i) {
     const uint64_t page = slots[i] / kPageSlots, offset = page_offsets_[page];
-    if (file && (i == 0 || page != slots[i - 1] / kPageSlots)) {
-      DATAOPS_RETURN_IF_ERROR(file->ReadExactly(offset, page_offsets_[page + 1] - offset, buffer));
+    if (!loaded && (i == 0 || page != slots[i - 1] / kPageSlots)) {
+      DATAOPS_RETURN_IF_ERROR(
+          (*file)->ReadExactly(offset, page_offsets_[page + 1] - offset, buffer));
       DATAOPS_RETURN_IF_ERROR(CheckPage(page, buffer));
     }
-    const Extent extent = extents[i] = Decode(slots[i], file ? buffer : &pages_[offset]);
+    const Extent extent = extents[i] =
+        Decode(slots[i], loaded ? &loaded->bytes[offset - piece_offset] : buffer);
     if (extent.begin > extent.end || extent.end > header_.summary.stream_bytes ||
         (!extent.damaged && extent.end - extent.begin < kFramingBytes)) {
       return InvalidIndex();

@@ -12,10 +12,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "cc/core/format/compression.h"
+#include "cc/core/index/piece_cache.h"
 #include "cc/core/index/point_table.h"
 #include "cc/core/io/file.h"
 #include "cc/core/io/fingerprint.h"
@@ -84,14 +86,15 @@ class IndexWriter {
   std::vector<RestartPoint> points_;
 };
 
-// Immutable and thread-safe. It keeps no file open.
-class Index {
+// Thread-safe. It holds the header and the tables. Pages are read and checked when they are needed,
+// a *piece* of 128 at a time, and stay in memory until the PieceCache evicts them.
+class Index : public std::enable_shared_from_this<Index> {
  public:
   using Opener = std::function<Status(FileRef*)>;
+  static constexpr uint64_t kPiecePages = 128;
 
-  // The index is read and checked now, if that keeps all indexes in memory within `memory_bytes`.
-  // Otherwise each page is read and checked when it is needed.
-  static Status Load(Opener open, uint64_t memory_bytes, std::shared_ptr<const Index>* index);
+  // Reads no page. `reopen` gives `stored` again for each later read.
+  static Status Load(const File& stored, Opener reopen, std::shared_ptr<const Index>* index);
 
   ~Index();
 
@@ -99,8 +102,19 @@ class Index {
   // Whether both were loaded from one stored file, which was not written again in between.
   bool HasSameSource(const Index& other) const { return metadata_hash_ == other.metadata_hash_; }
 
-  // Every slot must be below the summary's count. Ascending slots share page reads.
+  bool is_remote() const { return is_remote_; }
+  uint64_t page_bytes() const { return page_offsets_.back() - page_offsets_.front(); }
+  uint64_t table_bytes() const { return table_bytes_; }  // The memory that cannot be evicted.
+
+  // Every slot must be below the summary's count. Ascending slots share reads. It blocks unless
+  // their pieces are in memory.
   Status Locate(const uint64_t* slots, size_t count, Extent* extents) const;
+  // Starts to read the pieces that Locate would wait for, and adds those reads to `loads`. Their
+  // pieces stay in memory while they are held. Errors are left for Locate to find.
+  void Prefetch(const uint64_t* slots, size_t count, std::vector<OperationRef>* loads) const;
+  // Both read and check all pages of `stored`, and the first keeps them.
+  Status LoadPages(const File& stored) const;
+  Status CheckPages(const File& stored) const;
 
   const PointTable& points() const { return points_; }
   // The first point after `stream_offset`, without its window. The end of the file counts as one.
@@ -110,20 +124,35 @@ class Index {
   Status CheckWindows() const;
 
  private:
+  struct Piece {
+    std::weak_ptr<const IndexPiece> loaded;
+    std::weak_ptr<Operation> loading;
+  };
+
   Status Reopen(FileRef* file) const;
   size_t SlotsIn(uint64_t page) const;
   Status CheckPage(uint64_t page, const char* bytes) const;
+  uint64_t OffsetOf(uint64_t piece) const;  // Also for the one after the last.
+  IndexPieceRef InMemory(uint64_t piece) const;
+  bool IsWorthLoading(uint64_t piece, size_t wanted_slots) const;
+  Status ReadPieces(const File& stored, uint64_t begin, uint64_t end, std::string* bytes) const;
+  Status LoadPieces(const File& stored, uint64_t begin, uint64_t end,
+                    std::vector<IndexPieceRef>* loaded) const;
+  Status LocateInPiece(const uint64_t* slots, size_t count, FileRef* file, Extent* extents) const;
 
   Opener open_;
   uint64_t metadata_hash_ = 0;  // Of the stored file, when it was loaded.
   uint64_t stored_bytes_ = 0;
-  mutable std::atomic<uint64_t> checked_hash_ =
-      0;  // The latest with which its header was unchanged.
-  uint64_t charged_bytes_ = 0;
+  // The latest metadata hash with which its header was unchanged.
+  mutable std::atomic<uint64_t> checked_hash_ = 0;
+  bool is_remote_ = false;
+  uint64_t table_bytes_ = 0;
   IndexHeader header_;
   PointTable points_;
   std::vector<uint64_t> page_offsets_;  // Where each page starts, then where the last one ends.
-  std::string pages_;                   // The index up to the end of its pages, or nothing.
+  mutable std::atomic<uint32_t> sparse_misses_ = 0;
+  mutable std::mutex mutex_;  // Guards the elements of `pieces_`.
+  mutable std::vector<Piece> pieces_;
 };
 
 }  // namespace dataops

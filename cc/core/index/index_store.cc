@@ -2,12 +2,10 @@
 
 #include <cstdlib>
 #include <iomanip>
-#include <limits>
 #include <map>
 #include <set>
 #include <thread>
 
-#include "cc/core/base/limits.h"
 #include "cc/core/base/process.h"
 #include "cc/core/base/random.h"
 #include "cc/core/io/memory_file.h"
@@ -27,6 +25,50 @@ struct Warned {
   std::mutex mutex;
   std::set<std::pair<std::string, std::string>> about;
 };
+
+// In a bucket, one request for this much of an index takes little longer than one for its header.
+constexpr uint64_t kSmallIndex = 1 << 20, kHeaderRequest = 4096;
+
+// A remote index whose first bytes have been fetched.
+class FetchedIndex final : public File {
+ public:
+  FetchedIndex(FileRef stored, std::string start)
+      : File(stored->path(), stored->info()),
+        stored_(std::move(stored)),
+        start_(std::move(start)) {}
+
+  Status Read(uint64_t offset, size_t size, char* out, size_t* read) const override {
+    if (offset + size > start_.size()) return stored_->Read(offset, size, out, read);
+    *read = start_.copy(out, size, offset);
+    return {};
+  }
+
+ private:
+  Status ReadSome(uint64_t offset, size_t size, char* out, size_t* read) const override {
+    return Read(offset, size, out, read);
+  }
+
+  const FileRef stored_;
+  const std::string start_;
+};
+
+// Null unless the index that belongs at `path` could not be written.
+FileRef UnwrittenAt(const std::string& path) {
+  Unwritten& unwritten = Inherited<Unwritten>();
+  const std::lock_guard lock(unwritten.mutex);
+  const auto found = unwritten.indexes.find(path);
+  return found == unwritten.indexes.end() ? nullptr : found->second;
+}
+
+// A slot takes about 3 bytes, and restart points a fiftieth of a compressed file at most.
+bool HasSmallIndex(const FileSummary& summary) {
+  const bool is_plain = summary.compression == Compression::kNone;
+  return 3 * summary.slots + (is_plain ? 0 : summary.fingerprint.size / 50) <= kSmallIndex * 3 / 4;
+}
+
+bool Agrees(const IndexRef& index, const FileSummary& summary) {
+  return index && index->header().summary.ToRow() == summary.ToRow();
+}
 
 std::string CacheFolder() {
   const char* const cache = std::getenv("XDG_CACHE_HOME");
@@ -73,27 +115,28 @@ Status IndexStore::Check(const File& file, const LatencyEstimator& latency,
 }
 
 Status IndexStore::Load(const File& file, const FileSummary& summary, IndexRef* index) const {
-  const auto agrees = [&](const IndexRef& one) {
-    return one && one->header().summary.ToRow() == summary.ToRow();
-  };
-
   IndexRef own;
   for (const std::string& path : PathsByMetadata(file)) {
-    DATAOPS_RETURN_IF_ERROR(LoadAt(path, summary.fingerprint, &own));
-    if (agrees(own) || (own && AppliesTo(own->header(), file))) break;
+    DATAOPS_RETURN_IF_ERROR(LoadAt(path, summary, &own));
+    if (Agrees(own, summary) || (own && AppliesTo(own->header(), file))) break;
     own = nullptr;
   }
   // Damage that came later must not renumber the records, and reading checks each one anyway.
   if (own ? own->header().summary.damaged > summary.damaged : !options_.may_build) {
-    DATAOPS_RETURN_IF_ERROR(
-        LoadAt(PathByFingerprint(summary.fingerprint), summary.fingerprint, index));
-    if (agrees(*index)) return {};
+    DATAOPS_RETURN_IF_ERROR(LoadByFingerprint(summary, index));
+    if (*index) return {};
   }
   *index = own;
   if (!own || own->header().summary.slots == summary.slots) return {};
   return Error(Code::kFailedPrecondition, file.path(),
                ": the file has changed since it was indexed: it had ", summary.slots,
                " records and now has ", own->header().summary.slots);
+}
+
+Status IndexStore::LoadByFingerprint(const FileSummary& summary, IndexRef* index) const {
+  DATAOPS_RETURN_IF_ERROR(LoadAt(PathByFingerprint(summary.fingerprint), summary, index));
+  if (!Agrees(*index, summary)) *index = nullptr;
+  return {};
 }
 
 Status IndexStore::Store(const File& file, const Fingerprint& fingerprint, Compression compression,
@@ -161,26 +204,27 @@ std::string IndexStore::PathByFingerprint(const Fingerprint& fingerprint) const 
   return options_.folder + IndexName(fingerprint.size, fingerprint.hash);
 }
 
-Index::Opener IndexStore::OpenerOf(std::string path) const {
-  return [files = files_, path = std::move(path)](FileRef* index) {
-    Unwritten& unwritten = Inherited<Unwritten>();
-    std::unique_lock lock(unwritten.mutex);
-    const auto found = unwritten.indexes.find(path);
-    const FileRef kept = found == unwritten.indexes.end() ? nullptr : found->second;
-    lock.unlock();
-    if ((*index = kept)) return Status();
-    DATAOPS_RETURN_IF_ERROR(files->Open(path, index));
-    // In a bucket, one request for all of it takes no longer than one for its header.
-    constexpr uint64_t kSmallIndex = 1 << 20;
-    const File& stored = **index;
-    if (stored.info().expected_latency == LatencyEstimator::Duration() ||
-        stored.size() > kSmallIndex)
-      return Status();
-    const auto bytes = std::make_shared<std::string>(stored.size(), '\0');
-    DATAOPS_RETURN_IF_ERROR(stored.ReadExactly(0, bytes->size(), bytes->data()));
-    *index = std::make_shared<MemoryFile>(path, bytes, stored.metadata_hash());
-    return Status();
+// If the index is remote, `stored` has its `first_bytes` in memory. What `reopen` gives has not.
+Status IndexStore::OpenStored(const std::string& path, uint64_t first_bytes, FileRef* stored,
+                              Index::Opener* reopen) const {
+  *reopen = [files = files_, path](FileRef* again) {
+    return (*again = UnwrittenAt(path)) ? Status() : files->Open(path, again);
   };
+  if ((*stored = UnwrittenAt(path))) return {};
+  FileRef file;
+  std::string start;
+  DATAOPS_RETURN_IF_ERROR(files_->OpenAndRead(path, first_bytes, &file, &start));
+  *stored = file;
+  if (file->info().expected_latency == LatencyEstimator::Duration()) return {};
+  if (start.empty()) {
+    start.resize(std::min(first_bytes, file->size()));
+    DATAOPS_RETURN_IF_ERROR(file->ReadExactly(0, start.size(), start.data()));
+  }
+  *stored = std::make_shared<FetchedIndex>(file, std::move(start));
+  // To open it again would be a request.
+  if (!file->info().is_costly_to_keep)
+    *reopen = [file](FileRef* again) { return *again = file, Status(); };
+  return {};
 }
 
 // Runs `read`, and passes on only the errors that must not lead to indexing the file again.
@@ -206,15 +250,18 @@ Status IndexStore::FindAmong(const std::vector<std::string>& paths, const File& 
   for (size_t i = 0; i < paths.size() && !*summary; ++i) {
     DATAOPS_RETURN_IF_ERROR(ReadUnlessMissing([&]() -> Status {
       FileRef stored;
+      Index::Opener reopen;
       IndexHeader header;
-      DATAOPS_RETURN_IF_ERROR(OpenerOf(paths[i])(&stored));
+      DATAOPS_RETURN_IF_ERROR(
+          OpenStored(paths[i], whole ? kSmallIndex : kHeaderRequest, &stored, &reopen));
       DATAOPS_RETURN_IF_ERROR(ReadIndexHeader(*stored, &header));
       if (!AppliesTo(header, file) || (whole && header.lacks_points() && options_.may_build))
         return {};
       if (whole) {
         IndexRef index;
-        const auto reopen = [&stored](FileRef* again) { return *again = stored, Status(); };
-        DATAOPS_RETURN_IF_ERROR(Index::Load(reopen, std::numeric_limits<uint64_t>::max(), &index));
+        reopen = [&stored](FileRef* again) { return *again = stored, Status(); };
+        DATAOPS_RETURN_IF_ERROR(Index::Load(*stored, reopen, &index));
+        DATAOPS_RETURN_IF_ERROR(index->CheckPages(*stored));
         DATAOPS_RETURN_IF_ERROR(index->CheckWindows());
       }
       *summary = header.summary;
@@ -224,14 +271,27 @@ Status IndexStore::FindAmong(const std::vector<std::string>& paths, const File& 
   return {};
 }
 
-// Gives null unless `path` holds an index for `fingerprint`.
-Status IndexStore::LoadAt(const std::string& path, const Fingerprint& fingerprint,
+// Gives null unless `path` holds an index with the fingerprint of `summary`. A small one is read
+// whole, which saves opening it again.
+Status IndexStore::LoadAt(const std::string& path, const FileSummary& summary,
                           IndexRef* index) const {
-  IndexRef loaded;
-  DATAOPS_RETURN_IF_ERROR(ReadUnlessMissing(
-      [&] { return Index::Load(OpenerOf(path), LimitOf(Memory::kIndexes), &loaded); }));
-  *index = loaded && loaded->header().summary.fingerprint == fingerprint ? loaded : nullptr;
-  return {};
+  *index = nullptr;
+  return ReadUnlessMissing([&]() -> Status {
+    const uint64_t first_bytes = HasSmallIndex(summary) ? kSmallIndex : kHeaderRequest;
+    FileRef stored;
+    Index::Opener reopen;
+    IndexRef loaded;
+    DATAOPS_RETURN_IF_ERROR(OpenStored(path, first_bytes, &stored, &reopen));
+    DATAOPS_RETURN_IF_ERROR(Index::Load(*stored, std::move(reopen), &loaded));
+    if (!(loaded->header().summary.fingerprint == summary.fingerprint)) return {};
+    const uint64_t bytes = loaded->page_bytes();
+    if (loaded->is_remote() ? bytes < first_bytes
+                            : bytes < kSmallIndex && PieceCache::OfProcess().HasRoomFor(bytes)) {
+      DATAOPS_RETURN_IF_ERROR(loaded->LoadPages(*stored));
+    }
+    *index = std::move(loaded);
+    return {};
+  });
 }
 
 bool IndexStore::AppliesTo(const IndexHeader& header, const File& file) const {

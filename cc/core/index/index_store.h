@@ -16,11 +16,17 @@
 
 namespace dataops {
 
+struct FileHints;
+struct KeptCatalog;
+
 struct IndexOptions {
   std::string folder;  // Empty: the user's cache folder.
   uint64_t max_record_bytes = kDefaultMaxRecordBytes;
   bool may_build = true;  // If not, an equal fingerprint is enough to use an index.
   Warn warn = [](const std::string&) {};
+  // These two are for a Catalog.
+  std::shared_ptr<const FileHints> hints = nullptr;
+  std::shared_ptr<KeptCatalog> kept = nullptr;
 };
 
 using IndexRef = std::shared_ptr<const Index>;
@@ -42,6 +48,8 @@ class IndexStore {
   Status Check(const File& file, const LatencyEstimator& latency, const Fingerprint& indexed) const;
   // The index that numbers the slots of `file` as `summary` does, or null if one must be built.
   Status Load(const File& file, const FileSummary& summary, IndexRef* index) const;
+  // The same for a file that is known to have the fingerprint of `summary`.
+  Status LoadByFingerprint(const FileSummary& summary, IndexRef* index) const;
   // If it cannot be written, it stays in memory.
   Status Store(const File& file, const Fingerprint& fingerprint, Compression compression,
                IndexWriter writer, FileSummary* summary) const;
@@ -52,11 +60,12 @@ class IndexStore {
   Status Publish(const File& file, std::string finished, FileSummary* summary) const;
   std::vector<std::string> PathsByMetadata(const File& file) const;
   std::string PathByFingerprint(const Fingerprint& fingerprint) const;
-  Index::Opener OpenerOf(std::string path) const;
+  Status OpenStored(const std::string& path, uint64_t first_bytes, FileRef* stored,
+                    Index::Opener* reopen) const;
   Status ReadUnlessMissing(const std::function<Status()>& read) const;
   Status FindAmong(const std::vector<std::string>& paths, const File& file, bool whole,
                    std::optional<FileSummary>* summary) const;
-  Status LoadAt(const std::string& path, const Fingerprint& fingerprint, IndexRef* index) const;
+  Status LoadAt(const std::string& path, const FileSummary& summary, IndexRef* index) const;
   void WarnOnce(const char* topic, const std::string& message) const;
   bool AppliesTo(const IndexHeader& header, const File& file) const;
   uint64_t ScanHash(uint64_t change_hash, Compression compression) const;

@@ -14,14 +14,16 @@ namespace {
 using Rows = std::vector<FileSummary::Row>;
 
 Status LookUp(const IndexStore& store, const std::vector<std::string>& paths, bool whole,
-              const Cancelled& cancelled, Rows* rows) {
+              const Cancelled& cancelled, Rows* rows, std::vector<uint64_t>* metadata_hashes) {
   const auto found = std::make_shared<Rows>(paths.size());
-  const auto look_up = [store, paths, whole, found,
+  const auto hashes = std::make_shared<std::vector<uint64_t>>(paths.size());
+  const auto look_up = [store, paths, whole, found, hashes,
                         latency = std::make_shared<LatencyEstimator>()](size_t i) {
     FileRef file;
     std::optional<FileSummary> summary;
     DATAOPS_RETURN_IF_ERROR(store.files()->OpenTimed(paths[i], *latency, &file));
     DATAOPS_RETURN_IF_ERROR(store.Find(*file, *latency, whole, &summary));
+    (*hashes)[i] = file->metadata_hash();
     (*found)[i] = summary
                       ? summary->ToRow()
                       : FileSummary::Row{static_cast<int64_t>(file->size()), -1, -1, -1, -1, -1};
@@ -29,16 +31,16 @@ Status LookUp(const IndexStore& store, const std::vector<std::string>& paths, bo
   };
   DATAOPS_RETURN_IF_ERROR(ForEachAsync(paths.size(), look_up, cancelled));
   *rows = *found;
+  if (metadata_hashes != nullptr) *metadata_hashes = *hashes;
   return {};
 }
 
 ReadOptions ScanningOptions(const IndexStore& store, size_t files) {
-  constexpr size_t kMostThreads = 16;  // Beyond this many, storage is the limit.
   ReadOptions options;
   options.scan.max_record_bytes = store.options().max_record_bytes;
   options.scan.finds_points = true;
-  options.threads = kMostThreads - 1;
-  options.active_files = std::min({files, ThreadLimit(), kMostThreads});
+  options.threads = ThreadLimit() - 1;
+  options.active_files = std::min(files, ThreadLimit());
   return options;
 }
 
@@ -170,18 +172,20 @@ Status IndexInMemory(const IndexStore& store, const std::string& path, const Fil
       path, std::make_shared<std::string>(
                 std::move(build.writer).Finish(summary.fingerprint, stream->compression(), 0)));
   DATAOPS_RETURN_IF_ERROR(
-      Index::Load([file](FileRef* opened) { return *opened = file, Status(); }, 0, index));
+      Index::Load(*file, [file](FileRef* opened) { return *opened = file, Status(); }, index));
   if ((*index)->header().summary.slots != summary.slots) *index = nullptr;
   return {};
 }
 
 Status IndexFiles(const IndexStore& store, const std::vector<std::string>& paths, IndexMode mode,
-                  bool strict, const Cancelled& cancelled, Rows* rows) {
+                  bool strict, const Cancelled& cancelled, Rows* rows,
+                  std::vector<uint64_t>* metadata_hashes) {
   rows->clear();
   if (paths.empty()) return {};
-  DATAOPS_RETURN_IF_ERROR(mode == IndexMode::kBuild
-                              ? BuildAll(store, paths, cancelled, rows)
-                              : LookUp(store, paths, mode == IndexMode::kCheck, cancelled, rows));
+  DATAOPS_RETURN_IF_ERROR(
+      mode == IndexMode::kBuild
+          ? BuildAll(store, paths, cancelled, rows)
+          : LookUp(store, paths, mode == IndexMode::kCheck, cancelled, rows, metadata_hashes));
   for (size_t i = 0; strict && i < paths.size(); ++i) {
     FileSummary summary;
     if (FileSummary::FromRow((*rows)[i].data(), &summary).ok() && summary.damaged > 0) {

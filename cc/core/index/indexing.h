@@ -18,9 +18,10 @@ enum class IndexMode {
 };
 
 // Gives a FileSummary row for each path. Of several errors it returns that of the first file. If
-// `strict`, damage is an error.
+// `strict`, damage is an error. Unless it builds, it also gives the files' `metadata_hashes`.
 Status IndexFiles(const IndexStore& store, const std::vector<std::string>& paths, IndexMode mode,
-                  bool strict, const Cancelled& cancelled, std::vector<FileSummary::Row>* rows);
+                  bool strict, const Cancelled& cancelled, std::vector<FileSummary::Row>* rows,
+                  std::vector<uint64_t>* metadata_hashes = nullptr);
 
 // Scans a file for an index that is not stored. Gives null if its slots are not those of `summary`.
 Status IndexInMemory(const IndexStore& store, const std::string& path, const FileSummary& summary,

@@ -93,9 +93,4 @@ const PointTable::Entry& PointTable::AtOrBefore(uint64_t stream_offset) const {
   })[-1];
 }
 
-const PointTable::Entry& PointTable::ForSlot(uint64_t slot) const {
-  return std::partition_point(entries_.begin(), entries_.end(),
-                              [&](const Entry& entry) { return entry.first_slot <= slot; })[-1];
-}
-
 }  // namespace dataops

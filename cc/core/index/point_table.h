@@ -33,7 +33,6 @@ class PointTable {
   // The first stands for the start of the file.
   const std::vector<Entry>& entries() const { return entries_; }
   const Entry& AtOrBefore(uint64_t stream_offset) const;
-  const Entry& ForSlot(uint64_t slot) const;
 
  private:
   std::vector<Entry> entries_ = {Entry()};

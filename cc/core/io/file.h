@@ -114,6 +114,18 @@ class FileSystem {
   virtual ~FileSystem() = default;
 
   virtual Status Open(const std::string& path, FileRef* file) const = 0;
+  // For an object whose size and version are known. If it has another by now, this or else the
+  // first read fails. Gives kUnimplemented where files have no versions.
+  virtual Status OpenVersion(const std::string& path, uint64_t /*size*/,
+                             const std::string& /*version*/, FileRef*) const {
+    return Status(Code::kUnimplemented, path + ": this file system has no versions");
+  }
+  // Where one request can do both, it also gives the first `bytes` of the file, or all of a shorter
+  // one. Otherwise it leaves `start` empty.
+  virtual Status OpenAndRead(const std::string& path, size_t /*bytes*/, FileRef* file,
+                             std::string* /*start*/) const {
+    return Open(path, file);
+  }
   // Stores `bytes` under each of `paths`, making their folders. Nobody ever sees a part.
   virtual Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const = 0;
 

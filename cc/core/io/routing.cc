@@ -43,6 +43,21 @@ class Router final : public FileSystem {
                  "; names are taken literally here, so expand the glob with tf.io.gfile.glob");
   }
 
+  Status OpenVersion(const std::string& path, uint64_t size, const std::string& version,
+                     FileRef* file) const override {
+    DATAOPS_RETURN_IF_ERROR(CheckAddress(path));
+    return Route(path, [&](const FileSystem& files) {
+      return files.OpenVersion(path, size, version, file);
+    });
+  }
+
+  Status OpenAndRead(const std::string& path, size_t bytes, FileRef* file,
+                     std::string* start) const override {
+    DATAOPS_RETURN_IF_ERROR(CheckAddress(path));
+    return Route(
+        path, [&](const FileSystem& files) { return files.OpenAndRead(path, bytes, file, start); });
+  }
+
   Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {
     for (const std::string& path : paths) DATAOPS_RETURN_IF_ERROR(CheckAddress(path));
     return Route(paths.front(),

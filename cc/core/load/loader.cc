@@ -250,7 +250,9 @@ Status Loader::Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, 
     job.gatherer = std::make_unique<Gatherer>(catalog_, slots);
     // The batches of a global shuffle are all alike, and have all files open soon.
     if (plan_->order().shuffle == Shuffle::kNone && !slots.empty()) {
-      catalog_.Open(std::min(manifest.FileOf(slots.back() + 1) + 1, manifest.files() - 1));
+      // The next file may be another rank's, which a manifest file promises not to open.
+      if (!options_.index.hints)
+        catalog_.Open(std::min(manifest.FileOf(slots.back() + 1) + 1, manifest.files() - 1));
       job.unmeasured = std::move(slots);
     }
   }

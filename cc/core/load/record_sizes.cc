@@ -40,6 +40,9 @@ void RecordSizes::Begin(const Cancelled& cancelled) {
   for (const auto& [_, opening] : openings_) {
     if (IsInFlight(opening)) awaited_ = opening;
   }
+  for (const OperationRef& load : piece_loads_) {
+    if (IsInFlight(load)) awaited_ = load;
+  }
 }
 
 // In a small file, the average cannot be wrong by much.
@@ -63,6 +66,13 @@ bool RecordSizes::Locate(size_t file, const std::vector<uint64_t>& slots,
       return false;
     }
     if (!known->second || !known->second->status().ok()) return false;
+  }
+  const size_t earlier = piece_loads_.size();
+  catalog_.PrefetchPieces(file, slots.data(), slots.size(), &piece_loads_);
+  const auto load = std::find_if(piece_loads_.begin() + earlier, piece_loads_.end(), IsInFlight);
+  if (load != piece_loads_.end()) {
+    awaited_ = *load;
+    return false;
   }
   extents->resize(slots.size());
   const Status status =

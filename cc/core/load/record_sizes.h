@@ -21,9 +21,10 @@ struct FileBytes {
 
 // For one thread at a time, which must hold no lock: reading an index may block.
 //
-// It never waits for a file to open. It starts the open, answers from the file's average, and sets
-// awaited(); the caller then discards the answers and asks again later. The average also stands in
-// for a file that cannot be opened, whose error is reported when its records are read.
+// It never waits for a file to open, or for a bucket. It starts that, answers from the file's
+// average, and sets awaited(); the caller then discards the answers and asks again later. The
+// average also stands in for a file that cannot be opened, whose error is reported when its records
+// are read.
 class RecordSizes {
  public:
   explicit RecordSizes(Catalog& catalog) : catalog_(catalog) {}
@@ -34,7 +35,7 @@ class RecordSizes {
   bool is_final() const { return !awaited_ && !was_cancelled_; }
   const OperationRef& awaited() const { return awaited_; }
   // Lets later questions try the files again that have failed.
-  void ForgetFailures() { openings_.clear(); }
+  void ForgetFailures() { openings_.clear(), piece_loads_.clear(); }
 
   // `source` must be in file order, and each range of its `numbers` must lie in one file.
   std::vector<FileBytes> Measure(const Selection& source, const std::vector<Range>& numbers);
@@ -55,6 +56,7 @@ class RecordSizes {
   bool was_cancelled_ = false;
   OperationRef awaited_;
   std::map<size_t, OperationRef> openings_;  // By file. Null if its index has failed.
+  std::vector<OperationRef> piece_loads_;    // They keep their pieces until the answers are final.
 };
 
 }  // namespace dataops

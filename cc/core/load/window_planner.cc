@@ -191,9 +191,13 @@ void WindowPlanner::PrefetchIndexes(const Selection& source, uint64_t number) {
   const std::vector<Selection::FileSpan>& spans = source.spans();
   const size_t current = source.SpanOf(number);
   const uint64_t ahead = catalog_.latency()->bytes_ahead() / sources_.size();
+  // A file may fit between this shard's batches, among the records of the other shards.
+  const uint64_t step = plan_.schedule().step_size();
+  const uint64_t others = step - step / plan_.schedule().options().pipelines;
   uint64_t bytes = spans[current].BytesOf(spans[current].numbers.end - number);
   for (size_t i = current + 1; i < spans.size() && i <= current + kMaxFiles && bytes < ahead; ++i) {
-    sizes_.Prefetch(plan_.manifest()->FileOf(source.SlotOf(spans[i].numbers.begin)));
+    if (spans[i].numbers.size() > others)
+      sizes_.Prefetch(plan_.manifest()->FileOf(source.SlotOf(spans[i].numbers.begin)));
     bytes += spans[i].bytes;
   }
 }

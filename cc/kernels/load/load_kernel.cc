@@ -66,6 +66,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
     if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("pad_remainder", &pads_));
     if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("keep_origins", &keeps_origins_));
     if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("record_numbers", &numbers_records_));
+    if (has_later_inputs_) OP_REQUIRES_OK(ctx, ctx->GetAttr("file_hints", &file_hints_));
   }
 
   void MakeDataset(tf::OpKernelContext* ctx, DatasetBase** output) override {
@@ -79,6 +80,8 @@ class LoadKernel : public tf::data::DatasetOpKernel {
     OP_REQUIRES_OK(ctx, ReadSchedule(ctx, &schedule));
     OP_REQUIRES_OK(ctx, ReadOrder(ctx, &order));
     OP_REQUIRES_OK(ctx, ReadLoaderOptions(ctx, &settings.loader));
+    OP_REQUIRES_OK(
+        ctx, ToTf(FileHints::Parse(file_hints_, manifest->files(), &settings.loader.index.hints)));
     OP_REQUIRES_OK(ctx, ReadScalar(ctx, "call", &settings.call));
     if (has_later_inputs_) OP_REQUIRES_OK(ctx, ReadLaterInputs(ctx, &order, &settings));
     order.has_random_features = decoded_ && decoded_->is_random();
@@ -106,6 +109,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
   bool numbers_records_ = false;
   bool pads_ = false;
   bool keeps_origins_ = false;
+  std::string file_hints_;
   std::shared_ptr<const decode::DecodePlan> decoded_;
 };
 

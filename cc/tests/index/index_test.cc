@@ -3,8 +3,11 @@
 #include <numeric>
 
 #include "cc/core/base/random.h"
+#include "cc/core/base/stats.h"
+#include "cc/core/format/framing.h"
 #include "cc/core/index/index_format.h"
-#include "cc/tests/fake_files.h"
+#include "cc/core/io/memory_file.h"
+#include "cc/tests/scoped_limits.h"
 
 namespace dataops {
 namespace {
@@ -24,12 +27,17 @@ std::string Encode(const std::vector<Extent>& extents) {
   return std::move(writer).Finish({1000, 7}, Compression::kGzip, 0);
 }
 
-Status Decode(const std::string& bytes, uint64_t memory_bytes, std::vector<Extent>* extents) {
-  FakeFiles files;
-  files.Put("index", bytes);
+std::shared_ptr<const Index> Loaded(const std::string& bytes) {
+  const FileRef file = std::make_shared<MemoryFile>("index", std::make_shared<std::string>(bytes));
+  const auto reopen = [file](FileRef* again) { return *again = file, Status(); };
   std::shared_ptr<const Index> index;
-  DATAOPS_RETURN_IF_ERROR(
-      Index::Load([&](FileRef* file) { return files.Open("index", file); }, memory_bytes, &index));
+  return Index::Load(*file, reopen, &index).ok() ? index : nullptr;
+}
+
+Status Decode(const std::string& bytes, uint64_t memory_bytes, std::vector<Extent>* extents) {
+  const ScopedLimits limits({0, memory_bytes, 0});
+  const std::shared_ptr<const Index> index = Loaded(bytes);
+  if (!index) return InvalidIndex();
   std::vector<uint64_t> slots(index->header().summary.slots);
   std::iota(slots.begin(), slots.end(), 0);
   extents->resize(slots.size());
@@ -66,7 +74,55 @@ TEST_P(IndexTest, NoticesEveryCutAndFlip) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(OnDiskAndInMemory, IndexTest, testing::Values(0, 1 << 20));
+INSTANTIATE_TEST_SUITE_P(OnDiskAndInMemory, IndexTest, testing::Values(16, 1 << 26));
+
+constexpr uint64_t kPieceSlots = Index::kPiecePages * IndexWriter::kPageSlots;
+
+// An index of 20 pieces, of which a little more than 8 fit in memory.
+class PiecesTest : public testing::Test {
+ protected:
+  // The bytes that it takes to locate `count` slots from the start of `piece`.
+  uint64_t CostOf(uint64_t piece, size_t count = 100) {
+    std::vector<uint64_t> slots(count);
+    std::iota(slots.begin(), slots.end(), piece * kPieceSlots);
+    std::vector<Extent> found(count);
+    const uint64_t before = TotalOf(Stat::kBytesRead);
+    EXPECT_TRUE(index_->Locate(slots.data(), count, found.data()).ok());
+    for (size_t i = 0; i < count; ++i) EXPECT_EQ(found[i].end, extents_[slots[i]].end);
+    return TotalOf(Stat::kBytesRead) - before;
+  }
+
+  const std::vector<Extent> extents_ = RandomExtents(20 * kPieceSlots, 50);
+  const std::shared_ptr<const Index> index_ = Loaded(Encode(extents_));
+  const uint64_t piece_bytes_ = index_->page_bytes() / 20;
+  const ScopedLimits limits_{{0, 8 * (8 * piece_bytes_ + piece_bytes_ / 2), 0}};
+};
+
+TEST_F(PiecesTest, TheLeastRecentlyUsedAreEvicted) {
+  EXPECT_NEAR(CostOf(0), piece_bytes_, piece_bytes_ / 100);
+  for (uint64_t piece = 1; piece < 20; ++piece) {
+    EXPECT_GT(CostOf(piece), 0u);
+    EXPECT_EQ(CostOf(0), 0u);
+  }
+  for (uint64_t piece = 15; piece < 20; ++piece) EXPECT_EQ(CostOf(piece), 0u);
+  EXPECT_GT(CostOf(1), 0u);
+}
+
+TEST_F(PiecesTest, ScatteredSlotsBeyondTheBudgetCostAboutAPageEach) {
+  uint64_t bytes = 0;
+  for (uint64_t i = 0; i < 2000; ++i) bytes += CostOf(i % 20, 1);
+  EXPECT_LT(bytes, 8 * piece_bytes_ + 2000 * 2 * piece_bytes_ / Index::kPiecePages);
+}
+
+TEST_F(PiecesTest, PrefetchedPiecesStayWhileTheirLoadIsHeld) {
+  std::vector<uint64_t> slots;
+  for (uint64_t piece = 0; piece < 20; ++piece) slots.push_back(piece * kPieceSlots);
+  std::vector<OperationRef> loads;
+  index_->Prefetch(slots.data(), slots.size(), &loads);
+  ASSERT_EQ(loads.size(), 1u);
+  ASSERT_TRUE(loads[0]->Block().ok());
+  for (uint64_t piece = 0; piece < 20; ++piece) EXPECT_EQ(CostOf(piece), 0u);
+}
 
 }  // namespace
 
