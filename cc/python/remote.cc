@@ -1,4 +1,6 @@
-// Binds the queue of bucket requests (remote_calls.h) for the threads in buckets/serving.py.
+// Binds the queue of bucket requests (remote_calls.h) for the threads in buckets/serving.py, and
+// the settings of the disk cache.
+#include "cc/core/io/disk_cache.h"
 #include "cc/core/io/remote_calls.h"
 #include "cc/python/bindings.h"
 
@@ -14,9 +16,12 @@ RemoteCallRef Take() {
 
 bool Fill(RemoteCall& call, uint64_t at, const py::buffer& bytes) {
   const py::buffer_info view = bytes.request();
-  // Keeps the GIL, because taking it again would cost more than the copy.
-  return FillRemoteCall(call, at,
-                        {static_cast<const char*>(view.ptr), static_cast<size_t>(view.size)});
+  const std::string_view part(static_cast<const char*>(view.ptr), view.size);
+  // For so little, taking the GIL again would cost more than the copy.
+  if (part.size() < 32 << 10) return FillRemoteCall(call, at, part);
+  bool is_wanted = false;
+  WithoutGil([&] { is_wanted = FillRemoteCall(call, at, part); });
+  return is_wanted;
 }
 
 void Answer(RemoteCall& call, const std::string& bytes) {
@@ -44,6 +49,7 @@ void BindRemote(py::module_& module) {
       .def("fill", &Fill)
       .def("answer", &Answer)
       .def("fail", &Fail);
+  module.def("configure_cache", &DiskCache::Configure);
   module.def("take_remote_call", &Take);
   module.def("set_serving",
              [](bool is_serving) { WithoutGil([=] { SetServingRemoteCalls(is_serving); }); });

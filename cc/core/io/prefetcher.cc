@@ -61,6 +61,8 @@ OperationRef Prefetcher::awaited() const {
 bool Prefetcher::FetchAhead(uint64_t most, uint64_t* budget, uint64_t limit) {
   limit = std::min(limit, file_->size());
   const std::lock_guard lock(mutex_);
+  if (!seems_cached_.has_value()) seems_cached_ = SeemsCached(limit);
+  if (*seems_cached_) return true;
   const size_t each =
       std::min<uint64_t>(std::max<uint64_t>(most / 2, kSmallestFetch), file_->info().request_bytes);
   for (;;) {
@@ -86,12 +88,28 @@ bool Prefetcher::DropLast() {
   return true;
 }
 
+// A remote file is slow to open even if the disk cache has it all. Fetching ahead would then only
+// copy it twice.
+bool Prefetcher::SeemsCached(uint64_t limit) const {
+  if (file_->info().expected_latency == LatencyEstimator::Duration() || position_ >= limit)
+    return false;
+  for (const uint64_t eighths : {1, 3, 5, 7}) {
+    char byte;
+    LatencyEstimator unused;
+    ReadRequest probe{position_ + (limit - position_) / 8 * eighths, 1, &byte};
+    file_->ReadCached(&probe, 1, unused);
+    if (probe.read == 0) return false;
+  }
+  return true;
+}
+
 Prefetcher::Fetches::iterator Prefetcher::Fetch(Fetches::iterator before, uint64_t offset,
                                                 size_t size) {
   const auto block = std::make_shared<Block>(size);
   const auto added =
       fetches_.insert(before, StartRead(file_, latency_, {offset, size, block->data()}, block));
   held_ += size;
+  seems_cached_ = false;
   return added;
 }
 

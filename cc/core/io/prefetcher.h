@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <optional>
 
 #include "cc/core/io/file.h"
 
@@ -41,6 +42,7 @@ class Prefetcher {
  private:
   using Fetches = std::deque<RangeReadRef>;
 
+  bool SeemsCached(uint64_t limit) const;
   Fetches::iterator Fetch(Fetches::iterator before, uint64_t offset, size_t size);
   Fetches::iterator FirstEndingAfter(uint64_t offset);
   void Drop(Fetches::iterator begin, Fetches::iterator end);
@@ -51,6 +53,7 @@ class Prefetcher {
   Fetches fetches_;        // By offset.
   uint64_t position_ = 0;  // Of the reader.
   RangeReadRef awaited_;
+  std::optional<bool> seems_cached_;  // False from the first fetch on.
   std::atomic<uint64_t> held_ = 0;
 };
 

@@ -5,11 +5,15 @@
 
 #include "cc/core/base/bytes.h"
 #include "cc/core/base/stats.h"
+#include "cc/core/io/cached_file.h"
 #include "cc/core/io/remote_calls.h"
 
 namespace dataops {
 
 namespace {
+
+// What Python gives if the server sends neither an ETag nor a time, so that no change would show.
+constexpr std::string_view kNoVersion = "W/0.0";
 
 RemoteCallRef NewCall(RemoteCall::Kind kind, const std::string& path,
                       const OperationRef& operation) {
@@ -78,7 +82,7 @@ class RemoteFiles final : public FileSystem {
       info.request_bytes = 8 << 20;
       info.expected_latency = std::chrono::milliseconds(30);
       *file = std::make_shared<RemoteFile>(path, info, version);
-      return Status();
+      return version == kNoVersion ? Status() : ReadThroughCache(file);
     };
     SubmitRemoteCall(call);
     return opening->Block();

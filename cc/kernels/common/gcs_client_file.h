@@ -12,10 +12,10 @@ namespace dataops {
 Status ReadHandle(const tf::RandomAccessFile& handle, uint64_t offset, size_t size, char* out,
                   size_t* read);
 
-// That client fetches 64 MiB for any read outside a handle's one buffer. So each such segment of
-// the file gets a handle of its own, which fetches it once, and several are fetched at the same
-// time.
-FileRef OpenWithGcsClient(const std::string& path, FileInfo info);
+// A read of up to 64 MiB makes that client clear a buffer of that size, however small the file is,
+// and fetch that much. A longer read goes straight to the caller. So the file is fetched in such
+// reads, a segment each and several at the same time, and shorter reads are served from those.
+Status OpenWithGcsClient(const std::string& path, FileInfo info, FileRef* file);
 
 }  // namespace dataops
 

@@ -12,8 +12,8 @@ from dataops_records._storage.buckets.errors import HttpError, is_missing, statu
 
 CONNECT_SECONDS = 4
 STALL_SECONDS = 20.0  # A read may take any time, as long as bytes keep coming.
-# Chunks of this size stay in the CPU's cache, where a whole reply would need fresh pages.
-CHUNK_BYTES = 2**18
+CHUNK_BYTES = 2**18  # For a reply that comes in parts. They stay in the CPU's cache.
+_LONGEST_WHOLE_REPLY = 2**24  # Only a larger record needs more, and should not be held twice.
 # For one request. `write` has 16 in flight, so this suits a link of 2 Mbit/s.
 _SLOWEST_UPLOAD_BYTES_PER_SECOND = 2**14
 # Short, so that a wrong endpoint shows at once. `retries.request` goes on for longer.
@@ -60,7 +60,16 @@ def get_from(store: Any, key: str, byte_range: ByteRange | None, version: str | 
     if version and not version.startswith("W/"):  # A weak tag never matches.
         options["if_match"] = f'"{version}"'
     result = store.get(key, options=options)
-    return Reply(info_of(result.meta), result.stream(min_chunk_size=CHUNK_BYTES))
+    return Reply(info_of(result.meta), _chunks_of(result))
+
+
+def _chunks_of(result: Any) -> Iterator[Any]:
+    """obstore collects a whole reply without the GIL, but copies each part of a stream under it."""
+    begin, end = result.range
+    if end - begin <= _LONGEST_WHOLE_REPLY:
+        yield result.bytes()
+    else:
+        yield from result.stream(min_chunk_size=CHUNK_BYTES)
 
 
 def info_of(meta: Any) -> ObjectInfo:

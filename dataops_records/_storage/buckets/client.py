@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from dataops_records import _native
+from dataops_records._base.cache_settings import cache_size
 from dataops_records._base.errors import already_exists
 from dataops_records._storage.buckets.bucket import Bucket, ObjectInfo
 from dataops_records._storage.buckets.creation import create
@@ -47,6 +48,13 @@ def describe(path: bytes, *, afresh: bool = False) -> ObjectInfo:
         return listed.info
     _listed.pop(path, None)
     return request(path, lambda bucket, key: bucket.describe(key))
+
+
+def describe_for_reading(path: bytes) -> ObjectInfo:
+    info = describe(path)
+    if cache_size() > 0:  # A read from the cache notices no change, so a listing serves only once.
+        _listed.pop(path, None)
+    return info
 
 
 def exists(path: bytes) -> bool:

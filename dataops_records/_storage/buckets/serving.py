@@ -55,7 +55,7 @@ def _answer(call: _native.RemoteCall) -> None:
             client.read(call)
             call.answer(b"")
         elif call.kind == _DESCRIBE:
-            size, version = client.describe(call.path)
+            size, version = client.describe_for_reading(call.path)
             call.answer(struct.pack("<Q", size) + version.encode())
         elif call.kind == _MATCH:
             call.answer(b"".join(path + b"\0" for path in _matches(call.path)))
