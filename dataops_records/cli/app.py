@@ -10,7 +10,7 @@ from dataops_records._storage.paths import Found, find, warn_of_missing_shards
 from dataops_records._storage.trees import root_of
 from dataops_records._write.compression import Compression
 from dataops_records._write.shards import MAX_SHARDS
-from dataops_records.cli import converting, counting, heading, inspecting, verifying
+from dataops_records.cli import caching, converting, counting, heading, inspecting, verifying
 from dataops_records.cli.output import UsageError, explain, flush, warn
 
 _app = typer.Typer(
@@ -181,6 +181,19 @@ def convert(
         index_dir=index_dir,
     )
     _exit(converting.convert(paths, _find(paths), options, as_json=as_json))
+
+
+@_app.command()
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Empty it. Running jobs go on.")] = False,
+    cache_dir: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Where it is.", show_default="DATAOPS_CACHE_DIR"),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show how much of what was fetched from buckets is kept on disk."""
+    caching.cache(cache_dir, clear=clear, as_json=as_json)
 
 
 def run(arguments: Sequence[str]) -> int:

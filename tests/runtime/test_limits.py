@@ -43,7 +43,7 @@ def test_a_bad_limit_changes_nothing(bad):
 
 
 def test_limits_come_from_the_environment():
-    script = "import dataops_records as r; print(*r.configure().values())"
+    script = "import dataops_records as r; print(*[*r.configure().values()][:3])"
     limits = {"DATAOPS_THREADS": "3", "DATAOPS_MEMORY_BYTES": "9000000", "DATAOPS_OPEN_FILES": "5"}
     assert run_python("-c", script, env=limits) == "3 9000000 5\n"
     refused = start_python("-c", script, env={"DATAOPS_MEMORY_BYTES": "2GB"})

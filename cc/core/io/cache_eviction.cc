@@ -16,6 +16,17 @@ static_assert(sizeof(CacheEntry) == 176, "another layout needs another version o
 
 namespace {
 
+// Jump consistent hashing (Lamping and Veach, 2014), so that a cache keeps what it can when its
+// size changes.
+uint64_t JumpHash(uint64_t seed, uint64_t sets) {
+  Random random(seed);
+  for (uint64_t set = 0;;) {
+    const double next = (set + 1) / (1 - random.Fraction());
+    if (next >= sets) return set;
+    set = static_cast<uint64_t>(next);
+  }
+}
+
 // From the best slot for a new block to the worst.
 enum class SlotState { kSameBlock, kFree, kAbandoned, kPassing, kStaying };
 
@@ -42,15 +53,13 @@ uint32_t CacheEntry::Checksum() const {
   return Crc32c(reinterpret_cast<const char*>(this) + kFirst, sizeof *this - kFirst);
 }
 
-// Jump consistent hashing (Lamping and Veach, 2014), so that a cache keeps what it can when its size
-// changes. The version is left out, so that a new one finds the old and takes its slot.
+// The version is left out, so that a new one finds the old and takes its slot. The two differ, or a
+// block might have only the last set, which can be small.
 uint64_t SetOf(const BlockKey& key, size_t choice, uint64_t sets) {
-  Random random(HashPair(key.path, 2 * key.number + choice));
-  for (uint64_t set = 0;;) {
-    const double next = (set + 1) / (1 - random.Fraction());
-    if (next >= sets) return set;
-    set = static_cast<uint64_t>(next);
-  }
+  const uint64_t first = JumpHash(HashPair(key.path, 2 * key.number), sets);
+  if (choice == 0) return first;
+  const uint64_t second = JumpHash(HashPair(key.path, 2 * key.number + 1), sets);
+  return second == first ? (first + 1) % sets : second;
 }
 
 uint64_t DatasetOf(std::string_view path) {
@@ -75,8 +84,9 @@ DatasetLog::DatasetLog(int descriptor, uint64_t dataset) {
   if (use == uses_.end()) {
     use = uses_.size() < kMostDatasets
               ? uses_.emplace(use)
-              : std::min_element(uses_.begin(), uses_.end(),
-                                 [](const Use& a, const Use& b) { return a.last < b.last; });
+              : std::min_element(
+                    uses_.begin(), uses_.end(),
+                    [](const Use& a, const Use& b) { return a.last < b.last; });
   }
   *use = own_;
   std::ignore = pwrite(descriptor, &own_, sizeof own_, (use - uses_.begin()) * sizeof own_);
@@ -85,13 +95,15 @@ DatasetLog::DatasetLog(int descriptor, uint64_t dataset) {
 bool DatasetLog::IsAbandoned(const CacheEntry& entry) const {
   if (Apart(entry.used, own_.last) > std::chrono::hours(24)) return true;
   return entry.dataset != own_.dataset && entry.used < own_.first &&
-         std::none_of(uses_.begin(), uses_.end(), [&](const Use& use) {
-           return use.dataset == entry.dataset && use.last >= own_.first;
-         });
+         std::none_of(
+             uses_.begin(), uses_.end(),
+             [&](const Use& use) {
+               return use.dataset == entry.dataset && use.last >= own_.first;
+             });
 }
 
 SlotChoice ChooseSlot(const std::array<CacheSet, 2>& choices, const BlockKey& key, uint64_t sets,
-                  const DatasetLog& log) {
+                      const DatasetLog& log) {
   struct Offer {
     SlotState state = SlotState::kStaying;
     int others = 0;  // In the same state.

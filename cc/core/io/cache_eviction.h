@@ -16,8 +16,9 @@
 namespace dataops {
 
 inline constexpr size_t kCacheBlockBytes = 128 << 10;
-inline constexpr size_t kCachePageBytes = 4 << 10;  // Each has a CRC, so a small read checks little.
-inline constexpr size_t kCacheWays = 32;            // Slots in a set.
+inline constexpr size_t kCachePageBytes = 4
+                                          << 10;  // Each has a CRC, so a small read checks little.
+inline constexpr size_t kCacheWays = 32;          // Slots in a set.
 
 // Since 1970, as it must mean the same to every process, and after a restart.
 using CacheTime = std::chrono::duration<uint64_t, std::micro>;

@@ -273,8 +273,9 @@ void DiskCache::Store(const BlockKey& key, std::string_view block, const Dataset
     has_slot = WriteEntry(slot, &entry, sizeof entry);
   }
   locks.Unlock({0, sets_});
-  const bool is_stored = has_slot && pwrite(blocks_[slot % kBlockFiles]->number(), block.data(),
-                                            block.size(), OffsetOfSlot(slot)) == ssize_t(block.size());
+  const bool is_stored =
+      has_slot && pwrite(blocks_[slot % kBlockFiles]->number(), block.data(), block.size(),
+                         OffsetOfSlot(slot)) == ssize_t(block.size());
   if (!is_stored) failed_.store(entry.used, std::memory_order_relaxed);
   if (has_slot && !is_stored) {
     entry = {};

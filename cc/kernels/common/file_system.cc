@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "cc/core/base/random.h"
+#include "cc/core/io/cached_file.h"
 #include "cc/core/io/routing.h"
 #include "cc/kernels/common/gcs_client_file.h"
 #include "cc/kernels/common/support.h"
@@ -24,6 +25,14 @@ FileInfo InfoOf(const std::string& path, const tf::FileStatistics& found) {
   info.change_hash = HashPair(found.length, found.mtime_nsec);
   info.metadata_hash = HashPair(info.change_hash, HashText(path));
   return info;
+}
+
+// Some file systems give no time, and some only whole seconds, in which a file can change again.
+bool TellsItsVersion(const tf::FileStatistics& found) {
+  constexpr int64_t kSecond = 1'000'000'000;
+  const int64_t now = tf::Env::Default()->NowNanos();
+  return found.mtime_nsec > 0 &&
+         (found.mtime_nsec % kSecond != 0 || found.mtime_nsec < now - 2 * kSecond);
 }
 
 class EnvFile final : public File {
@@ -45,16 +54,14 @@ class EnvFileSystem final : public FileSystem {
     DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.Stat(path, &found)));
     if (found.is_directory) return Error(Code::kFailedPrecondition, path, ": Is a directory");
     FileInfo info = InfoOf(path, found);
+    const std::string scheme = path.substr(0, path.find("://"));
     // Google's client may be registered under other names too.
-    if (absl::EndsWith(path.substr(0, path.find("://")), "gs")) {
-      *file = OpenWithGcsClient(path, info);
-      return {};
-    }
+    if (absl::EndsWith(scheme, "gs")) return OpenWithGcsClient(path, info, file);
     info.is_costly_to_keep = true;
     std::unique_ptr<tf::RandomAccessFile> opened;
     DATAOPS_RETURN_IF_ERROR(NamingPath(path, env_.NewRandomAccessFile(path, &opened)));
     *file = std::make_shared<EnvFile>(path, info, std::move(opened));
-    return {};
+    return scheme != "file" && TellsItsVersion(found) ? ReadThroughCache(file) : Status();
   }
 
   Status Publish(const std::vector<std::string>& paths, std::string_view bytes) const override {

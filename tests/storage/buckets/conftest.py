@@ -26,7 +26,7 @@ def no_real_cloud(monkeypatch, tmp_path):
     client._listed.clear()
     retries._buckets.clear()
     yield
-    dataops_records.configure(http_headers={})
+    dataops_records.configure(cache_bytes=0, http_headers={})
 
 
 @pytest.fixture(scope="session")

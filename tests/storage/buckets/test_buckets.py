@@ -242,14 +242,20 @@ THROUGH_TENSORFLOW = """
 import sys, tensorflow as tf, tensorflow_dataops as dataops
 tf.load_library(sys.argv[1])
 print(dataops.count("stockgs://b/*"), sum(len(batch) for batch in dataops.load("stockgs://b", 50)))
+dataops.configure(cache_bytes=2**27, cache_dir=sys.argv[2])
+for shuffle in ("global", True):
+    print(sum(len(batch) for batch in dataops.load("stockgs://b", 50, shuffle=shuffle)))
 """
 
 
-def test_tensorflows_client_fetches_each_byte_once_a_pass(start_server, tmp_path, monkeypatch):
+def test_tensorflows_client_fetches_each_byte_once_a_pass_or_once_for_the_cache(
+    start_server, tmp_path, monkeypatch
+):
     store = start_server(tls=False)  # TensorFlow's client makes these connections, not ours.
     for name, value in settings_for(store.address).items():
         monkeypatch.setenv(name, value)
     paths, _ = write_shards(store.bucket, [700, 10, 10], size=100_000)
     compile_stock_client(tmp_path / "client.so")
-    assert run_python("-c", THROUGH_TENSORFLOW, tmp_path / "client.so") == "720 720\n"
-    assert sum(store.sent) <= 2.05 * sum(map(os.path.getsize, paths))
+    printed = run_python("-c", THROUGH_TENSORFLOW, tmp_path / "client.so", tmp_path / "cache")
+    assert printed.split() == ["720"] * 4
+    assert sum(store.sent) <= 3.05 * sum(map(os.path.getsize, paths))

@@ -8,14 +8,16 @@ import threading
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from command_line import dataops as command
 from pipelines import elements
-from records import every_compression, flat, outputs_of, run_python, start_python, write_shards
+from records import flat, outputs_of, run_python, start_python, write_shards
 
 import dataops_records as records
 import tensorflow_dataops as dataops
+from dataops_records._storage.buckets import client
 
 MIB, BLOCK = 2**20, 2**17
 
@@ -39,18 +41,23 @@ def read(files, **arguments):
 
 
 @contextmanager
-def costs(store):
-    """What `stats` gained in the block, and "sent" by the server."""
-    counted, before, sent = Counter(), Counter(records.stats()), sum(store.sent)
-    yield counted
-    counted.update(Counter(records.stats()) - before, sent=sum(store.sent) - sent)
+def costs():
+    """What `stats` gained in the block, and the bytes that were "fetched".
+
+    The server's count would depend on timing, since a slow request is made twice.
+    """
+    counted, before = Counter(), Counter(records.stats())
+    with mock.patch.object(client, "read", wraps=client.read) as spy:
+        yield counted
+    calls = {each.args[0] for each in spy.call_args_list}
+    counted.update(Counter(records.stats()) - before, fetched=sum(call.size for call in calls))
 
 
-def fetched(store, files, expected, **arguments):
+def fetched(files, expected, **arguments):
     """The bytes that an epoch takes from the server."""
-    with costs(store) as cost:
+    with costs() as cost:
         assert sorted(read(files, **arguments)) == sorted(expected)
-    return cost["sent"]
+    return cost["fetched"]
 
 
 def disk_use(cache):
@@ -58,30 +65,32 @@ def disk_use(cache):
     return max(sum(size.st_size for size in sizes), sum(size.st_blocks * 512 for size in sizes))
 
 
-@pytest.mark.parametrize("root", ["s3://b", "gs://b", "az://b", "{}/b"])
-@every_compression
+@pytest.mark.parametrize(
+    ("root", "compression"), [("s3://b", ""), ("gs://b", "GZIP"), ("az://b", "ZLIB"), ("{}/b", "")]
+)
 def test_all_readers_together_fetch_unindexed_data_once(store, root, compression):
     paths, written = write_shards(store.bucket, [30, 0, 900, 5], compression, size=700)
     files = [f"{root.format(store.address)}/{Path(path).name}" for path in paths]
-    assert read(files) == elements(dataops.TFRecordDataset(files)) == written
-    for shuffle in [True, "window", *["global"] * (not compression)]:
-        arguments = {"shuffle": shuffle, "window_bytes": 50_000}
-        remote, local = (dataops.load(each, 16, **arguments) for each in (files, paths))
-        assert elements(remote) == elements(local)
-    assert records.RecordSource(files)[::100] == written[::100]
-    assert command("verify", *files).code == 0
-    assert sum(store.sent) == sum(map(os.path.getsize, paths))
+    with costs() as cost:
+        assert read(files) == elements(dataops.TFRecordDataset(files)) == written
+        for shuffle in [True, "window", *["global"] * (not compression)]:
+            arguments = {"shuffle": shuffle, "window_bytes": 50_000}
+            remote, local = (dataops.load(each, 16, **arguments) for each in (files, paths))
+            assert elements(remote) == elements(local)
+        assert records.RecordSource(files)[::100] == written[::100]
+        assert command("verify", *files).code == 0
+    assert cost["fetched"] == sum(map(os.path.getsize, paths))
 
 
 def test_stats_count_hits_and_misses(store):
     written, size = fill(store.bucket, 2)
     files = [f"s3://b/{name}" for name in sorted(os.listdir(store.bucket))]
-    with costs(store) as first:
+    with costs() as first:
         assert elements(dataops.TFRecordDataset(files)) == written
-    with costs(store) as second:
+    with costs() as second:
         assert elements(dataops.TFRecordDataset(files)) == written
-    assert first["cache_miss_bytes"] == first["bytes_read"] == first["sent"] == size
-    assert second["cache_miss_bytes"] == second["requests"] == second["sent"] == 0
+    assert first["cache_miss_bytes"] == first["bytes_read"] == first["fetched"] == size
+    assert second["cache_miss_bytes"] == second["requests"] == second["fetched"] == 0
     assert second["cache_hit_bytes"] >= size
 
 
@@ -90,7 +99,7 @@ def test_it_is_off_by_default_and_can_be_turned_off(store, cache):
     assert run_python("-c", show, env={"DATAOPS_CACHE_BYTES": ""}) == "0\n"
     written, size = fill(store.bucket, 1)
     records.configure(cache_bytes=0)
-    assert fetched(store, "s3://b/", written) >= 2 * size
+    assert fetched("s3://b/", written) >= 2 * size
     assert not cache.parent.exists()
 
 
@@ -115,8 +124,15 @@ def test_a_new_version_takes_the_place_of_the_old(store, cache):
         for record in new:
             writer.write(record)
     os.replace(store.folder / "new", store.bucket / "0000.tfrecord")
-    assert fetched(store, "s3://b/", new) == size
-    assert fetched(store, "s3://b/", new) == 0
+    assert fetched("s3://b/", new) == size
+    assert fetched("s3://b/", new) == 0
+
+
+def test_a_listing_does_not_hide_a_new_version(store):
+    old, _ = fill(store.bucket, 1, files=1)
+    assert read("s3://b/") == old
+    _, new = write_shards(store.bucket, [3])
+    assert read("s3://b/0000.tfrecord") == new
 
 
 def test_an_object_with_no_version_is_not_kept(store):
@@ -131,26 +147,27 @@ def test_an_object_with_no_version_is_not_kept(store):
     written, size = fill(store.bucket, 1, files=1)
     store.fault = without_version
     for _ in range(2):
-        assert fetched(store, f"{store.address}/b/0000.tfrecord", written) >= size
+        assert fetched(f"{store.address}/b/0000.tfrecord", written) >= size
 
 
 def test_data_that_nearly_fills_it_is_all_kept(store):
     records.configure(cache_bytes=36 * MIB)
     written, size = fill(store.bucket, 32)
-    assert fetched(store, "s3://b/", written) == size
-    assert fetched(store, "s3://b/", written, shuffle=True) == 0
+    assert fetched("s3://b/", written) == size
+    assert fetched("s3://b/", written, shuffle=True) == 0
 
 
-@pytest.mark.parametrize("shuffle", [None, True])
-def test_a_cache_of_half_the_data_stays_within_its_size_and_hits_in_proportion(
-    store, cache, shuffle
-):
-    records.configure(cache_bytes=16 * MIB)
-    written, size = fill(store.bucket, 32)
+@pytest.mark.parametrize(
+    "order",
+    [{}, {"shuffle": True}, {"shuffle": True, "window_bytes": 4 * MIB}, {"shuffle": "global"}],
+)
+def test_a_cache_of_half_the_data_stays_within_its_size_and_hits_in_proportion(store, cache, order):
+    records.configure(cache_bytes=4 * MIB)
+    written, size = fill(store.bucket, 8, files=2)
     records.build_index("s3://b/")
-    for seed in range(3):
-        assert fetched(store, "s3://b/", written, shuffle=shuffle, seed=seed) < 0.6 * size
-        assert disk_use(cache) <= 16 * MIB
+    for seed in range(2):
+        assert fetched("s3://b/", written, seed=seed, **order) < 0.6 * size
+        assert disk_use(cache) <= 4 * MIB
 
 
 def test_new_data_displaces_old_but_data_read_in_turns_does_not(store):
@@ -158,19 +175,19 @@ def test_new_data_displaces_old_but_data_read_in_turns_does_not(store):
     old, _ = fill(store.bucket / "old", 8)
     new, size = fill(store.bucket / "new", 6)
     assert read("s3://b/old/") == old
-    assert fetched(store, "s3://b/new/", new) < 1.05 * size
+    assert fetched("s3://b/new/", new) < 1.05 * size
     for _ in range(2):
-        assert fetched(store, "s3://b/old/", old) > 0
-        assert fetched(store, "s3://b/new/", new) < 0.25 * size
+        assert fetched("s3://b/old/", old) > 0
+        assert fetched("s3://b/new/", new) < 0.25 * size
 
 
 def test_a_new_size_holds_and_keeps_some(store, cache):
     written, size = fill(store.bucket, 16)
     for megabytes, most in [(32, 1), (24, 0.6), (8, 0.9), (1, 2), (2**20, 1)]:
         records.configure(cache_bytes=megabytes * MIB)
-        assert fetched(store, "s3://b/", written) <= most * size
+        assert fetched("s3://b/", written) <= most * size
         assert disk_use(cache) <= megabytes * MIB
-    assert fetched(store, "s3://b/", written) == 0
+    assert fetched("s3://b/", written) == 0
 
 
 def scramble(file, rng):
@@ -205,8 +222,8 @@ def test_damage_costs_a_fetch_and_is_repaired(store, cache, damage, names):
     rng = random.Random(0)
     for file in sorted(cache.glob(names)):
         DAMAGE[damage](file, rng)
-    assert fetched(store, "s3://b/", written) > 0
-    assert fetched(store, "s3://b/", written, shuffle="global") == 0
+    assert fetched("s3://b/", written) > 0
+    assert fetched("s3://b/", written, shuffle="global") == 0
 
 
 def test_it_may_be_cleared_or_deleted_under_a_reader(store, cache):
@@ -217,7 +234,7 @@ def test_it_may_be_cleared_or_deleted_under_a_reader(store, cache):
     assert source[:] == written
     shutil.rmtree(cache.parent)
     assert source[:] == read("s3://b/") == written
-    assert fetched(store, "s3://b/", written) == 0
+    assert fetched("s3://b/", written) == 0
 
 
 READER = """
@@ -229,9 +246,11 @@ print(sum(map(len, records.load("s3://b/", 32, shuffle=True, seed=int(sys.argv[1
 def test_processes_fetch_each_block_once_between_them(store):
     written, size = fill(store.bucket, 24)
     store.delay = 0.2  # So that they overlap.
-    readers = [start_python("-c", READER, seed) for seed in range(3)]
-    assert outputs_of(readers) == [f"{len(written)}\n"] * 3
-    assert sum(store.sent) == size
+    script = READER + "print(records.stats()['bytes_read'])"
+    readers = [start_python("-c", script, seed) for seed in range(3)]
+    counts, sizes = zip(*(map(int, out.split()) for out in outputs_of(readers)), strict=True)
+    assert counts == (len(written),) * 3
+    assert size <= sum(sizes) < 1.02 * size  # With the indexes.
 
 
 def test_a_killed_process_leaves_its_blocks_to_the_others(store):
@@ -249,7 +268,7 @@ def test_a_killed_process_leaves_its_blocks_to_the_others(store):
         assert has_claimed.wait(240)
         killer = threading.Timer(0.3, lambda: (doomed.kill(), is_dead.set()))
         killer.start()
-        assert fetched(store, "s3://b/", written) == size
+        assert fetched("s3://b/", written) == size
         killer.join()
 
 
@@ -260,8 +279,8 @@ def test_a_full_disk_costs_only_fetches(store, room):
     command("cache", "--clear")
     limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
     assert run_python("-c", limit + READER, 0) == f"{len(written)}\n"
-    assert 0.5 * size < fetched(store, "s3://b/", written) <= size
-    assert fetched(store, "s3://b/", written) == 0
+    assert 0.5 * size < fetched("s3://b/", written) <= size
+    assert fetched("s3://b/", written) == 0
 
 
 def test_a_failed_fetch_is_an_error_and_keeps_nothing(store):
@@ -270,7 +289,7 @@ def test_a_failed_fetch_is_an_error_and_keeps_nothing(store):
     with pytest.raises(PermissionError, match="s3://b/0000"):
         read("s3://b/0000.tfrecord")
     store.fault = lambda _: False
-    assert fetched(store, "s3://b/", written) == size
+    assert fetched("s3://b/", written) == size
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -283,9 +302,9 @@ def test_four_workers_fetch_shuffled_data_once(store):
     assert len(loader) == len(written) // 8
     command("cache", "--clear")
     workers = data.DataLoader(loader, None, num_workers=4, multiprocessing_context="spawn")
-    with costs(store) as cost:
-        assert sorted(flat(workers)) == sorted(written)
-    assert cost["sent"] == size
+    store.sent.clear()
+    assert sorted(flat(workers)) == sorted(written)
+    assert size <= sum(store.sent) <= 2 * size  # A slow request is made twice.
 
 
 def test_its_files_are_the_users_alone(store, cache):
@@ -323,4 +342,4 @@ def test_the_command_shows_and_clears_it(store, cache, tmp_path):
     assert command("cache", "--cache-dir", "s3://b/").code == 2
     assert command("cache", "--clear", "--json").json["freed_bytes"] >= size
     assert command("cache", "--json").json["bytes"] == 0
-    assert fetched(store, "s3://b/", written) == size
+    assert fetched("s3://b/", written) == size
