@@ -150,6 +150,8 @@ void BindRows(py::module_& module) {
       .def(py::init(&NewRowSpec))
       .def_property_readonly("is_random",
                              [](const RowSpec& self) { return self.decoded->is_random(); })
+      .def_property_readonly("counting_key",
+                             [](const RowSpec& self) { return py::bytes(self.CountingKey()); })
       .def("outputs", &RowOutputs);
   py::class_<FileCounts>(module, "FileCounts").def(py::init<>());
   py::class_<StepCounter>(module, "StepCounter")

@@ -128,3 +128,14 @@ def check_mixable(sources: Sequence[Any]) -> None:
                 "the sources of a mix must give equal names, shapes and dtypes, and have the same "
                 f"`context`, but source 0 has {only[0]} where source {number} has {only[1]}"
             )
+
+
+def row_sources(source: Any) -> list[Rows]:
+    """The rows that `source` is or mixes. Records give none."""
+    return [each for each in getattr(source, "sources", [source]) if isinstance(each, Rows)]
+
+
+def index_dir_for(source: Any, given: Any) -> Any:
+    """Rows remember where their indexes are."""
+    known = (each.index_dir for each in row_sources(source) if each.index_dir)
+    return next(known, None) if given is None else given

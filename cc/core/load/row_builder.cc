@@ -30,7 +30,7 @@ Status RowBuilder::Collect(const Cancelled& cancelled, std::vector<Loss>* losses
         const Status status = window.Take(row, cancelled, &rows_[place], &taken_);
         *missing = taken_.missing;
         DATAOPS_RETURN_IF_ERROR(status);
-        numbers_[place] = window.NumberOf(row);
+        numbers_[place] = window.RowNumberOf(row);
         rows_[place].seed =
             HashPair(HashPair(HashPair(plan_.order().seed, source), pass), numbers_[place]);
       }
@@ -145,6 +145,15 @@ Status RowBuilder::Finish(BuiltBatch* built) {
   std::vector<decode::Array> arrays;
   if (decoder_) arrays = decoder_->Finish(valid, /*pads=*/true);
   for (decode::Array& array : writer_.Finish()) arrays.push_back(std::move(array));
+  if (format_.numbers_records) {
+    const int64_t size = valid.size(), epoch = plan_.schedule().SliceOf(batch_number_).step.epoch;
+    for (const bool is_number : {true, false}) {
+      arrays.push_back(decode::Array::Allocate(decode::DType::kInt64, {size}));
+      auto* const out = reinterpret_cast<int64_t*>(arrays.back().block->data());
+      for (int64_t row = 0; row < size; ++row)
+        out[row] = pads() && !valid[row] ? 0 : is_number ? numbers_[row] : epoch;
+    }
+  }
   if (pads()) {
     arrays.push_back(
         decode::Array::Allocate(decode::DType::kBool, {static_cast<int64_t>(valid.size())}));

@@ -68,7 +68,7 @@ RowWindow::RowWindow(const LoadPlan& plan, size_t source, Picked picked, Counted
   block.rows.emplace(spec_, std::move(picked.pieces), std::move(picked.ends));
 }
 
-uint64_t RowWindow::NumberOf(uint64_t row) const {
+uint64_t RowWindow::RowNumberOf(uint64_t row) const {
   if (!picked_numbers_.empty()) return picked_numbers_[row];
   const size_t index = LastNotAbove(rows_before_, row);
   return blocks_[index].first_number + row - rows_before_[index];

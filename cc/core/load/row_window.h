@@ -45,7 +45,7 @@ class RowWindow : public Window {
   RowWindow(const LoadPlan& plan, size_t source, Picked picked, CountedSteps& counted,
             RecordSizes& sizes);
 
-  uint64_t NumberOf(uint64_t row) const;  // In the source.
+  uint64_t RowNumberOf(uint64_t row) const;  // In the source.
   // Thread-safe. Appends the row's pieces, and the losses that `taken` lacks so far. If a part that
   // it needs is not read yet, it returns Pending() and sets `missing`.
   Status Take(uint64_t row, const Cancelled& cancelled, rows::Row* made, Taken* taken);

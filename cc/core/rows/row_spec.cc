@@ -152,6 +152,23 @@ std::vector<decode::DecodedOutput> RowSpec::Outputs(int64_t rows) const {
   return outputs;
 }
 
+std::string RowSpec::CountingKey() const {
+  std::set<std::string> keys;
+  for (const StepFeature& feature : features) {
+    const decode::ArraySpec* const array = feature.is_bytes ? nullptr : feature.decoded->array();
+    const bool is_list = array && array->encoding == decode::Encoding::kList;
+    FieldWriter key;
+    key.Text(feature.decoded->key);
+    key.Number(array ? 1 + static_cast<uint64_t>(array->encoding) : 0);
+    key.Text(array && !is_list ? InfoOf(array->dtype).name + decode::ShapeText(array->shape) : "");
+    key.Number(feature.width);
+    keys.insert(key.bytes());
+  }
+  std::string joined;
+  for (const std::string& key : keys) joined += key;
+  return joined;
+}
+
 uint64_t RowSpec::row_bytes() const {
   uint64_t total = 0;
   for (const decode::DecodedOutput& output : Outputs(1)) {

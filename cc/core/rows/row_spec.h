@@ -50,6 +50,8 @@ class RowSpec {
   // The arrays of a batch of `rows`, which is -1 if unknown. They are sorted by name.
   std::vector<decode::DecodedOutput> Outputs(int64_t rows) const;
   uint64_t row_bytes() const;  // Of the outputs whose size is known.
+  // Equal for specs that count every record alike, such as those of two lengths.
+  std::string CountingKey() const;
 
   Method method = Method::kBestFit;
   std::vector<StepFeature> features;
