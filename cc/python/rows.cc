@@ -51,7 +51,7 @@ class StepCounter {
       : spec_(std::move(spec)),
         manifest_(MakeManifest(std::move(paths), summaries)),
         catalog_(AnyFileSystem(), manifest_, OptionsOf(folder)),
-        store_(catalog_) {
+        store_(catalog_, IndexStore(AnyFileSystem(), OptionsOf(folder))) {
     RunWithoutGil([&](const Cancelled&) {
       return Mixture::Create(*manifest_, selection, /*sorts=*/true, &mixture_);
     });
@@ -67,17 +67,29 @@ class StepCounter {
     return files;
   }
 
+  py::bytes Read(const std::string& name, uint64_t max_bytes) const {
+    std::string bytes;
+    RunWithoutGil([&](const Cancelled&) { return store_.Read(name, max_bytes, &bytes); });
+    return bytes;
+  }
+
+  void Write(const std::string& name, std::string bytes) const {
+    RunWithoutGil([&](const Cancelled&) {
+      store_.Write({name}, std::move(bytes));
+      return Status();
+    });
+  }
+
   std::optional<FileCounts> Find(const std::string& name, size_t file) const {
     std::optional<StepCounts> counts;
     RunWithoutGil([&](const Cancelled&) { return store_.Find(name, file, &counts); });
     return counts ? std::optional(FileCounts{std::move(*counts)}) : std::nullopt;
   }
 
-  size_t CountMore(size_t file, FileCounts& so_far) const {
+  void CountSteps(size_t file, uint64_t begin, uint64_t end, FileCounts& all) const {
     RunWithoutGil([&](const Cancelled& cancelled) {
-      return store_.CountMore(*spec_, file, cancelled, &so_far.counts);
+      return store_.CountSteps(*spec_, file, begin, end, cancelled, &all.counts);
     });
-    return so_far.counts.size();
   }
 
   void Store(const std::string& name, const FileCounts& all) const {
@@ -153,14 +165,18 @@ void BindRows(py::module_& module) {
       .def_property_readonly("counting_key",
                              [](const RowSpec& self) { return py::bytes(self.CountingKey()); })
       .def("outputs", &RowOutputs);
-  py::class_<FileCounts>(module, "FileCounts").def(py::init<>());
+  py::class_<FileCounts>(module, "FileCounts").def(py::init([](size_t records) {
+    return FileCounts{StepCounts(records)};
+  }));
   py::class_<StepCounter>(module, "StepCounter")
       .def(py::init<std::vector<std::string>, const Summaries&, const std::string&,
                     std::shared_ptr<RowSpec>, const std::string&>())
       .def_property_readonly("folder", &StepCounter::folder)
       .def("files", &StepCounter::Files)
+      .def("read", &StepCounter::Read)
+      .def("write", &StepCounter::Write)
       .def("find", &StepCounter::Find)
-      .def("count_more", &StepCounter::CountMore)
+      .def("count", &StepCounter::CountSteps)
       .def("store", &StepCounter::Store)
       .def("examine", &StepCounter::Examine)
       .def("describe", &StepCounter::Describe)

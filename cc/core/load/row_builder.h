@@ -23,7 +23,7 @@ class RowBuilder final : public Builder {
         format_(format),
         group_(std::move(group)),
         batch_number_(batch),
-        writer_(plan.row_sources()[0].spec(), rows_, taken_.pieces) {}
+        writer_(plan.row_sources()[0].spec(), rows_, taken_.pieces, pads()) {}
 
   // As BatchGroup::Collect.
   Status Collect(const Cancelled& cancelled, std::vector<Loss>* losses,

@@ -62,8 +62,12 @@ WindowView RowPlanner::ViewAt(size_t source, uint64_t position, const Wanted& wa
   RowWindow::Picked picked;
   picked.numbers = table->positions;
   PermutePasses(made.size(), key, &picked.numbers);
-  if (failure_.ok() && (failure_ = Pick(source, &picked)).ok())
-    view.window = std::make_shared<RowWindow>(plan_, source, std::move(picked), counted_, sizes_);
+  if (const Status status = failure_.ok() ? Pick(source, &picked) : failure_; !status.ok()) {
+    // Any other error belongs to these rows, so that the next batches can follow it.
+    if (IsTransient(status) || status.code() == Code::kCancelled) failure_ = status;
+    picked = {std::move(picked.numbers), {}, {}, {}, {}, status};
+  }
+  view.window = std::make_shared<RowWindow>(plan_, source, std::move(picked), counted_, sizes_);
   view.table = table;
   return view;
 }

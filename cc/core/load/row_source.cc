@@ -9,6 +9,7 @@ namespace {
 // In place of a mixture's number of sources, so that earlier releases refuse it.
 constexpr std::string_view kRowsMark = "DOPSROWS";
 constexpr uint64_t kMaxRows = uint64_t{1} << 56;
+constexpr uint64_t kTableBytes = 64;  // That a window holds for each record, to find its steps.
 
 bool GiveEqualArrays(const rows::RowSpec& a, const rows::RowSpec& b) {
   const auto ours = a.Outputs(-1), theirs = b.Outputs(-1);
@@ -40,7 +41,8 @@ Status RowSource::Create(const Manifest& manifest, std::string_view description,
     if ((all_rows += source.size()) > kMaxRows || (count > 1 && source.size() == 0) ||
         !GiveEqualArrays(source.spec(), sources->front().spec()))
       return Status(Code::kInvalidArgument, "these sources of rows cannot be mixed");
-    const uint64_t windows = DivideUp(records.bytes(), std::max<uint64_t>(window_bytes / count, 1));
+    const uint64_t bytes = records.bytes() + records.size() * kTableBytes;
+    const uint64_t windows = DivideUp(bytes, std::max<uint64_t>(window_bytes / count, 1));
     source.windows_ = std::max<uint64_t>(std::min<uint64_t>(windows, source.layout_.blocks.size()), 1);
   }
   return {};

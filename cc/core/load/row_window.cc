@@ -61,7 +61,8 @@ RowWindow::RowWindow(const LoadPlan& plan, size_t source, Picked picked, Counted
       spec_(plan.row_sources()[source].spec()),
       source_index_(source),
       counted_(counted),
-      picked_numbers_(std::move(picked.numbers)) {
+      picked_numbers_(std::move(picked.numbers)),
+      failure_(std::move(picked.failure)) {
   ParsedBlock& block = blocks_.emplace_back();
   block.stored.records = picked.records.size();
   block.counted = std::move(picked.counts);
@@ -101,9 +102,6 @@ Status RowWindow::Parse(ParsedBlock& block, const Cancelled& cancelled) const {
   for (uint32_t record = 0; record < block.stored.records;) {
     auto [part, index] = Find(block.first_record + record);
     const Gathered& gathered = part->gathered;
-    for (const Loss& loss : gathered.losses) {
-      if (loss.row >= index) block.losses.emplace(record + loss.row - index, loss);
-    }
     for (; index < part->records && record < block.stored.records; ++index, ++record)
       table.Add(gathered.batch.records[index]);
   }
@@ -120,6 +118,14 @@ Status RowWindow::Parse(ParsedBlock& block, const Cancelled& cancelled) const {
   return {};
 }
 
+// The copies of a record that is selected twice may share one Loss.
+const Loss& RowWindow::DamageAt(uint64_t record) const {
+  const Location at = Find(record);
+  const std::vector<Loss>& losses = at.part->gathered.losses;
+  return std::partition_point(losses.begin() + 1, losses.end(),
+                              [&](const Loss& loss) { return loss.row <= at.index; })[-1];
+}
+
 Status RowWindow::Take(uint64_t row, const Cancelled& cancelled, rows::Row* made, Taken* taken) {
   const size_t index = LastNotAbove(rows_before_, row);
   ParsedBlock& block = blocks_[index];
@@ -127,7 +133,7 @@ Status RowWindow::Take(uint64_t row, const Cancelled& cancelled, rows::Row* made
   if (!block.is_parsed) {
     const Loss* failure = nullptr;
     DATAOPS_RETURN_IF_ERROR(AwaitParts(block, &taken->missing, &failure));
-    const Status status = failure ? failure->error : Parse(block, cancelled);
+    const Status status = failure ? failure->error : failure_.ok() ? Parse(block, cancelled) : failure_;
     if (!failure && status.code() == Code::kCancelled) return status;
     if (!status.ok()) {  // The Loader may try again. Otherwise the row is padding.
       ReportOnce(failure ? *failure : Loss{0, 0, std::nullopt, status}, &taken->losses);
@@ -140,7 +146,7 @@ Status RowWindow::Take(uint64_t row, const Cancelled& cancelled, rows::Row* made
     const uint32_t count = block.table->counts()[steps.record];
     if (block.counted.empty() || count == block.counted[steps.record]) return;
     piece.is_lost = true;
-    if (count == rows::kDamaged) return ReportOnce(block.losses.at(steps.record), &taken->losses);
+    if (count == rows::kDamaged) return ReportOnce(DamageAt(block.first_record + steps.record), &taken->losses);
     piece.problem = count == rows::kMismatched
                         ? block.table->problem(steps.record)
                         : Concat("it has ", count, " steps, but had ", block.counted[steps.record],

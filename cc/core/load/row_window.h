@@ -9,7 +9,6 @@
 
 #include <atomic>
 #include <deque>
-#include <map>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -29,6 +28,7 @@ class RowWindow : public Window {
     rows::StepCounts counts;        // Of those.
     std::vector<rows::Piece> pieces;
     std::vector<uint64_t> ends;  // As for BlockRows.
+    Status failure;  // If set, it has only the numbers.
   };
 
   // What RowBuilder gathers for a batch.
@@ -61,11 +61,11 @@ class RowWindow : public Window {
     std::optional<rows::StepTable> table;
     std::optional<rows::BlockRows> rows;
     rows::StepCounts counted;         // Empty if the table's counts are known to be these.
-    std::map<uint32_t, Loss> losses;  // By record.
   };
 
   Status AwaitParts(const ParsedBlock& block, const Part** missing, const Loss** failure) const;
   Status Parse(ParsedBlock& block, const Cancelled& cancelled) const;
+  const Loss& DamageAt(uint64_t record) const;
 
   const rows::RowSpec& spec_;
   const size_t source_index_;
@@ -73,6 +73,7 @@ class RowWindow : public Window {
   std::deque<ParsedBlock> blocks_;
   std::vector<uint64_t> rows_before_ = {0};  // Each block.
   std::vector<uint64_t> picked_numbers_;
+  const Status failure_;
 };
 
 }  // namespace dataops

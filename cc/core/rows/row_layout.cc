@@ -13,7 +13,8 @@ constexpr uint64_t kLayoutVersion = 1;
 constexpr uint64_t kBlockSteps = 1 << 20, kFewestBlockRows = 64, kMostBlockRows = 512;
 // For records that hold far more than their steps.
 constexpr uint64_t kLargeBlockBytes = 32 << 20, kMostBlockBytes = 256 << 20;
-constexpr uint64_t kMostBlockRecords = 1 << 20;
+// For tiny records, all of whose block the first row must wait for.
+constexpr uint64_t kManyBlockRecords = 1 << 15, kMostBlockRecords = 1 << 20;
 
 }  // namespace
 
@@ -118,11 +119,15 @@ bool LayoutBuilder::IsFullBefore(uint64_t size) const {
   if (!spec_.packs()) return bytes_ >= window_block_bytes_ || size_ > kMaxSteps;
   const bool shares_records = spec_.method == Method::kConcatenate;
   if (shares_records && size_ < spec_.length) return false;
-  if (counts_.size() >= kMostBlockRecords || bytes_ >= kMostBlockBytes) return true;
-  if (bytes_ >= kLargeBlockBytes && size_ >= kFewestBlockRows * spec_.length) return true;
+  if (counts_.size() >= kMostBlockRecords || bytes_ >= kMostBlockBytes || size_ > kMaxSteps)
+    return true;
   // A record that two blocks share is read twice, which must not be most of them.
   if (shares_records && counts_.size() < 8) return false;
   // Staying below a whole number of rows leaves less room in the last one.
+  if (size_ + size <= (size_ + spec_.length - 1) / spec_.length * spec_.length) return false;
+  if (bytes_ >= kLargeBlockBytes || counts_.size() >= kManyBlockRecords) {
+    if (size_ >= kFewestBlockRows * spec_.length) return true;
+  }
   return size_ + size >
          std::clamp(kBlockSteps / spec_.length, kFewestBlockRows, kMostBlockRows) * spec_.length;
 }

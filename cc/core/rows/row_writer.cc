@@ -5,10 +5,9 @@
 #include <numeric>
 #include <utility>
 
-#include "cc/core/base/crc32c.h"
-#include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
-#include "cc/core/decode/render.h"
+#include "cc/core/decode/batch_decoder.h"
+#include "cc/core/decode/image_outputs.h"
 
 namespace dataops::rows {
 namespace {
@@ -40,11 +39,6 @@ void Repeat(std::string_view value, char* out, size_t bytes) {
     std::memcpy(out + done, out, std::min(done, bytes - done));
 }
 
-template <typename To, typename From>
-void StoreValues(char* out, std::initializer_list<From> values) {
-  std::copy(values.begin(), values.end(), reinterpret_cast<To*>(out));
-}
-
 }  // namespace
 
 void RowWriter::Start(BlockRecycler* recycler) {
@@ -59,12 +53,17 @@ void RowWriter::Start(BlockRecycler* recycler) {
     strides_.emplace_back(bytes, array.shape.size() > 1 ? bytes / array.shape[1] : bytes);
     row_bytes += bytes;
   }
-  if (!spec_.decoded->has_images()) task_rows_ = kTaskBytes / row_bytes + 1;
+  if (!HasImages()) task_rows_ = kTaskBytes / row_bytes + 1;
+}
+
+bool RowWriter::HasImages() const {
+  return std::any_of(rows_.begin(), rows_.end(),
+                     [](const Row& row) { return row.spec->decoded->has_images(); });
 }
 
 // Images that are not resized take the size of the batch's first.
 void RowWriter::FindImageSizes(std::vector<decode::DecodedOutput>* outputs) const {
-  if (!spec_.decoded->has_images()) return;
+  if (!HasImages()) return;
   for (const Row& row : rows_) {
     for (size_t f = 0; f < row.spec->features.size(); ++f) {
       const StepFeature& feature = row.spec->features[f];
@@ -108,7 +107,7 @@ void RowWriter::Write(size_t row) {
     piece = {piece.steps, /*is_lost=*/true, status.message()};
   }
   for (size_t i = 0; i < outputs_.size(); ++i) std::memset(At(i, row, 0), 0, strides_[i].first);
-  StoreValues<int32_t>(At(spec.step_output, row, 0), {-1});
+  if (!has_valid_) StepOf(row) = -1;
 }
 
 void RowWriter::WritePacked(size_t row) {
@@ -162,7 +161,7 @@ Status RowWriter::WriteWindow(size_t row, const Piece& piece) {
   const RowSpec& spec = *rows_[row].spec;
   for (size_t f = 0; f < spec.features.size(); ++f)
     DATAOPS_RETURN_IF_ERROR(WriteOffsets(row, piece, f));
-  StoreValues<int32_t>(At(spec.step_output, row, 0), {piece.begin});
+  StepOf(row) = piece.begin;
   return {};
 }
 
@@ -197,18 +196,18 @@ Status RowWriter::WriteSteps(size_t row, size_t record, size_t index, uint64_t f
   const StepFeature& feature = rows_[row].spec->features[index];
   if (feature.is_bytes) return {};
   if (feature.decoded->array()) {
-    return WithName(feature, rows_[row].table->Read(record, index, first, count,
+    return WithName(*feature.decoded, rows_[row].table->Read(record, index, first, count,
                                                     At(feature.outputs[0], row, at)));
   }
   for (uint64_t i = 0; i < count; ++i) {
-    if (const Status status = WriteImage(row, record, index, first + i, at + i); !status.ok())
-      return WithName(feature, Error(status.code(), "at step ", first + i, " ", status.message()));
+    if (const Status status = WriteFrame(row, record, index, first + i, at + i); !status.ok())
+      return WithName(*feature.decoded, Error(status.code(), "at step ", first + i, " ", status.message()));
   }
   return {};
 }
 
 // All frames of a row draw from one seed, and so get the same view.
-Status RowWriter::WriteImage(size_t row, size_t record, size_t index, uint64_t step, uint64_t at) {
+Status RowWriter::WriteFrame(size_t row, size_t record, size_t index, uint64_t step, uint64_t at) {
   using decode::ImageReader;
   const StepTable& table = *rows_[row].table;
   const StepFeature& feature = rows_[row].spec->features[index];
@@ -226,15 +225,9 @@ Status RowWriter::WriteImage(size_t row, size_t record, size_t index, uint64_t s
                  own.height, " by ", own.width, " pixels, and the first has ", size.height, " by ",
                  size.width);
   }
-  const uint64_t seed = HashPair(rows_[row].seed, Crc32c(leader.name.data(), leader.name.size()));
-  const decode::View view = ScaleView(ChooseView(*leader.image(), led, seed), led, own);
-  DATAOPS_RETURN_IF_ERROR(RenderImage(spec, view, size, *reader, At(feature.outputs[0], row, at)));
-  if (!spec.has_geometry) return {};
-  StoreValues<float>(At(feature.outputs[1], row, at),
-                     {view.rows.begin, view.columns.begin, view.rows.length, view.columns.length});
-  StoreValues<bool>(At(feature.outputs[2], row, at), {view.is_flipped});
-  StoreValues<int32_t>(At(feature.outputs[3], row, at), {own.height, own.width});
-  return {};
+  decode::ImageOutputs out = {};
+  for (size_t i = 0; i < feature.outputs.size(); ++i) out[i] = At(feature.outputs[i], row, at);
+  return WriteImage(spec, leader, led, rows_[row].seed, size, *reader, out);
 }
 
 std::vector<std::string_view> RowWriter::StringsOf(const Row& row, size_t index) const {

@@ -10,7 +10,6 @@
 #include <string>
 #include <vector>
 
-#include "cc/core/decode/view.h"
 #include "cc/core/example/encoder.h"
 #include "cc/core/rows/block_rows.h"
 #include "cc/core/rows/step_table.h"
@@ -33,9 +32,10 @@ struct Row {
 // Call Start, Run for each task, and then Finish. All may throw std::bad_alloc.
 class RowWriter {
  public:
-  // The specs of all `rows` give the outputs of `spec`. The vectors must outlive it.
-  RowWriter(const RowSpec& spec, const std::vector<Row>& rows, std::vector<RowPiece>& pieces)
-      : spec_(spec), rows_(rows), pieces_(pieces) {}
+  // The specs of all `rows` give the outputs of `spec`. The vectors must outlive it. Unless the
+  // batch `has_valid` to tell, a window that is lost has the step -1.
+  RowWriter(const RowSpec& spec, const std::vector<Row>& rows, std::vector<RowPiece>& pieces, bool has_valid)
+      : spec_(spec), rows_(rows), pieces_(pieces), has_valid_(has_valid) {}
 
   void Start(BlockRecycler* recycler);
   uint64_t bytes() const;
@@ -51,6 +51,7 @@ class RowWriter {
   std::vector<decode::Array> Finish() { return std::move(outputs_); }
 
  private:
+  bool HasImages() const;
   void FindImageSizes(std::vector<decode::DecodedOutput>* outputs) const;
   void WritePacked(size_t row);
   Status WritePiece(size_t row, const Piece& piece, uint64_t at);
@@ -59,7 +60,7 @@ class RowWriter {
   Status WriteOffsets(size_t row, const Piece& piece, size_t feature);
   Status WriteSteps(size_t row, size_t record, size_t feature, uint64_t first, uint64_t count,
                     uint64_t at);
-  Status WriteImage(size_t row, size_t record, size_t feature, uint64_t step, uint64_t at);
+  Status WriteFrame(size_t row, size_t record, size_t feature, uint64_t step, uint64_t at);
   void Fill(size_t row, const StepFeature& feature, std::string_view value, uint64_t at,
             uint64_t count);
   std::vector<std::string_view> StringsOf(const Row& row, size_t feature) const;
@@ -67,10 +68,14 @@ class RowWriter {
     const auto [of_row, of_step] = strides_[output];
     return outputs_[output].block->data() + row * of_row + step * of_step;
   }
+  int32_t& StepOf(size_t row) const {
+    return *reinterpret_cast<int32_t*>(At(rows_[row].spec->step_output, row, 0));
+  }
 
   const RowSpec& spec_;
   const std::vector<Row>& rows_;
   std::vector<RowPiece>& pieces_;
+  const bool has_valid_;
   std::vector<decode::Array> outputs_;
   std::vector<std::pair<size_t, size_t>> strides_;  // By output: the bytes of a row and a step.
   size_t task_rows_ = 1;

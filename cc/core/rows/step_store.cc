@@ -16,7 +16,7 @@
 namespace dataops::rows {
 namespace {
 
-constexpr uint64_t kCountedBytes = 8 << 20, kCountedRecords = 1 << 16;  // At once.
+constexpr uint64_t kCountedBytes = 12 << 20, kCountedRecords = 1 << 16;  // At once.
 
 // The side files that could not be written, by the paths they would have had.
 struct UnwrittenSteps {
@@ -36,55 +36,66 @@ std::string StepStore::NameOf(uint64_t digest) {
   return Concat(std::hex, std::setfill('0'), std::setw(16), digest, ".steps");
 }
 
-Status StepStore::Find(const std::string& name, size_t file,
-                       std::optional<StepCounts>* counts) const {
-  counts->reset();
+Status StepStore::Read(const std::string& name, uint64_t max_bytes, std::string* bytes) const {
+  bytes->clear();
   const std::string path = folder() + name;
   UnwrittenSteps& unwritten = Inherited<UnwrittenSteps>();
   std::unique_lock lock(unwritten.mutex);
   const auto kept = unwritten.files.find(path);
   FileRef stored = kept == unwritten.files.end() ? nullptr : kept->second;
   lock.unlock();
-  Status status = stored ? Status() : catalog_.store().files()->Open(path, &stored);
-  const uint64_t size =
-      kStepFileHeaderBytes + catalog_.manifest().summary(file).slots * sizeof(uint32_t);
-  if (status.ok() && stored->size() == size) {
-    std::string bytes(size, '\0');
-    if ((status = stored->ReadExactly(0, size, bytes.data())).ok()) *counts = DecodeStepFile(bytes);
+  Status status = stored ? Status() : indexes_.files()->Open(path, &stored);
+  if (status.ok() && stored->size() <= max_bytes) {
+    bytes->resize(stored->size());
+    if (!(status = stored->ReadExactly(0, bytes->size(), bytes->data())).ok()) bytes->clear();
   }
-  // Any other failure costs only counting again.
-  return IsTransient(status) || status.code() == Code::kCancelled ? status : Status();
+  // A failure costs only counting again.
+  return status.code() == Code::kCancelled ? status : Status();
 }
 
-void StepStore::Store(const std::string& name, const StepCounts& counts) const {
-  std::vector<std::string> paths = {folder() + name, folder() + NameOf(DigestOf(counts))};
-  if (paths[0] == paths[1]) paths.pop_back();
-  const auto bytes = std::make_shared<const std::string>(EncodeStepFile(counts));
-  const Status status = catalog_.store().files()->Publish(paths, *bytes);
+void StepStore::Write(const std::vector<std::string>& names, std::string bytes) const {
+  std::vector<std::string> paths;
+  for (const std::string& name : names) paths.push_back(folder() + name);
+  const Status status = indexes_.files()->Publish(paths, bytes);
   if (status.ok()) return;
+  const auto shared = std::make_shared<const std::string>(std::move(bytes));
   UnwrittenSteps& unwritten = Inherited<UnwrittenSteps>();
   std::unique_lock lock(unwritten.mutex);
   for (const std::string& path : paths)
-    unwritten.files[path] = std::make_shared<MemoryFile>(path, bytes, 0);
+    unwritten.files[path] = std::make_shared<MemoryFile>(path, shared, 0);
   const bool is_first = unwritten.folders.insert(folder()).second;
   lock.unlock();
-  if (is_first) {
-    catalog_.store().options().warn(Concat("Cannot write the counts of steps (", status.message(),
-                                           "), so they stay in memory. Set index_dir to keep them."));
-  }
+  if (!is_first) return;
+  indexes_.options().warn(Concat("Cannot write the counts of steps (", status.message(),
+                                 "), so they stay in memory. Set index_dir to keep them."));
 }
 
-Status StepStore::CountMore(const RowSpec& spec, size_t file, const Cancelled& cancelled,
-                            StepCounts* counts) const {
-  const uint64_t left = catalog_.manifest().summary(file).slots - counts->size();
-  std::vector<uint64_t> slots(std::min(left, kCountedRecords));
-  if (slots.empty()) return {};
-  std::iota(slots.begin(), slots.end(), counts->size());
+Status StepStore::Find(const std::string& name, size_t file,
+                       std::optional<StepCounts>* counts) const {
+  const uint64_t size =
+      kStepFileHeaderBytes + catalog_.manifest().summary(file).slots * sizeof(uint32_t);
+  std::string bytes;
+  DATAOPS_RETURN_IF_ERROR(Read(name, size, &bytes));
+  *counts = bytes.size() == size ? DecodeStepFile(bytes) : std::nullopt;
+  return {};
+}
+
+void StepStore::Store(const std::string& name, const StepCounts& counts) const {
+  std::vector<std::string> names = {name, NameOf(DigestOf(counts))};
+  if (names[0] == names[1]) names.pop_back();
+  Write(names, EncodeStepFile(counts));
+}
+
+// The first few MiB of those records. A damaged one is null.
+Status StepStore::GatherSome(size_t file, uint64_t begin, uint64_t end, const Cancelled& cancelled,
+                             RecordBatch* batch) const {
+  std::vector<uint64_t> slots(std::min(end - begin, kCountedRecords));
+  std::iota(slots.begin(), slots.end(), begin);
   std::vector<Extent> extents(slots.size());
   DATAOPS_RETURN_IF_ERROR(
       catalog_.Locate(file, slots.data(), slots.size(), cancelled, extents.data()));
-  const auto fits = [&](const Extent& each) { return each.end - extents[0].begin <= kCountedBytes; };
-  slots.resize(std::partition_point(extents.begin() + 1, extents.end(), fits) - extents.begin());
+  const auto is_far = [&](const Extent& each) { return each.end - extents[0].begin > kCountedBytes; };
+  slots.resize(std::find_if(extents.begin() + 1, extents.end(), is_far) - extents.begin());
   for (uint64_t& slot : slots) slot += catalog_.manifest().first_slot(file);
 
   Gathered gathered;
@@ -92,11 +103,22 @@ Status StepStore::CountMore(const RowSpec& spec, size_t file, const Cancelled& c
   for (const Loss& loss : gathered.losses) {
     if (!loss.damage_begin) return loss.error;
   }
+  *batch = std::move(gathered.batch);
+  return {};
+}
+
+Status StepStore::CountSteps(const RowSpec& spec, size_t file, uint64_t begin, uint64_t end,
+                             const Cancelled& cancelled, StepCounts* counts) const {
   StepTable table(spec);
-  for (const std::string_view record : gathered.batch.records) {
-    table.Add(record);
-    counts->push_back(table.counts()[0]);
-    table.Clear();
+  while (begin < end) {
+    if (cancelled()) return CancelledError();
+    RecordBatch batch;
+    DATAOPS_RETURN_IF_ERROR(GatherSome(file, begin, end, cancelled, &batch));
+    for (const std::string_view record : batch.records) {
+      table.Add(record);
+      (*counts)[begin++] = table.counts()[0];
+      table.Clear();
+    }
   }
   return {};
 }

@@ -9,6 +9,8 @@
 
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "cc/core/index/catalog.h"
 #include "cc/core/rows/row_spec.h"
@@ -19,24 +21,34 @@ namespace dataops::rows {
 // Thread-safe. Its calls block. The catalog must outlive it.
 class StepStore {
  public:
-  explicit StepStore(Catalog& catalog) : catalog_(catalog) {}
+  StepStore(Catalog& catalog, IndexStore indexes)
+      : catalog_(catalog), indexes_(std::move(indexes)) {}
 
   static std::string NameOf(uint64_t digest);
-  std::string folder() const { return catalog_.store().options().folder + "steps/"; }
+  std::string folder() const { return indexes_.options().folder + "steps/"; }
+
+  // Leaves `bytes` empty if the folder has no such file of at most `max_bytes`.
+  Status Read(const std::string& name, uint64_t max_bytes, std::string* bytes) const;
+  // What cannot be written stays in memory.
+  void Write(const std::vector<std::string>& names, std::string bytes) const;
 
   // Leaves `counts` unset unless an intact side file of that name has one for each record of `file`.
   Status Find(const std::string& name, size_t file, std::optional<StepCounts>* counts) const;
-  // Under `name` and under its digest. If it cannot be written, it stays in memory.
+  // Under `name` and under its digest.
   void Store(const std::string& name, const StepCounts& counts) const;
 
-  // Appends the counts of the file's next few MiB of records, after those that `counts` has.
-  Status CountMore(const RowSpec& spec, size_t file, const Cancelled& cancelled,
-                   StepCounts* counts) const;
+  // Sets the elements [begin, end) of `counts`, which has one for each record of `file`.
+  Status CountSteps(const RowSpec& spec, size_t file, uint64_t begin, uint64_t end,
+                    const Cancelled& cancelled, StepCounts* counts) const;
   // The error that makes the manifest's `slot` a bad record, or OK.
   Status Examine(const RowSpec& spec, uint64_t slot, const Cancelled& cancelled) const;
 
  private:
+  Status GatherSome(size_t file, uint64_t begin, uint64_t end, const Cancelled& cancelled,
+                    RecordBatch* batch) const;
+
   Catalog& catalog_;
+  const IndexStore indexes_;
 };
 
 // Such as "train-3.tfrecord: record 812".

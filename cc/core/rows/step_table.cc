@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "cc/core/decode/array_reader.h"
+#include "cc/core/decode/batch_decoder.h"
 #include "cc/core/decode/inflate.h"
 #include "cc/core/example/errors.h"
 #include "cc/core/example/varints.h"
@@ -29,9 +29,7 @@ Status Unfit(const Parts&... parts) {
 }
 
 Status Malformed(std::string_view stored, Kind kind) {
-  const std::string problem = example::DiagnoseValues({"", kind, example::Layout::kJoined},
-                                                      Dialect::kExampleBatch, stored);
-  return Unfit(problem.empty() ? "is malformed" : problem);
+  return decode::Malformed({stored, Dialect::kExampleBatch}, kind);
 }
 
 Status NotWholeSteps(const ArraySpec& spec, uint64_t each, const char* unit, uint64_t found) {
@@ -60,14 +58,6 @@ void BeginField(uint8_t tag, uint64_t size, std::string* out) {
 }
 
 }  // namespace
-
-Status WithName(const StepFeature& feature, const Status& status) {
-  if (status.ok()) return status;
-  const decode::DecodedFeature& named = *feature.decoded;
-  return Error(status.code(), example::DescribeFeature(named.name), " ",
-               named.key == named.name ? "" : Concat("(stored as '", named.key, "') "),
-               status.message());
-}
 
 void StepTable::Clear() {
   counts_.clear();
@@ -103,7 +93,7 @@ Status StepTable::Parse(std::string_view record, uint32_t* steps) {
 
   for (size_t f = 0; f < spec_.features.size(); ++f) {
     uint64_t own = 0;
-    DATAOPS_RETURN_IF_ERROR(WithName(spec_.features[f], AddColumn(f, record, &own)));
+    DATAOPS_RETURN_IF_ERROR(WithName(*spec_.features[f].decoded, AddColumn(f, record, &own)));
     starts_.push_back(chunks_.size());
     if (f > 0 && own != *steps) {
       return Unfit("its features disagree in length: '", spec_.features[0].decoded->name, "' has ",
@@ -172,12 +162,9 @@ Status StepTable::AddFeature(const StepFeature& feature, std::string_view stored
   return {};
 }
 
-// Either kind of list will do, as for any ArrayFeature.
 Status StepTable::AddNumbers(const StepFeature& feature, std::string_view stored) {
-  const Kind found = static_cast<Kind>(stored[0]);
-  const bool is_float = found == Kind::kFloat || (found != Kind::kInt64 &&
-                                                  feature.decoded->array()->dtype >= DType::kFloat16);
-  const Kind kind = is_float ? Kind::kFloat : Kind::kInt64;
+  const Kind kind = KindOfNumbers(*feature.decoded->array(), {stored, Dialect::kExampleBatch});
+  const bool is_float = kind == Kind::kFloat;
   List list;
   if (!OpenList(stored, kind, Dialect::kExampleBatch, &list)) return Malformed(stored, kind);
   uint64_t left = CountValues(list, kind);
@@ -249,7 +236,7 @@ Status StepTable::Read(size_t record, size_t feature, uint64_t first, uint64_t c
   for (; at < end; ++chunk) {
     const uint64_t begin = chunk == chunks ? 0 : chunk[-1].end;
     const uint64_t values = std::min(end, chunk->end) - at;
-    DATAOPS_RETURN_IF_ERROR(ReadChunk(spec, *chunk, at - begin, values, chunk->end <= end, out));
+    DATAOPS_RETURN_IF_ERROR(ReadChunk(spec, *chunk, at - begin, {at, at + values}, out));
     out += values * size;
     at += values;
   }
@@ -257,13 +244,14 @@ Status StepTable::Read(size_t record, size_t feature, uint64_t first, uint64_t c
 }
 
 Status StepTable::ReadChunk(const ArraySpec& spec, const Chunk& chunk, uint64_t skipped,
-                            uint64_t count, bool reaches_end, char* out) {
+                            std::pair<uint64_t, uint64_t> values, char* out) {
+  const uint64_t count = values.second - values.first;
   if (chunk.form == Form::kFloats || chunk.form == Form::kInt64s) {
     const bool is_float = chunk.form == Form::kFloats;
     List list{Cursor::Over(chunk.bytes()), chunk.is_packed};
     list.bytes.at = SkipValues(list, is_float, skipped);
-    if (!reaches_end) list.bytes.end = SkipValues(list, is_float, count);
-    return ReadListValues(spec, list, is_float ? Kind::kFloat : Kind::kInt64, count, out);
+    if (values.second < chunk.end) list.bytes.end = SkipValues(list, is_float, count);
+    return ReadNumbers(spec, {{}, Dialect::kExampleBatch}, is_float ? Kind::kFloat : Kind::kInt64, list, values.first, count, out);
   }
   const size_t size = InfoOf(spec.dtype).size, bytes = count * size;
   if (chunk.form == Form::kValues) {

@@ -67,8 +67,9 @@ class StepTable {
   Status AddArray(const decode::ArraySpec& spec, std::string_view bytes);
   Status AddInflated(const decode::ArraySpec& spec, std::string_view stored);
   void AddChunk(std::string_view bytes, uint64_t values, Form form, bool is_packed = false);
+  // Reads the feature's `values`, from and to, which begin `skipped` values into the chunk.
   static Status ReadChunk(const decode::ArraySpec& spec, const Chunk& chunk, uint64_t skipped,
-                          uint64_t count, bool reaches_end, char* out);
+                          std::pair<uint64_t, uint64_t> values, char* out);
 
   const RowSpec& spec_;
   StepCounts counts_;
@@ -81,9 +82,6 @@ class StepTable {
   std::vector<std::string_view> features_, lists_;
   uint64_t values_ = 0;
 };
-
-// Puts the feature's name in front of a message that continues "feature 'x' ".
-Status WithName(const StepFeature& feature, const Status& status);
 
 }  // namespace dataops::rows
 
