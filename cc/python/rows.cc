@@ -67,19 +67,6 @@ class StepCounter {
     return files;
   }
 
-  py::bytes Read(const std::string& name, uint64_t max_bytes) const {
-    std::string bytes;
-    RunWithoutGil([&](const Cancelled&) { return store_.Read(name, max_bytes, &bytes); });
-    return bytes;
-  }
-
-  void Write(const std::string& name, std::string bytes) const {
-    RunWithoutGil([&](const Cancelled&) {
-      store_.Write({name}, std::move(bytes));
-      return Status();
-    });
-  }
-
   std::optional<FileCounts> Find(const std::string& name, size_t file) const {
     std::optional<StepCounts> counts;
     RunWithoutGil([&](const Cancelled&) { return store_.Find(name, file, &counts); });
@@ -173,8 +160,6 @@ void BindRows(py::module_& module) {
                     std::shared_ptr<RowSpec>, const std::string&>())
       .def_property_readonly("folder", &StepCounter::folder)
       .def("files", &StepCounter::Files)
-      .def("read", &StepCounter::Read)
-      .def("write", &StepCounter::Write)
       .def("find", &StepCounter::Find)
       .def("count", &StepCounter::CountSteps)
       .def("store", &StepCounter::Store)

@@ -6,7 +6,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from dataops_records import _native
@@ -16,13 +17,14 @@ from dataops_records._base.progress import progress_bar
 from dataops_records._index.claims import Claim
 from dataops_records._index.indexer import Manifest
 from dataops_records._index.keys import digest, file_keys
-from dataops_records._index.side_files import SideFiles
 from dataops_records._select.filters import words
 from dataops_records._select.rows import Totals
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import as_text
 
 _LAYOUT_VERSION = 1
+_MAX_LAYOUT_BYTES = 2**32
+_PIECE_BYTES = 8 * 2**20  # Of a data file, which one thread counts.
 _FILES_AT_ONCE = 16  # Side files, and data files in a bucket: a thread for each mostly waits.
 # How long to wait for another worker's counting.
 _LEAST_TIMEOUT_SECONDS, _SLOWEST_BYTES_A_SECOND, _POLL_SECONDS = 5, 10e6, 0.1
@@ -37,11 +39,16 @@ class Layout(NamedTuple):
     too_long: int | None
 
     def serialized(self) -> bytes:
-        return json.dumps(self[1:]).encode() + b"\n" + self.blocks
+        body = json.dumps(self[1:]).encode() + b"\n" + self.blocks
+        return digest(body) + b"\n" + body
 
     @classmethod
-    def parse(cls, data: bytes) -> "Layout":
-        numbers, _, blocks = data.partition(b"\n")
+    def parse(cls, data: bytes) -> "Layout | None":
+        """None unless it is intact."""
+        checksum, _, body = data.partition(b"\n")
+        if checksum != digest(body):
+            return None
+        numbers, _, blocks = body.partition(b"\n")
         totals, *firsts = json.loads(numbers)
         return cls(blocks, Totals(*totals), *firsts)
 
@@ -65,19 +72,20 @@ class Counter:
         self._is_stopped = threading.Event()
 
     def layout(self) -> Layout:
-        side_files = SideFiles(self._folder)
         name = b"steps/%s.layout%d" % (digest(self._sizes + self._arguments), _LAYOUT_VERSION)
-        if (stored := side_files.read(name)) is not None:
-            return Layout.parse(stored)
+        with suppress(OSError):  # The stored layout only saves work.
+            if kept := Layout.parse(_native.read_side_file(self._folder, name, _MAX_LAYOUT_BYTES)):
+                return kept
         self._count_missing()
         with self._threads(_FILES_AT_ONCE) as pool:
             for first in range(0, len(self._files), _FILES_AT_ONCE):
                 group = self._files[first : first + _FILES_AT_ONCE]
                 for file, counts in zip(group, pool.map(self._find, group), strict=True):
-                    self.core.add(counts or self._count(file, lambda _: None))
+                    self.core.add(counts or self._count(file, pool, lambda _: None))
         blocks, totals, firsts = self.core.finish()
         layout = Layout(blocks, Totals(*totals), *firsts)
-        side_files.write(name, layout.serialized())
+        with suppress(OSError):
+            _native.write_side_file(self._folder, name, layout.serialized())
         return layout
 
     @contextmanager
@@ -106,8 +114,13 @@ class Counter:
         logger.warning(message, as_text(paths[0]), others, size / 1e6)
         threads = max(configure()["threads"], _FILES_AT_ONCE if any(map(is_remote, paths)) else 1)
         queue = deque((file, self._claim(file), False) for file in missing)
-        with progress_bar("Counting steps", size) as advance, self._threads(threads) as pool:
-            for worker in [pool.submit(self._work, queue, advance) for _ in range(threads)]:
+        with (
+            progress_bar("Counting steps", size) as advance,
+            self._threads(threads) as for_pieces,
+            self._threads(threads) as for_files,
+        ):
+            work = partial(self._work, queue, for_pieces, advance)
+            for worker in [for_files.submit(work) for _ in range(threads)]:
                 worker.result()
 
     def _claim(self, file: int) -> Claim:
@@ -115,7 +128,12 @@ class Counter:
         timeout = _LEAST_TIMEOUT_SECONDS + size / _SLOWEST_BYTES_A_SECOND
         return Claim(self.core.folder, [self._names[file].decode()], timeout)
 
-    def _work(self, queue: deque[tuple[int, Claim, bool]], advance: Callable[[int], None]) -> None:
+    def _work(
+        self,
+        queue: deque[tuple[int, Claim, bool]],
+        pool: ThreadPoolExecutor,
+        advance: Callable[[int], None],
+    ) -> None:
         while not self._is_stopped.is_set():
             try:
                 file, claim, was_refused = queue.popleft()
@@ -130,7 +148,7 @@ class Counter:
                 if self._find(file):  # Somebody has done it meanwhile.
                     advance(self._manifest.summaries[file].size)
                 else:
-                    self._count(file, advance)
+                    self._count(file, pool, advance)
                 is_counted = True
             except BaseException:
                 self._is_stopped.set()
@@ -138,12 +156,20 @@ class Counter:
             finally:
                 claim.release(is_indexed=is_counted)
 
-    def _count(self, file: int, advance: Callable[[int], None]) -> _native.FileCounts:
-        summary, counts, done = self._manifest.summaries[file], _native.FileCounts(), 0
-        while done < summary.slots:
-            if self._is_stopped.is_set():  # For an error, which another thread reports.
-                return counts
-            before, done = done, self.core.count_more(file, counts)
-            advance(summary.size * done // summary.slots - summary.size * before // summary.slots)
-        self.core.store(self._names[file], counts)
+    def _count(
+        self, file: int, pool: ThreadPoolExecutor, advance: Callable[[int], None]
+    ) -> _native.FileCounts:
+        summary = self._manifest.summaries[file]
+        counts, slots = _native.FileCounts(summary.slots), summary.slots
+        each = max(slots * _PIECE_BYTES // max(summary.stream_bytes, 1), 1)
+
+        def count_from(begin: int) -> None:
+            if not self._is_stopped.is_set():
+                self.core.count(file, begin, end := min(begin + each, slots), counts)
+                advance(summary.size * end // slots - summary.size * begin // slots)
+
+        # Each piece of a compressed file might have to be inflated from the file's start.
+        list((map if summary.compression else pool.map)(count_from, range(0, slots, each)))
+        if not self._is_stopped.is_set():  # For an error, which another thread reports.
+            self.core.store(self._names[file], counts)
         return counts

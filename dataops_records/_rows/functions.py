@@ -9,8 +9,7 @@ from dataops_records._rows import spec
 from dataops_records._rows.counting import Counter
 from dataops_records._rows.loading import check_names, columns_as_text
 from dataops_records._select.rows import Rows, digest_of_sizes
-from dataops_records._select.selection import Mix, Selection, _selection, describe
-from dataops_records._storage.buckets.serving import serve_if_needed
+from dataops_records._select.selection import Mix, Selection, _selection, describe, settled
 from dataops_records._storage.paths import Files, PathLike, absolute, index_folder
 
 
@@ -38,9 +37,9 @@ def _rows(
         )
     check_names(asked.parsed._replace(rows=asked.description))
     records, folder = _selection(files), index_folder(index_dir)
-    serve_if_needed([folder])
     indexer = Indexer(folder)
     manifest = indexer.manifest(records._paths_from_here(), announce=True)
+    records = _selection(settled(records, manifest, indexer))
     counter = Counter(manifest, describe(records, manifest), asked.description, folder)
     layout = counter.layout()
     if longest is not None and layout.too_long is not None:

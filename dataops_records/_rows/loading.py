@@ -1,11 +1,12 @@
 """What the two `load` functions do differently for rows."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from dataops_records import _native
 from dataops_records._base.errors import DataLossError, logger
+from dataops_records._schema.fields import SpecError
 from dataops_records._schema.schema import Column, Schema
 from dataops_records._select.filters import words
 from dataops_records._select.rows import Rows
@@ -15,17 +16,17 @@ _INVALID_ARGUMENT, _DATA_LOSS = 3, 15  # The core's codes, by which TensorFlow's
 
 
 def columns_as_text(columns: Sequence[Column]) -> str:
-    return json.dumps(
-        [[c.key, c.dtype, c.shape, [value.hex() for value in c.default]] for c in columns]
-    )
+    return json.dumps([c._replace(default=[value.hex() for value in c.default]) for c in columns])
 
 
-def _columns_of(text: str) -> tuple[Column, ...]:
-    return tuple(
-        Column(key, dtype, None if shape is None else tuple(shape), default=default)
-        for key, dtype, shape, values in json.loads(text)
-        for default in [tuple(map(bytes.fromhex, values))]
-    )
+def _columns_of(text: str) -> Iterator[Column]:
+    for column in map(Column._make, json.loads(text)):
+        shape = None if column.shape is None else tuple(column.shape)
+        yield column._replace(shape=shape, default=tuple(map(bytes.fromhex, column.default)))
+
+
+def for_numpy(column: Column) -> Column:
+    return Column(column.key, column.dtype, None) if column.shape is None else column
 
 
 def check_names(schema: Schema) -> None:
@@ -41,14 +42,19 @@ def check_names(schema: Schema) -> None:
 
 
 def row_schema(
-    sources: Sequence[Rows], features: Any, lists: Any, *, pads: bool, numbers: bool
+    sources: Sequence[Rows],
+    features: Any,
+    lists: Any,
+    *,
+    pads: bool,
+    adapt: Callable[[Column], Column],
 ) -> Schema:
-    """With defaults in the form that NumPy's parser takes."""
+    """`adapt` gives a column the form that a parser takes. Its default is in NumPy's form."""
     if features is not None or lists is not None:
-        raise TypeError("rows have their features already, so `load` takes none for them")
+        raise SpecError("rows have their features already, so `load` takes no `features` for them")
     first = sources[0]
-    columns = _columns_of(first.columns)
-    schema = Schema(columns, decoded=first.decoded, pads=pads, numbers=numbers, rows=first.spec)
+    columns = tuple(map(adapt, _columns_of(first.columns)))
+    schema = Schema(columns, decoded=first.decoded, pads=pads, rows=first.spec)
     check_names(schema)
     for name, _, shape in _native.RowSpec(first.spec).outputs(1) if pads else ():
         if -1 in shape:

@@ -1,6 +1,6 @@
 """Checks the arguments of `pack` and `sliding_windows`, for cc/core/rows/row_spec.cc."""
 
-import numbers
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from dataops_records._schema.decoded import (
 )
 from dataops_records._schema.fields import SpecError, dtype_name, naming, shape_of
 from dataops_records._schema.schema import Column, Schema
-from dataops_records._schema.specs import FixedLenFeature, kind_of
+from dataops_records._schema.specs import FixedLenFeature, kind_of, read_specs
 from dataops_records._select.filters import words
 
 Features = str | Iterable[str] | Mapping[str, Any]
@@ -76,18 +76,20 @@ def _step(spec: Any) -> Step:
 
 def _steps(features: Features) -> dict[str, Step]:
     """Sorted by name, so that equal dicts give equal states."""
-    names = [features] if isinstance(features, str) else features
-    if not isinstance(names, Iterable) or not all(isinstance(n, str) for n in (names := [*names])):
+    listed = [features] if isinstance(features, str) else features
+    names = list(listed) if isinstance(listed, Iterable) else [listed]
+    if not all(isinstance(name, str) for name in names):
         raise TypeError(
             f"`features` must be a name, a list of names or a dict of specs, got {features!r}"
         )
     if not names:
         raise ValueError("`features` must name at least one feature")
+    token = FixedLenFeature([], "int64")
+    specs = features if isinstance(features, Mapping) else dict.fromkeys(names, token)
     steps = {}
-    for name in sorted(names):
+    for name in sorted(specs):
         with naming(name):
-            is_bare = not isinstance(features, Mapping)
-            steps[name] = _step(FixedLenFeature([], "int64") if is_bare else features[name])  # type: ignore[index]
+            steps[name] = _step(specs[name])
     return steps
 
 
@@ -100,32 +102,35 @@ def _by_feature(argument: str, value: Any, steps: Mapping[str, Step]) -> Mapping
 
 
 def _fill(argument: str, value: Any, step: Step) -> bytes:
-    """One value, as the feature's output holds it."""
+    """One value or one step, as the feature's output holds it."""
     import numpy as np  # The command line starts faster without it.
 
     if step.is_bytes:
-        if not isinstance(value, str | bytes) and not (isinstance(value, int) and value == 0):
+        if isinstance(value, str | bytes):
+            return value.encode() if isinstance(value, str) else value
+        if not isinstance(value, int) or value != 0:
             raise TypeError(f"`{argument}` must be bytes or text, got {value!r}")
-        return value.encode() if isinstance(value, str) else value or b""
+        return b""
     spec = step.spec
     dtype = dtype_name(spec.dtype) if isinstance(spec, ImageFeature) else array_dtype(spec)
     if dtype == "bfloat16":
         import ml_dtypes  # noqa: F401  It registers the name.
-    number = np.asarray(value).item() if getattr(value, "ndim", None) == 0 else value
-    if not isinstance(number, numbers.Real):
-        raise TypeError(f"`{argument}` must be one number, got {value!r}")
-    try:
+    given = np.asarray(value)
+    shape = () if isinstance(spec, ImageFeature) else shape_of(spec.shape)
+    is_huge = isinstance(value, int) and given.dtype.kind == "O"
+    if (given.dtype.kind not in "biuf" and not is_huge) or given.shape not in ((), shape):
+        a_step = f", or a step of the shape {list(shape)}" if shape else ""
+        raise SpecError(f"`{argument}` must be one number{a_step}, got {value!r}")
+    if not is_huge:
         with np.errstate(all="ignore"):
-            stored = np.asarray(number).astype(dtype)
-            if "float" in dtype:
-                fits = np.isfinite(stored) == np.isfinite(float(number))
-            else:
-                fits = stored.item() == number
-    except OverflowError:
-        fits = False
-    if not fits:
-        raise ValueError(f"{argument}={value!r} does not fit {dtype}")
-    return bytes(stored.tobytes())
+            stored = given.astype(dtype)
+        if "float" in dtype:
+            fits = np.array_equal(np.isfinite(stored), np.isfinite(given))
+        else:
+            fits = stored.tolist() == given.tolist()
+        if fits:
+            return bytes(stored.tobytes())
+    raise ValueError(f"{argument}={value!r} does not fit {dtype}")
 
 
 def _described(steps: Mapping[str, Step]) -> bytes:
@@ -152,7 +157,7 @@ def of_pack(
     for argument, value in fills.items():
         if len(steps) > 1 and not isinstance(value, Mapping):
             example = dict.fromkeys(steps, value)
-            raise TypeError(
+            raise SpecError(
                 f"with several features, `{argument}` must be a dict that names each, so that no "
                 f"label gets a token's value by accident. Such a dict is {example}."
             )
@@ -170,12 +175,11 @@ def _offsets(value: Any) -> list[int]:
         raise TypeError(f"`offsets` must be a number or a list of numbers, got {value!r}")
     if not isinstance(value, Iterable) or getattr(value, "ndim", None) == 0:
         value = range(integer("offsets", value, 1))
-    offsets = []
-    for offset in value:
-        offsets.append(integer("an offset", offset, -(2**63)))
-        if len(offsets) > _MAX_LENGTH or (isinstance(value, range) and value[_MAX_LENGTH:]):
-            raise ValueError(f"there can be at most {_MAX_LENGTH} offsets")
-    return offsets
+    if not (isinstance(value, range) and value[_MAX_LENGTH:]):
+        listed = list(itertools.islice(value, _MAX_LENGTH + 1))
+        if len(listed) <= _MAX_LENGTH:
+            return [integer("an offset", offset, -(2**63)) for offset in listed]
+    raise ValueError(f"there can be at most {_MAX_LENGTH} offsets")
 
 
 def _context(specs: Mapping[str, Any] | None) -> tuple[Schema, set[str]]:
@@ -184,8 +188,14 @@ def _context(specs: Mapping[str, Any] | None) -> tuple[Schema, set[str]]:
         return Schema(()), set()
     if not isinstance(specs, Mapping) or not all(isinstance(name, str) for name in specs):
         raise TypeError(f"`context` must be a dict of specs by name, got {specs!r}")
-    schema = array_schema(dict(sorted(specs.items())), None)
-    return schema, {getattr(spec, "key", None) or name for name, spec in specs.items()}
+    specs = dict(sorted(specs.items()))
+    schema, asked = array_schema(specs, None), read_specs(specs, None, lambda column, _: column)
+    # NumPy's parser has one kind of ragged feature, but TensorFlow gives the kind that is asked for.
+    columns = zip(asked.features, schema.features, strict=True)
+    features = tuple(column._replace(default=own.default) for column, own in columns)
+    return schema._replace(features=features), {
+        getattr(spec, "key", None) or name for name, spec in specs.items()
+    }
 
 
 def of_windows(

@@ -1,15 +1,15 @@
 """`pack` and `sliding_windows`, with TensorFlow's errors, and the schema of their batches."""
 
 import functools
-from collections.abc import Callable
-from typing import ParamSpec
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec
 
 import numpy as np
 import tensorflow as tf
 
 import dataops_records
 from dataops_records import Rows
-from dataops_records._internal import Column, Schema
+from dataops_records._internal import Column, row_schema
 from tensorflow_dataops._datasets.indexing import refuse_tensors, tensorflow_errors
 from tensorflow_dataops._parsing.tensor_schema import TensorSchema, tf_dtype
 
@@ -41,8 +41,8 @@ def _with_default_tensor(column: Column) -> Column:
 
 
 class RowTensorSchema(TensorSchema):
-    """For a schema that `row_schema` has made."""
+    """The schema of rows, which have their own specs and refuse any others."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema._replace(features=tuple(map(_with_default_tensor, schema.features)))
+    def __init__(self, sources: Sequence[Rows], features: Any, lists: Any, *, pads: bool) -> None:
+        self.schema = row_schema(sources, features, lists, pads=pads, adapt=_with_default_tensor)
         self._specs = ({}, {})

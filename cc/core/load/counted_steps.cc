@@ -40,7 +40,8 @@ Status CountedSteps::Load(const rows::RowSpec& spec, size_t file, uint64_t diges
   std::optional<rows::StepCounts> counts;
   DATAOPS_RETURN_IF_ERROR(store_.Find(name, file, &counts));
   if (!counts) {
-    DATAOPS_RETURN_IF_ERROR(store_.CountSteps(spec, file, 0, slots, cancelled, &counts.emplace(slots)));
+    DATAOPS_RETURN_IF_ERROR(
+        store_.CountSteps(spec, file, 0, slots, cancelled, &counts.emplace(slots)));
     if (rows::DigestOf(*counts) == digest) store_.Store(name, *counts);
   }
   if ((kept_records_ += slots) > kMostKeptRecords) {

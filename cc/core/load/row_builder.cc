@@ -145,20 +145,9 @@ Status RowBuilder::Finish(BuiltBatch* built) {
   std::vector<decode::Array> arrays;
   if (decoder_) arrays = decoder_->Finish(valid, /*pads=*/true);
   for (decode::Array& array : writer_.Finish()) arrays.push_back(std::move(array));
-  if (format_.numbers_records) {
-    const int64_t size = valid.size(), epoch = plan_.schedule().SliceOf(batch_number_).step.epoch;
-    for (const bool is_number : {true, false}) {
-      arrays.push_back(decode::Array::Allocate(decode::DType::kInt64, {size}));
-      auto* const out = reinterpret_cast<int64_t*>(arrays.back().block->data());
-      for (int64_t row = 0; row < size; ++row)
-        out[row] = pads() && !valid[row] ? 0 : is_number ? numbers_[row] : epoch;
-    }
-  }
-  if (pads()) {
-    arrays.push_back(
-        decode::Array::Allocate(decode::DType::kBool, {static_cast<int64_t>(valid.size())}));
-    std::copy(valid.begin(), valid.end(), arrays.back().block->data());
-  }
+  if (!pads()) valid.assign(valid.size(), true);  // A batch of rows never shortens.
+  AppendMarks(format_, valid, numbers_, plan_.schedule().SliceOf(batch_number_).step.epoch,
+              &arrays);
   for (const decode::Array& array : arrays) built->bytes += array.block->capacity();
   format_.append(std::move(arrays), &built->product);
   return {};

@@ -50,7 +50,7 @@ class RowBuilder final : public Builder {
   const BatchGroupRef group_;
   const uint64_t batch_number_;
   std::vector<rows::Row> rows_;
-  std::vector<int64_t> numbers_;  // Of the rows, in their sources.
+  std::vector<uint64_t> numbers_;  // Of the rows, in their sources.
   RowWindow::Taken taken_;
   rows::RowWriter writer_;
   RecordBatch decoded_examples_;

@@ -7,7 +7,7 @@
 namespace dataops {
 namespace {
 
-constexpr uint64_t kMaxRowBatches = 256;        // Of a group, if their positions must be listed.
+constexpr uint64_t kMaxRowBatches = 256;          // Of a group, if their positions must be listed.
 constexpr uint64_t kResidentRowBytes = 16 << 20;  // Of unshuffled sources that are read just once.
 constexpr uint64_t kMostPackedRecords = 1 << 23;
 
@@ -48,7 +48,8 @@ WindowView RowPlanner::ViewAt(size_t source, uint64_t position, const Wanted& wa
     return {kAllPositions, 0, made.size(), key, WindowOf(source, all_blocks)};
   }
   if (plan_.order().shuffle == Shuffle::kNone) {
-    const uint64_t small = std::min(kResidentRowBytes / plan_.row_sources().size(), max_bytes_each_);
+    const uint64_t small =
+        std::min(kResidentRowBytes / plan_.row_sources().size(), max_bytes_each_);
     if (all_blocks.size() > 1 && plan_.mixture().sources()[source].bytes() > small)
       return InOrder(source, position, wanted());
     return {kAllPositions, 0, made.size(), std::nullopt, WindowOf(source, all_blocks)};
@@ -108,7 +109,8 @@ WindowView RowPlanner::InOrder(size_t source, uint64_t position, const std::vect
     if (bytes >= bytes_each_ || next == wanted.end() || next->begin >= begin_of(end + 1)) break;
   }
   const Range positions{begin_of(first), begin_of(end)};
-  return {positions, positions.begin, positions.size(), std::nullopt, WindowOf(source, {first, end})};
+  return {positions, positions.begin, positions.size(), std::nullopt,
+          WindowOf(source, {first, end})};
 }
 
 Status RowPlanner::Pack(size_t source, size_t block, const PackedBlock** packed) {
@@ -124,8 +126,9 @@ Status RowPlanner::Pack(size_t source, size_t block, const PackedBlock** packed)
       packed_.clear();
       packed_records_ = counts.size() + rows.rows();
     }
-    known = packed_.emplace(std::pair(source, block), PackedBlock{std::move(counts), std::move(rows)})
-                .first;
+    known =
+        packed_.emplace(std::pair(source, block), PackedBlock{std::move(counts), std::move(rows)})
+            .first;
   }
   *packed = &known->second;
   return {};

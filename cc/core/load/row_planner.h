@@ -2,7 +2,8 @@
 //
 // - With shuffle=True, a window is the blocks that RowSource has dealt to it.
 // - With no shuffle, it is the next few blocks.
-// - With shuffle="global", which only `pack` has, it is just the records that the next few MiB of rows have pieces of.
+// - With shuffle="global", which only `pack` has, it is just the records that the next few MiB of
+// rows have pieces of.
 #ifndef CC_CORE_LOAD_ROW_PLANNER_H_
 #define CC_CORE_LOAD_ROW_PLANNER_H_
 
@@ -24,7 +25,10 @@ class RowPlanner {
   using Wanted = std::function<std::vector<Range>()>;
 
   RowPlanner(const LoadPlan& plan, Catalog& catalog, const IndexStore& indexes, RecordSizes& sizes)
-      : plan_(plan), sizes_(sizes), counted_(plan, catalog, indexes), deals_(plan.row_sources().size()) {}
+      : plan_(plan),
+        sizes_(sizes),
+        counted_(plan, catalog, indexes),
+        deals_(plan.row_sources().size()) {}
 
   // Starts a group, and says how much of the request that may cover. `cancelled` must outlive End.
   GroupRequest Begin(const GroupRequest& request, const Cancelled& cancelled);

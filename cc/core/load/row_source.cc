@@ -43,7 +43,8 @@ Status RowSource::Create(const Manifest& manifest, std::string_view description,
       return Status(Code::kInvalidArgument, "these sources of rows cannot be mixed");
     const uint64_t bytes = records.bytes() + records.size() * kTableBytes;
     const uint64_t windows = DivideUp(bytes, std::max<uint64_t>(window_bytes / count, 1));
-    source.windows_ = std::max<uint64_t>(std::min<uint64_t>(windows, source.layout_.blocks.size()), 1);
+    source.windows_ =
+        std::max<uint64_t>(std::min<uint64_t>(windows, source.layout_.blocks.size()), 1);
   }
   return {};
 }

@@ -13,9 +13,9 @@ std::vector<Segment> SegmentsOfBlocks(const RowSource& source, const std::vector
   std::vector<Range> ranges;
   for (const size_t index : blocks) {
     const rows::RecordBlock& block = source.layout().blocks[index];
-    AppendRange({std::max(block.first_record, ranges.empty() ? 0 : ranges.back().end),
-                 block.end_record()},
-                &ranges);
+    AppendRange(
+        {std::max(block.first_record, ranges.empty() ? 0 : ranges.back().end), block.end_record()},
+        &ranges);
   }
   return Concatenate(ranges);
 }
@@ -133,7 +133,9 @@ Status RowWindow::Take(uint64_t row, const Cancelled& cancelled, rows::Row* made
   if (!block.is_parsed) {
     const Loss* failure = nullptr;
     DATAOPS_RETURN_IF_ERROR(AwaitParts(block, &taken->missing, &failure));
-    const Status status = failure ? failure->error : failure_.ok() ? Parse(block, cancelled) : failure_;
+    const Status status = failure         ? failure->error
+                          : failure_.ok() ? Parse(block, cancelled)
+                                          : failure_;
     if (!failure && status.code() == Code::kCancelled) return status;
     if (!status.ok()) {  // The Loader may try again. Otherwise the row is padding.
       ReportOnce(failure ? *failure : Loss{0, 0, std::nullopt, status}, &taken->losses);
@@ -146,7 +148,8 @@ Status RowWindow::Take(uint64_t row, const Cancelled& cancelled, rows::Row* made
     const uint32_t count = block.table->counts()[steps.record];
     if (block.counted.empty() || count == block.counted[steps.record]) return;
     piece.is_lost = true;
-    if (count == rows::kDamaged) return ReportOnce(DamageAt(block.first_record + steps.record), &taken->losses);
+    if (count == rows::kDamaged)
+      return ReportOnce(DamageAt(block.first_record + steps.record), &taken->losses);
     piece.problem = count == rows::kMismatched
                         ? block.table->problem(steps.record)
                         : Concat("it has ", count, " steps, but had ", block.counted[steps.record],

@@ -28,7 +28,7 @@ class RowWindow : public Window {
     rows::StepCounts counts;        // Of those.
     std::vector<rows::Piece> pieces;
     std::vector<uint64_t> ends;  // As for BlockRows.
-    Status failure;  // If set, it has only the numbers.
+    Status failure;              // If set, it has only the numbers.
   };
 
   // What RowBuilder gathers for a batch.
@@ -60,7 +60,7 @@ class RowWindow : public Window {
     std::atomic<bool> is_parsed = false;
     std::optional<rows::StepTable> table;
     std::optional<rows::BlockRows> rows;
-    rows::StepCounts counted;         // Empty if the table's counts are known to be these.
+    rows::StepCounts counted;  // Empty if the table's counts are known to be these.
   };
 
   Status AwaitParts(const ParsedBlock& block, const Part** missing, const Loss** failure) const;

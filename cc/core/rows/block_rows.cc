@@ -27,7 +27,8 @@ uint32_t FillBins(const RowSpec& spec, const StepCounts& counts, Place&& place) 
   uint32_t bins = 0;
   for (const uint64_t key : keys) {
     const uint64_t size = (spec.length - (key >> 32)) << 32;
-    for (; !waiting.empty() && waiting.top() >= size; waiting.pop()) usable.push_back(waiting.top());
+    for (; !waiting.empty() && waiting.top() >= size; waiting.pop())
+      usable.push_back(waiting.top());
     if (usable.empty()) usable.push_back(spec.length << 32 | bins++);
     const uint64_t bin = usable.back() -= size;
     place(static_cast<uint32_t>(key), static_cast<uint32_t>(bin));

@@ -31,15 +31,17 @@ Status RowLayout::Parse(std::string_view bytes, uint64_t records, uint64_t files
   RecordBlock last;
   for (uint64_t left = fields.Number(); left > 0 && fields.ok(); --left) {
     const uint64_t first = fields.Number(), extent = fields.Number(), rows = fields.Number();
-    const RecordBlock block{first, static_cast<uint32_t>(extent), static_cast<uint32_t>(extent >> 32),
-                            static_cast<uint32_t>(rows), static_cast<uint32_t>(rows >> 32)};
+    const RecordBlock block{first, static_cast<uint32_t>(extent),
+                            static_cast<uint32_t>(extent >> 32), static_cast<uint32_t>(rows),
+                            static_cast<uint32_t>(rows >> 32)};
     fields.Expect(first >= last.first_record && first < records && block.records > 0 &&
                   block.records <= records - first && block.end_record() >= last.end_record() &&
                   block.rows > 0);
     layout->blocks.push_back(last = block);
   }
   if (fields.ok()) return {};
-  return Status(Code::kInvalidArgument, "the layout of rows is malformed, or does not fit the files");
+  return Status(Code::kInvalidArgument,
+                "the layout of rows is malformed, or does not fit the files");
 }
 
 std::string RowLayout::Serialize() const {

@@ -49,7 +49,8 @@ Status RowSpec::Read(FieldReader& fields) {
   } else {
     stride = fields.Number();
     if (stride < 1 || stride > kMaxSteps)
-      return Error(Code::kInvalidArgument, "stride must be from 1 to ", kMaxSteps, ", got ", stride);
+      return Error(Code::kInvalidArgument, "stride must be from 1 to ", kMaxSteps, ", got ",
+                   stride);
     edges = ReadEnum(fields, Edges::kZeros);
     ReadContext(fields);
   }
@@ -90,8 +91,8 @@ Status RowSpec::ReadFeature(FieldReader& fields, StepFeature* feature) {
     feature->pad = fields.Text();
     feature->eos = fields.Text();
     const size_t size = InfoOf(array ? array->dtype : feature->decoded->image()->dtype).size;
-    fields.Expect(feature->is_bytes ||
-                  (feature->pad.size() == size && feature->eos.size() == size));
+    for (const size_t given : {feature->pad.size(), feature->eos.size()})
+      fields.Expect(feature->is_bytes || given == size || given == size * feature->width);
     return {};
   }
   feature->length = fields.Number();
@@ -116,7 +117,8 @@ Status RowSpec::ListOutputs() {
     StepFeature& feature = features[f];
     const int64_t steps = feature.length;
     const size_t first = decoded->first_output_of(f);
-    const size_t end = f + 1 < features.size() ? decoded->first_output_of(f + 1) : of_one_step.size();
+    const size_t end =
+        f + 1 < features.size() ? decoded->first_output_of(f + 1) : of_one_step.size();
     feature.outputs.resize(end - first);
     for (size_t i = first; i < end; ++i) {
       decode::DecodedOutput output = of_one_step[i];

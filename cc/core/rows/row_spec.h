@@ -32,7 +32,7 @@ struct StepFeature {
   bool is_bytes = false;  // Then only the shape of `decoded` counts, and it has no array.
   uint64_t width = 1;     // The values of a step. An image is one.
   uint64_t length = 0;    // The steps of a row.
-  // Each is one value, which is repeated to fill a step.
+  // Each is a step, or one value that is repeated to fill one.
   std::string pad, eos;
   std::vector<int64_t> offsets;
   // Its places among the outputs: the values, and then an image's box, flip and source size.

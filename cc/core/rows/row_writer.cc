@@ -134,7 +134,8 @@ void RowWriter::WritePacked(size_t row) {
 
 Status RowWriter::WritePiece(size_t row, const Piece& piece, uint64_t at) {
   const std::vector<StepFeature>& features = rows_[row].spec->features;
-  const uint64_t stored = std::min(piece.size, rows_[row].table->counts()[piece.record] - piece.begin);
+  const uint64_t stored =
+      std::min(piece.size, rows_[row].table->counts()[piece.record] - piece.begin);
   for (size_t f = 0; f < features.size(); ++f) {
     DATAOPS_RETURN_IF_ERROR(WriteSteps(row, piece.record, f, piece.begin, stored, at));
     if (stored < piece.size) Fill(row, features[f], features[f].eos, at + stored, 1);
@@ -181,7 +182,8 @@ Status RowWriter::WriteOffsets(size_t row, const Piece& piece, size_t index) {
       for (const size_t output : feature.outputs)
         std::memcpy(At(output, row, at), At(output, row, at - 1), strides_[output].second);
     } else {
-      const size_t most = step == wanted ? std::min<size_t>(offsets.size() - at, steps - wanted) : 1;
+      const size_t most =
+          step == wanted ? std::min<size_t>(offsets.size() - at, steps - wanted) : 1;
       while (count < most && offsets[at + count] == offsets[at + count - 1] + 1) ++count;
       DATAOPS_RETURN_IF_ERROR(WriteSteps(row, piece.record, index, *step, count, at));
     }
@@ -197,11 +199,12 @@ Status RowWriter::WriteSteps(size_t row, size_t record, size_t index, uint64_t f
   if (feature.is_bytes) return {};
   if (feature.decoded->array()) {
     return WithName(*feature.decoded, rows_[row].table->Read(record, index, first, count,
-                                                    At(feature.outputs[0], row, at)));
+                                                             At(feature.outputs[0], row, at)));
   }
   for (uint64_t i = 0; i < count; ++i) {
     if (const Status status = WriteFrame(row, record, index, first + i, at + i); !status.ok())
-      return WithName(*feature.decoded, Error(status.code(), "at step ", first + i, " ", status.message()));
+      return WithName(*feature.decoded,
+                      Error(status.code(), "at step ", first + i, " ", status.message()));
   }
   return {};
 }
@@ -212,7 +215,8 @@ Status RowWriter::WriteFrame(size_t row, size_t record, size_t index, uint64_t s
   const StepTable& table = *rows_[row].table;
   const StepFeature& feature = rows_[row].spec->features[index];
   const decode::ImageSpec& spec = *feature.decoded->image();
-  const decode::DecodedFeature& leader = *rows_[row].spec->features[spec.like.value_or(index)].decoded;
+  const decode::DecodedFeature& leader =
+      *rows_[row].spec->features[spec.like.value_or(index)].decoded;
   std::unique_ptr<ImageReader> reader, leaders;
   DATAOPS_RETURN_IF_ERROR(ImageReader::Open(table.StringAt(record, index, step), &reader));
   if (spec.like && !ImageReader::Open(table.StringAt(record, *spec.like, step), &leaders).ok())

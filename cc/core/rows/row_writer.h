@@ -34,7 +34,8 @@ class RowWriter {
  public:
   // The specs of all `rows` give the outputs of `spec`. The vectors must outlive it. Unless the
   // batch `has_valid` to tell, a window that is lost has the step -1.
-  RowWriter(const RowSpec& spec, const std::vector<Row>& rows, std::vector<RowPiece>& pieces, bool has_valid)
+  RowWriter(const RowSpec& spec, const std::vector<Row>& rows, std::vector<RowPiece>& pieces,
+            bool has_valid)
       : spec_(spec), rows_(rows), pieces_(pieces), has_valid_(has_valid) {}
 
   void Start(BlockRecycler* recycler);

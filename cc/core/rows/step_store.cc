@@ -36,8 +36,9 @@ std::string StepStore::NameOf(uint64_t digest) {
   return Concat(std::hex, std::setfill('0'), std::setw(16), digest, ".steps");
 }
 
-Status StepStore::Read(const std::string& name, uint64_t max_bytes, std::string* bytes) const {
-  bytes->clear();
+Status StepStore::Find(const std::string& name, size_t file,
+                       std::optional<StepCounts>* counts) const {
+  counts->reset();
   const std::string path = folder() + name;
   UnwrittenSteps& unwritten = Inherited<UnwrittenSteps>();
   std::unique_lock lock(unwritten.mutex);
@@ -45,45 +46,31 @@ Status StepStore::Read(const std::string& name, uint64_t max_bytes, std::string*
   FileRef stored = kept == unwritten.files.end() ? nullptr : kept->second;
   lock.unlock();
   Status status = stored ? Status() : indexes_.files()->Open(path, &stored);
-  if (status.ok() && stored->size() <= max_bytes) {
-    bytes->resize(stored->size());
-    if (!(status = stored->ReadExactly(0, bytes->size(), bytes->data())).ok()) bytes->clear();
+  const uint64_t size =
+      kStepFileHeaderBytes + catalog_.manifest().summary(file).slots * sizeof(uint32_t);
+  if (status.ok() && stored->size() == size) {
+    std::string bytes(size, '\0');
+    if ((status = stored->ReadExactly(0, size, bytes.data())).ok()) *counts = DecodeStepFile(bytes);
   }
-  // A failure costs only counting again.
+  // Any other failure costs only counting again.
   return status.code() == Code::kCancelled ? status : Status();
 }
 
-void StepStore::Write(const std::vector<std::string>& names, std::string bytes) const {
-  std::vector<std::string> paths;
-  for (const std::string& name : names) paths.push_back(folder() + name);
-  const Status status = indexes_.files()->Publish(paths, bytes);
+void StepStore::Store(const std::string& name, const StepCounts& counts) const {
+  std::vector<std::string> paths = {folder() + name, folder() + NameOf(DigestOf(counts))};
+  if (paths[0] == paths[1]) paths.pop_back();
+  const auto bytes = std::make_shared<const std::string>(EncodeStepFile(counts));
+  const Status status = indexes_.files()->Publish(paths, *bytes);
   if (status.ok()) return;
-  const auto shared = std::make_shared<const std::string>(std::move(bytes));
   UnwrittenSteps& unwritten = Inherited<UnwrittenSteps>();
   std::unique_lock lock(unwritten.mutex);
   for (const std::string& path : paths)
-    unwritten.files[path] = std::make_shared<MemoryFile>(path, shared, 0);
+    unwritten.files[path] = std::make_shared<MemoryFile>(path, bytes, 0);
   const bool is_first = unwritten.folders.insert(folder()).second;
   lock.unlock();
   if (!is_first) return;
   indexes_.options().warn(Concat("Cannot write the counts of steps (", status.message(),
                                  "), so they stay in memory. Set index_dir to keep them."));
-}
-
-Status StepStore::Find(const std::string& name, size_t file,
-                       std::optional<StepCounts>* counts) const {
-  const uint64_t size =
-      kStepFileHeaderBytes + catalog_.manifest().summary(file).slots * sizeof(uint32_t);
-  std::string bytes;
-  DATAOPS_RETURN_IF_ERROR(Read(name, size, &bytes));
-  *counts = bytes.size() == size ? DecodeStepFile(bytes) : std::nullopt;
-  return {};
-}
-
-void StepStore::Store(const std::string& name, const StepCounts& counts) const {
-  std::vector<std::string> names = {name, NameOf(DigestOf(counts))};
-  if (names[0] == names[1]) names.pop_back();
-  Write(names, EncodeStepFile(counts));
 }
 
 // The first few MiB of those records. A damaged one is null.
@@ -94,7 +81,9 @@ Status StepStore::GatherSome(size_t file, uint64_t begin, uint64_t end, const Ca
   std::vector<Extent> extents(slots.size());
   DATAOPS_RETURN_IF_ERROR(
       catalog_.Locate(file, slots.data(), slots.size(), cancelled, extents.data()));
-  const auto is_far = [&](const Extent& each) { return each.end - extents[0].begin > kCountedBytes; };
+  const auto is_far = [&](const Extent& each) {
+    return each.end - extents[0].begin > kCountedBytes;
+  };
   slots.resize(std::find_if(extents.begin() + 1, extents.end(), is_far) - extents.begin());
   for (uint64_t& slot : slots) slot += catalog_.manifest().first_slot(file);
 

@@ -10,8 +10,8 @@
 #include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
+#include "cc/core/format/record_batch.h"
 #include "cc/core/index/catalog.h"
 #include "cc/core/rows/row_spec.h"
 #include "cc/core/rows/step_counts.h"
@@ -27,14 +27,10 @@ class StepStore {
   static std::string NameOf(uint64_t digest);
   std::string folder() const { return indexes_.options().folder + "steps/"; }
 
-  // Leaves `bytes` empty if the folder has no such file of at most `max_bytes`.
-  Status Read(const std::string& name, uint64_t max_bytes, std::string* bytes) const;
-  // What cannot be written stays in memory.
-  void Write(const std::vector<std::string>& names, std::string bytes) const;
-
-  // Leaves `counts` unset unless an intact side file of that name has one for each record of `file`.
+  // Leaves `counts` unset unless an intact side file of that name has one for each record of
+  // `file`.
   Status Find(const std::string& name, size_t file, std::optional<StepCounts>* counts) const;
-  // Under `name` and under its digest.
+  // Under `name` and under its digest. If it cannot be written, it stays in memory.
   void Store(const std::string& name, const StepCounts& counts) const;
 
   // Sets the elements [begin, end) of `counts`, which has one for each record of `file`.

@@ -114,9 +114,9 @@ Status StepTable::AddColumn(size_t index, std::string_view record, uint64_t* ste
     DATAOPS_RETURN_IF_ERROR(AddFeature(feature, features_[column], /*is_one_step=*/false));
   } else {
     const bool has_lists = !spec_.lists->KeysIn(record).empty();
-    return Unfit("is required: found no such key",
-                 ListKeys(has_lists ? *spec_.lists : spec_.decoded->schema(), record,
-                          feature.decoded->key));
+    return Unfit(
+        "is required: found no such key",
+        ListKeys(has_lists ? *spec_.lists : spec_.decoded->schema(), record, feature.decoded->key));
   }
   if (values_ % feature.width != 0)
     return NotWholeSteps(*feature.decoded->array(), feature.width, "values", values_);
@@ -168,8 +168,9 @@ Status StepTable::AddNumbers(const StepFeature& feature, std::string_view stored
   List list;
   if (!OpenList(stored, kind, Dialect::kExampleBatch, &list)) return Malformed(stored, kind);
   uint64_t left = CountValues(list, kind);
-  const bool is_whole = is_float ? SkipValues(list, is_float, left) == list.bytes.end
-                                 : list.bytes.empty() || (left > 0 && (list.bytes.end[-1] & 0x80) == 0);
+  const bool is_whole = is_float
+                            ? SkipValues(list, is_float, left) == list.bytes.end
+                            : list.bytes.empty() || (left > 0 && (list.bytes.end[-1] & 0x80) == 0);
   if (!is_whole) return Malformed(stored, kind);
   const uint64_t most = is_float ? left : spec_.packs() ? kPackedChunkValues : kWindowChunkValues;
   while (left > 0) {
@@ -251,7 +252,8 @@ Status StepTable::ReadChunk(const ArraySpec& spec, const Chunk& chunk, uint64_t 
     List list{Cursor::Over(chunk.bytes()), chunk.is_packed};
     list.bytes.at = SkipValues(list, is_float, skipped);
     if (values.second < chunk.end) list.bytes.end = SkipValues(list, is_float, count);
-    return ReadNumbers(spec, {{}, Dialect::kExampleBatch}, is_float ? Kind::kFloat : Kind::kInt64, list, values.first, count, out);
+    return ReadNumbers(spec, {{}, Dialect::kExampleBatch}, is_float ? Kind::kFloat : Kind::kInt64,
+                       list, values.first, count, out);
   }
   const size_t size = InfoOf(spec.dtype).size, bytes = count * size;
   if (chunk.form == Form::kValues) {

@@ -74,7 +74,7 @@ class StepTable {
   const RowSpec& spec_;
   StepCounts counts_;
   std::vector<Chunk> chunks_;
-  std::vector<size_t> starts_ = {0};  // In `chunks_`, by record and feature.
+  std::vector<size_t> starts_ = {0};       // In `chunks_`, by record and feature.
   std::vector<std::string_view> context_;  // By record and key: a serialized Feature.
   std::vector<BlockRef> blocks_;           // Hold the arrays that had to be converted.
   std::map<size_t, std::string> problems_;
