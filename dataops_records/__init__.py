@@ -8,6 +8,7 @@ from dataops_records._load.batches import Batches, load
 from dataops_records._load.parsing import parse_example
 from dataops_records._load.record_source import RecordSource
 from dataops_records._load.tfds import tfds_features
+from dataops_records._rows.functions import pack, sliding_windows
 from dataops_records._saving import save_manifest
 from dataops_records._scan.scan import scan
 from dataops_records._scan.stream import Scan
@@ -20,6 +21,7 @@ from dataops_records._schema.decoded import (
 )
 from dataops_records._schema.specs import FixedLenFeature, FixedLenSequenceFeature, VarLenFeature
 from dataops_records._select.counting import build_index, count
+from dataops_records._select.rows import Rows
 from dataops_records._select.selection import Mix, Selection, concatenate, mix, select, split
 from dataops_records._write.functions import encode_examples, write
 from dataops_records._write.record_writer import RecordWriter
@@ -38,6 +40,7 @@ __all__ = [
     "RandomResizedCrop",
     "RecordSource",
     "RecordWriter",
+    "Rows",
     "Scan",
     "Selection",
     "VarLenFeature",
@@ -48,10 +51,12 @@ __all__ = [
     "encode_examples",
     "load",
     "mix",
+    "pack",
     "parse_example",
     "save_manifest",
     "scan",
     "select",
+    "sliding_windows",
     "split",
     "stats",
     "tfds_features",

@@ -7,9 +7,12 @@ from dataops_records._index.hints import folder_for
 from dataops_records._index.indexer import MAX_RECORD_BYTES, Indexer, Manifest
 from dataops_records._load.arguments import WINDOW_BYTES, plan_load, seed_of
 from dataops_records._load.plan import Plan
+from dataops_records._rows.loading import row_schema
 from dataops_records._schema.fields import dtype_name, shape_of
 from dataops_records._schema.schema import Assembler, Column, Schema
 from dataops_records._schema.specs import is_composite, kind_of, read_specs
+from dataops_records._select.manifests import resolved
+from dataops_records._select.rows import row_sources
 from dataops_records._select.selection import Records
 from dataops_records._storage import trees
 from dataops_records._storage.buckets.addresses import without_secrets
@@ -43,6 +46,9 @@ __all__ = [
     "native",
     "plan_load",
     "read_specs",
+    "resolved",
+    "row_schema",
+    "row_sources",
     "seed_of",
     "serve",
     "shape_of",

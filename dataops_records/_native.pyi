@@ -327,6 +327,52 @@ class ArrayParser:
 class KeptCatalog:
     """The indexes and remote files that one BatchStream leaves to the next."""
 
+def blank_record(columns: Sequence[Any]) -> bytes:
+    """The Example that is parsed into zeros."""
+
+class RowSpec:
+    """Checks what _rows/spec.py describes."""
+
+    def __init__(self, description: bytes) -> None: ...
+    @property
+    def is_random(self) -> bool: ...
+    @property
+    def counting_key(self) -> bytes:
+        """Equal for specs that give every record equally many steps."""
+    def outputs(self, rows: int) -> list[tuple[str, str, list[int]]]: ...
+
+class FileCounts:
+    """The number of steps of each record of a file."""
+
+    def __init__(self, records: int) -> None: ...
+
+class StepCounter:
+    """Counts the steps of one source's records, on any threads, and lays its rows out."""
+
+    def __init__(
+        self,
+        paths: Sequence[bytes],
+        summaries: Sequence[Sequence[int]],
+        selection: bytes,
+        spec: RowSpec,
+        index_dir: bytes,
+    ) -> None: ...
+    @property
+    def folder(self) -> bytes:
+        """Of the side files."""
+    def files(self) -> list[int]:
+        """Those that have records of the source."""
+    def find(self, name: bytes, file: int) -> FileCounts | None: ...
+    def count(self, file: int, begin: int, end: int, counts: FileCounts) -> None: ...
+    def store(self, name: bytes, counts: FileCounts) -> None: ...
+    def examine(self, number: int) -> None:
+        """Raises what is wrong with a record of the source."""
+    def describe(self, number: int) -> str: ...
+    def add(self, counts: FileCounts) -> None:
+        """Takes the counts of each of `files` in turn."""
+    def finish(self) -> tuple[bytes, list[int], list[int | None]]:
+        """The layout, its totals, and the first record that is damaged, mismatched, too long."""
+
 class BatchStream:
     """The batches `first`, `first + stride` and so on. A limit of -1 means to raise."""
 

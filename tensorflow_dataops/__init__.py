@@ -34,6 +34,7 @@ from tensorflow_dataops._datasets.load import load
 from tensorflow_dataops._datasets.mixing import choose_from_datasets, sample_from_datasets
 from tensorflow_dataops._datasets.reader import TFRecordDataset
 from tensorflow_dataops._datasets.rebatch import rebatch
+from tensorflow_dataops._datasets.rows import pack, sliding_windows
 from tensorflow_dataops._optimize import explain, optimize
 from tensorflow_dataops._parsing.examples import parse_example, parse_sequence_example
 from tensorflow_dataops._runtime import tf_private
@@ -76,6 +77,7 @@ __all__ = [
     "mix",
     "ops",
     "optimize",
+    "pack",
     "parse_example",
     "parse_sequence_example",
     "raw_ops",
@@ -84,6 +86,7 @@ __all__ = [
     "save_manifest",
     "scan",
     "select",
+    "sliding_windows",
     "split",
     "stats",
     "tfds_features",

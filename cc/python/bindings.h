@@ -30,6 +30,7 @@ void BindWriting(py::module_& module);
 void BindOrders(py::module_& module);
 void BindSelecting(py::module_& module);
 void BindParsing(py::module_& module);
+void BindRows(py::module_& module);
 void BindLoading(py::module_& module);
 
 }  // namespace dataops

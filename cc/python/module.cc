@@ -13,5 +13,6 @@ PYBIND11_MODULE(_native, module) {
   dataops::BindOrders(module);
   dataops::BindSelecting(module);
   dataops::BindParsing(module);
+  dataops::BindRows(module);
   dataops::BindLoading(module);
 }

@@ -10,8 +10,10 @@ from dataops_records._base.errors import logger
 from dataops_records._index.hints import file_hints
 from dataops_records._index.indexer import Indexer
 from dataops_records._load.plan import SHUFFLE_ARGUMENTS, Plan, Shard, Shuffle
+from dataops_records._rows.loading import are_random, check_bad_records, describe_rows
 from dataops_records._schema.schema import Schema
 from dataops_records._select.manifests import resolved
+from dataops_records._select.rows import index_dir_for, row_sources
 from dataops_records._select.selection import Records, describe, paths_of, refuse_mix
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import PathLike, index_folder
@@ -107,8 +109,9 @@ def plan_load(
         raise ValueError(f'on_mismatch must be "raise" or "skip", got {on_mismatch!r}')
     if on_change not in ("raise", "next_epoch"):
         raise ValueError(f'on_change must be "raise" or "next_epoch", got {on_change!r}')
+    rows = row_sources(files)
     for name, value in (("on_corruption", on_corruption), ("on_mismatch", on_mismatch)):
-        if value == "skip" and drop_remainder and not (schema and schema.pads):
+        if value == "skip" and drop_remainder and not rows and not (schema and schema.pads):
             raise ValueError(
                 f'{name}="skip" shortens batches, but drop_remainder=True promises full ones. '
                 "pad_remainder=True fills them up."
@@ -120,13 +123,13 @@ def plan_load(
         "epochs": epochs_of(epochs),
         "shard": shard_of(shard),
         "drop_remainder": bool(drop_remainder),
-        "has_random_features": schema is not None and schema.is_random,
+        "has_random_features": (schema is not None and schema.is_random) or are_random(rows),
         "on_change": on_change,
     }
     start = start if isinstance(start, str) else integer("start", start)
     reading = Reading(
         build_index=index == "build",
-        index_dir=index_folder(index_dir),
+        index_dir=index_folder(index_dir_for(files, index_dir)),
         max_corruptions=corruption_limit(on_corruption, max_corruptions),
         max_mismatches=corruption_limit(on_mismatch, max_corruptions),
         max_record_bytes=integer("max_record_bytes", max_record_bytes),
@@ -139,9 +142,12 @@ def plan_load(
         files = resolved(files)
         manifest = indexer.manifest(paths_of(files), announce=True)
         selection = describe(files, manifest, indexer)
+        check_bad_records(rows, reading.max_corruptions, reading.max_mismatches)
     if schema and schema.numbers:
         refuse_mix(selection)
     reading = reading._replace(file_hints=file_hints(manifest.paths, reading.index_dir))
+    if rows:
+        selection = describe_rows(rows, selection)
     if order == Shuffle.GLOBAL and any(map(is_remote, manifest.paths)):
         _warn_of_global_shuffle_in_bucket()
     if selection and order == Shuffle.INTERLEAVED:

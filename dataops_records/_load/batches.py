@@ -23,8 +23,11 @@ from dataops_records._load.arguments import (
     shard_of,
 )
 from dataops_records._load.plan import Plan, Shard, Shuffle
+from dataops_records._rows.loading import for_numpy, row_schema
 from dataops_records._schema.arrays import array_parser, array_schema, packs_strings
 from dataops_records._schema.schema import Assembler, Column, Schema
+from dataops_records._select.manifests import resolved
+from dataops_records._select.rows import row_sources
 from dataops_records._select.selection import Records
 from dataops_records._storage.buckets.serving import serve_if_needed
 from dataops_records._storage.paths import PathLike, absolute
@@ -272,9 +275,11 @@ def load(
     is_raw = (
         features is None and sequence_features is None and not (pad_remainder or record_numbers)
     )
-    columns = (
-        None if is_raw else array_schema(features, sequence_features, pads=bool(pad_remainder))
-    )
+    files, columns, pads = resolved(files), None, bool(pad_remainder)
+    if rows := row_sources(files):
+        columns = row_schema(rows, features, sequence_features, pads=pads, adapt=for_numpy)
+    elif not is_raw:
+        columns = array_schema(features, sequence_features, pads=pads)
     columns = columns.numbered() if columns and record_numbers else columns
     plan, reading = plan_load(
         files,

@@ -190,7 +190,7 @@ def _context(specs: Mapping[str, Any] | None) -> tuple[Schema, set[str]]:
         raise TypeError(f"`context` must be a dict of specs by name, got {specs!r}")
     specs = dict(sorted(specs.items()))
     schema, asked = array_schema(specs, None), read_specs(specs, None, lambda column, _: column)
-    # NumPy's parser has one kind of ragged feature, but TensorFlow gives the kind that is asked for.
+    # NumPy's parser has one kind of ragged feature. TensorFlow gives the kind that is asked for.
     columns = zip(asked.features, schema.features, strict=True)
     features = tuple(column._replace(default=own.default) for column, own in columns)
     return schema._replace(features=features), {

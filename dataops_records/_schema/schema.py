@@ -59,6 +59,7 @@ class Schema(NamedTuple):
     decoded: bytes = b""  # The images and arrays, as decoded.py describes them.
     pads: bool = False  # Whether batches are filled up, and have `valid`.
     numbers: bool = False  # Whether they have `record_number` and `epoch`.
+    rows: bytes = b""  # The steps of `pack` or `sliding_windows`, as _rows/spec.py describes them.
 
     @property
     def is_random(self) -> bool:
@@ -87,7 +88,8 @@ class Schema(NamedTuple):
         names = ("record_number", "epoch") if self.numbers else ()
         numbers = [DecodedOutput(name, "int64", [size]) for name in names]
         valid = [DecodedOutput("valid", "bool", [size])] if self.pads else []
-        return [*map(DecodedOutput._make, listed), *numbers, *valid]
+        steps = _native.RowSpec(self.rows).outputs(size) if self.rows else []
+        return [*(DecodedOutput(*each) for each in [*listed, *steps]), *numbers, *valid]
 
     def unpadded(self) -> "Schema":
         """With ragged features for the padded ones, so that a record's own values can be told."""

@@ -13,9 +13,12 @@ from dataops_records._internal import (
     Plan,
     Records,
     plan_load,
+    resolved,
+    row_sources,
     seed_of,
 )
 from tensorflow_dataops._datasets.indexing import manifest_input, refuse_tensors, tensorflow_errors
+from tensorflow_dataops._datasets.rows import RowTensorSchema
 from tensorflow_dataops._parsing.tensor_schema import TensorSchema, load_arguments
 from tensorflow_dataops._parsing.unpadding import Unpadding
 from tensorflow_dataops._runtime import tf_private
@@ -185,6 +188,7 @@ def load(
 
     Args:
         files: A path, glob or folder, a list of them, or what `select`, `split` or `mix` gives.
+            The rows of `pack` or `sliding_windows` take the place of records, with no `features`.
         batch_size: Records in a batch of this shard, or of one replica.
         features: As for `tf.io.parse_example`, and also `ImageFeature` and `ArrayFeature`. None
             yields the serialized records.
@@ -223,9 +227,13 @@ def load(
     is_raw = (
         features is None and sequence_features is None and not (pad_remainder or record_numbers)
     )
-    columns = (
-        None if is_raw else TensorSchema(features, sequence_features, pads=bool(pad_remainder))
-    )
+    with tensorflow_errors():
+        files = resolved(refuse_tensors(files))
+    columns: TensorSchema | None = None
+    if rows := row_sources(files):
+        columns = RowTensorSchema(rows, features, sequence_features, pads=bool(pad_remainder))
+    elif not is_raw:
+        columns = TensorSchema(features, sequence_features, pads=bool(pad_remainder))
     if columns and record_numbers:
         columns = columns.with_schema(columns.schema.numbered())
     unpadding = Unpadding(columns) if columns and map and sequence_features is None else None
@@ -233,7 +241,7 @@ def load(
     seed = tf.cast(seed, tf.int64) if tf.is_tensor(seed) else seed_of(seed)
     known_seed = tf.get_static_value(seed)
     plan, reading = plan_load(
-        refuse_tensors(files),
+        files,
         batch_size,
         shuffle=shuffle,
         seed=None if known_seed is None else seed_of(known_seed),

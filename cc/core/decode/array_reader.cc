@@ -21,11 +21,6 @@ Status Unfit(const Parts&... parts) {
   return Error(Code::kInvalidArgument, parts...);
 }
 
-Status Malformed(StoredFeature feature, Kind kind) {
-  return Unfit(example::DiagnoseValues({"", kind, example::Layout::kJoined}, feature.dialect,
-                                       feature.bytes));
-}
-
 // A Feature with no kind is an empty list.
 Status Open(StoredFeature feature, Kind kind, List* list, size_t* count) {
   if (!feature.bytes.empty() && !OpenList(feature.bytes, kind, feature.dialect, list))
@@ -132,22 +127,23 @@ bool Narrow(int64_t value, Half<kRound, kInfinity, kPrecision>* out) {
 }
 
 template <typename From, typename To>
-Status NarrowAll(const ArraySpec& spec, const From* values, size_t count, char* bytes) {
+Status NarrowAll(const ArraySpec& spec, const From* values, size_t first, size_t count,
+                 char* bytes) {
   To* const out = reinterpret_cast<To*>(bytes);
   bool all_fit = true;
   for (size_t i = 0; i < count; ++i) all_fit &= Narrow(values[i], out + i);
   if (all_fit) return {};
   size_t unfit = 0;
   while (Narrow(values[unfit], out + unfit)) ++unfit;
-  return Unfit("has the value ", values[unfit], " at index ", unfit, ", which does not fit ",
-               InfoOf(spec.dtype).name);
+  return Unfit("has the value ", values[unfit], " at index ", first + unfit,
+               ", which does not fit ", InfoOf(spec.dtype).name);
 }
 
 template <typename From>
-Status ReadNumbers(const ArraySpec& spec, StoredFeature feature, const List& list, size_t count,
-                   char* out) {
+Status ReadAs(const ArraySpec& spec, StoredFeature feature, const List& list, size_t first,
+              size_t count, char* out) {
   // In the order of DType.
-  constexpr Status (*kNarrow[])(const ArraySpec&, const From*, size_t, char*) = {
+  constexpr Status (*kNarrow[])(const ArraySpec&, const From*, size_t, size_t, char*) = {
       NarrowAll<From, bool>,     NarrowAll<From, int8_t>,   NarrowAll<From, int16_t>,
       NarrowAll<From, int32_t>,  NarrowAll<From, int64_t>,  NarrowAll<From, uint8_t>,
       NarrowAll<From, uint16_t>, NarrowAll<From, uint32_t>, NarrowAll<From, uint64_t>,
@@ -155,32 +151,29 @@ Status ReadNumbers(const ArraySpec& spec, StoredFeature feature, const List& lis
       NarrowAll<From, double>};
   constexpr bool kIsFloat = std::is_same_v<From, float>;
   const bool is_stored_type = spec.dtype == (kIsFloat ? DType::kFloat32 : DType::kInt64);
-  const Block wide(is_stored_type ? 0 : count * sizeof(From));
-  From* const values = reinterpret_cast<From*>(is_stored_type ? out : wide.data());
+  std::optional<Block> wide;
+  From* const values =
+      reinterpret_cast<From*>(is_stored_type ? out : wide.emplace(count * sizeof(From)).data());
   if constexpr (kIsFloat) {
     if (!ReadFloats(list, values, count)) return Malformed(feature, Kind::kFloat);
   } else {
     if (!ReadInt64s(list, values, count)) return Malformed(feature, Kind::kInt64);
   }
   return is_stored_type ? Status()
-                        : kNarrow[static_cast<size_t>(spec.dtype)](spec, values, count, out);
+                        : kNarrow[static_cast<size_t>(spec.dtype)](spec, values, first, count, out);
 }
 
 // `room(bytes)` says where the values go.
 template <typename Room>
 Status ReadList(const ArraySpec& spec, StoredFeature feature, Room room) {
-  const Kind stored = static_cast<Kind>(feature.bytes.empty() ? 0 : feature.bytes[0]);
-  const bool is_float =
-      stored == Kind::kFloat || (stored != Kind::kInt64 && spec.dtype >= DType::kFloat16);
+  const Kind kind = KindOfNumbers(spec, feature);
   List list;
   size_t count = 0;
-  DATAOPS_RETURN_IF_ERROR(Open(feature, is_float ? Kind::kFloat : Kind::kInt64, &list, &count));
+  DATAOPS_RETURN_IF_ERROR(Open(feature, kind, &list, &count));
   DATAOPS_RETURN_IF_ERROR(CheckLength(spec, count, spec.values(), "values"));
   if (count * InfoOf(spec.dtype).size > kMaxArrayBytes) return TooLarge();
   char* const out = room(count * InfoOf(spec.dtype).size);
-  if (list.bytes.empty()) return {};
-  return is_float ? ReadNumbers<float>(spec, feature, list, count, out)
-                  : ReadNumbers<int64_t>(spec, feature, list, count, out);
+  return list.bytes.empty() ? Status() : ReadNumbers(spec, feature, kind, list, 0, count, out);
 }
 
 Status ReadStrings(StoredFeature feature, std::vector<std::string_view>* strings) {
@@ -193,6 +186,26 @@ Status ReadStrings(StoredFeature feature, std::vector<std::string_view>* strings
 }
 
 }  // namespace
+
+Status Malformed(StoredFeature feature, Kind kind) {
+  const std::string problem = feature.bytes.empty()
+                                  ? ""
+                                  : example::DiagnoseValues({"", kind, example::Layout::kJoined},
+                                                            feature.dialect, feature.bytes);
+  return Unfit(problem.empty() ? "is malformed" : problem);
+}
+
+Kind KindOfNumbers(const ArraySpec& spec, StoredFeature feature) {
+  const Kind stored = static_cast<Kind>(feature.bytes.empty() ? 0 : feature.bytes[0]);
+  if (stored == Kind::kFloat || stored == Kind::kInt64) return stored;
+  return spec.dtype >= DType::kFloat16 ? Kind::kFloat : Kind::kInt64;
+}
+
+Status ReadNumbers(const ArraySpec& spec, StoredFeature feature, Kind kind, const List& list,
+                   size_t first, size_t count, char* out) {
+  return kind == Kind::kFloat ? ReadAs<float>(spec, feature, list, first, count, out)
+                              : ReadAs<int64_t>(spec, feature, list, first, count, out);
+}
 
 Status ReadOneString(StoredFeature feature, std::string_view* value) {
   std::vector<std::string_view> strings;

@@ -20,6 +20,17 @@ struct StoredFeature {
 // For a feature that must hold exactly one string.
 Status ReadOneString(StoredFeature feature, std::string_view* value);
 
+// Why `feature` is not a well-formed list of that kind.
+Status Malformed(StoredFeature feature, example::Kind kind);
+
+// The kind of list that encoding="list" takes `feature` for. Either kind of number will do.
+example::Kind KindOfNumbers(const ArraySpec& spec, StoredFeature feature);
+
+// Narrows the `count` values of `list` into `out`. They are those of `feature` from index `first`
+// on. Only messages need `feature`, which may be empty. Throws std::bad_alloc.
+Status ReadNumbers(const ArraySpec& spec, StoredFeature feature, example::Kind kind,
+                   const example::List& list, size_t first, size_t count, char* out);
+
 // For a spec of a fixed shape. Throws std::bad_alloc.
 Status ReadArray(const ArraySpec& spec, StoredFeature feature, char* out);
 

@@ -7,12 +7,10 @@
 #include <thread>
 #include <utility>
 
-#include "cc/core/base/crc32c.h"
-#include "cc/core/base/random.h"
 #include "cc/core/base/shared_rows.h"
 #include "cc/core/base/stats.h"
 #include "cc/core/base/thread_pool.h"
-#include "cc/core/decode/render.h"
+#include "cc/core/decode/image_outputs.h"
 #include "cc/core/example/errors.h"
 
 namespace dataops::decode {
@@ -21,11 +19,6 @@ namespace {
 // Work is counted in bytes copied. A task is then about a third of a millisecond.
 constexpr uint64_t kWorkOfATask = 2 << 20;
 constexpr uint64_t kWorkOfAnImageByte = 64;
-
-template <typename From, typename To>
-void StoreRow(const Array& array, size_t row, std::initializer_list<From> values) {
-  std::copy(values.begin(), values.end(), reinterpret_cast<To*>(array.row(row)));
-}
 
 void KeepRows(const std::vector<bool>& kept, bool pads, Array* array) {
   const size_t row_bytes = array->row_bytes();
@@ -49,12 +42,15 @@ BatchDecoder::BatchDecoder(const DecodePlan& plan, std::vector<std::string_view>
       ragged_(plan.features().size()),
       problems_(records_.size()) {}
 
-Status BatchDecoder::Named(size_t feature, const Status& status) const {
+Status WithName(const DecodedFeature& feature, const Status& status) {
   if (status.ok()) return status;
-  const DecodedFeature& named = plan_.features()[feature];
-  return Error(status.code(), example::DescribeFeature(named.name), " ",
-               named.key == named.name ? "" : Concat("(stored as '", named.key, "') "),
+  return Error(status.code(), example::DescribeFeature(feature.name), " ",
+               feature.key == feature.name ? "" : Concat("(stored as '", feature.key, "') "),
                status.message());
+}
+
+Status BatchDecoder::Named(size_t feature, const Status& status) const {
+  return WithName(plan_.features()[feature], status);
 }
 
 Status BatchDecoder::Locate(size_t row, std::vector<std::string_view>* stored) const {
@@ -204,19 +200,12 @@ Status BatchDecoder::DecodeImages(size_t row, const std::vector<std::string_view
     const ImageSpec* const spec = features[f].image();
     if (spec == nullptr) continue;
     const size_t leader = spec->like.value_or(f), output = plan_.first_output_of(f);
-    const std::string& name = features[leader].name;
-    const uint64_t seed =
-        seeds_.empty() ? 0 : HashPair(seeds_[row], Crc32c(name.data(), name.size()));
-    const Size led = readers[leader]->header().size, own = readers[f]->header().size;
-    const View view = ScaleView(ChooseView(*features[leader].image(), led, seed), led, own);
+    ImageOutputs out = {};
+    for (size_t i = 0; i < (spec->has_geometry ? out.size() : 1); ++i)
+      out[i] = outputs_[output + i].row(row);
     DATAOPS_RETURN_IF_ERROR(
-        Named(f, RenderImage(*spec, view, sizes_[f], *readers[f], outputs_[output].row(row))));
-    if (!spec->has_geometry) continue;
-    StoreRow<double, float>(
-        outputs_[output + 1], row,
-        {view.rows.begin, view.columns.begin, view.rows.length, view.columns.length});
-    StoreRow<bool, bool>(outputs_[output + 2], row, {view.is_flipped});
-    StoreRow<int64_t, int32_t>(outputs_[output + 3], row, {own.height, own.width});
+        Named(f, WriteImage(*spec, features[leader], readers[leader]->header().size,
+                            seeds_.empty() ? 0 : seeds_[row], sizes_[f], *readers[f], out)));
   }
   return {};
 }

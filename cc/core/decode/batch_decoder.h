@@ -23,6 +23,9 @@ namespace dataops::decode {
 
 using DescribeRow = std::function<std::string(size_t row)>;  // What an error message starts with.
 
+// Puts the feature's name in front of a message that continues "feature 'x' ".
+Status WithName(const DecodedFeature& feature, const Status& status);
+
 // Call Start, Run for each task, and then Finish. All may throw std::bad_alloc.
 class BatchDecoder {
  public:

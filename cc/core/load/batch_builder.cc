@@ -7,6 +7,27 @@
 
 namespace dataops {
 
+void AppendMarks(const BatchFormat& format, const std::vector<bool>& kept,
+                 const std::vector<uint64_t>& numbers, uint64_t epoch,
+                 std::vector<decode::Array>* arrays) {
+  const bool pads = format.blank_record != nullptr;
+  const int64_t rows = pads ? kept.size() : std::count(kept.begin(), kept.end(), true);
+  const auto add = [&](auto&& value_of) {
+    arrays->push_back(decode::Array::Allocate(decode::DType::kInt64, {rows}));
+    auto* out = reinterpret_cast<int64_t*>(arrays->back().block->data());
+    for (size_t row = 0; row < kept.size(); ++row) {
+      if (kept[row] || pads) *out++ = kept[row] ? value_of(row) : 0;
+    }
+  };
+  if (format.numbers_records) {
+    add([&](size_t row) { return numbers[row]; });
+    add([&](size_t) { return epoch; });
+  }
+  if (!pads) return;
+  arrays->push_back(decode::Array::Allocate(decode::DType::kBool, {rows}));
+  std::copy(kept.begin(), kept.end(), arrays->back().block->data());
+}
+
 BatchBuilder::BatchBuilder(const LoadPlan& plan, const BatchFormat& format, BatchGroupRef group,
                            uint64_t batch, RecordBatch records, bool has_losses)
     : plan_(plan),
@@ -106,36 +127,18 @@ Status BatchBuilder::Parse(BuiltBatch* built) {
   return format_.parse(batch_, describe, &built->product, &built->bytes);
 }
 
-void BatchBuilder::AddNumbers(const std::vector<bool>& kept,
-                              std::vector<decode::Array>* arrays) const {
-  const std::vector<uint64_t> numbers = plan_.shuffles_windows()
-                                            ? group_->NumbersOf(plan_, batch_number_)
-                                            : plan_.NumbersOf(batch_number_);
-  const uint64_t epoch = plan_.schedule().SliceOf(batch_number_).step.epoch;
-  const auto add = [&](auto&& value_of) {
-    const int64_t rows = batch_.records.size();
-    arrays->push_back(decode::Array::Allocate(decode::DType::kInt64, {rows}));
-    auto* out = reinterpret_cast<int64_t*>(arrays->back().block->data());
-    for (size_t row = 0; row < kept.size(); ++row) {
-      if (kept[row] || pads()) *out++ = kept[row] ? value_of(row) : 0;
-    }
-  };
-  add([&](size_t row) { return numbers[row]; });
-  add([&](size_t) { return epoch; });
-}
-
 void BatchBuilder::AppendArrays(BuiltBatch* built) {
   std::vector<bool> kept(has_gaps_ ? rows_.size() : batch_.records.size(), true);
   for (size_t row = 0; row < rows_.size(); ++row) kept[row] = rows_[row].data() != nullptr;
   built->records = std::count(kept.begin(), kept.end(), true);
   std::vector<decode::Array> arrays;
   if (decoder_) arrays = decoder_->Finish(kept, pads());
-  if (format_.numbers_records) AddNumbers(kept, &arrays);
-  if (pads()) {
-    arrays.push_back(
-        decode::Array::Allocate(decode::DType::kBool, {static_cast<int64_t>(kept.size())}));
-    std::copy(kept.begin(), kept.end(), arrays.back().block->data());
+  std::vector<uint64_t> numbers;
+  if (format_.numbers_records) {
+    numbers = plan_.shuffles_windows() ? group_->NumbersOf(plan_, batch_number_)
+                                       : plan_.NumbersOf(batch_number_);
   }
+  AppendMarks(format_, kept, numbers, plan_.schedule().SliceOf(batch_number_).step.epoch, &arrays);
   for (const decode::Array& array : arrays) built->bytes += array.block->capacity();
   format_.append(std::move(arrays), &built->product);
 }

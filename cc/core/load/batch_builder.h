@@ -37,6 +37,12 @@ struct BatchFormat {
   bool numbers_records = false;
 };
 
+// Adds the outputs of `numbers_records` and `valid`, if `format` has them. A row that is not `kept`
+// is zeros if batches are padded, and is left out if not.
+void AppendMarks(const BatchFormat& format, const std::vector<bool>& kept,
+                 const std::vector<uint64_t>& numbers, uint64_t epoch,
+                 std::vector<decode::Array>* arrays);
+
 struct SkippedRecord {
   uint64_t slot;
   std::string message;
@@ -50,19 +56,29 @@ struct BuiltBatch {
 };
 
 // Call Start, Run for each task, and then Finish. All may throw std::bad_alloc.
-class BatchBuilder {
+class Builder {
+ public:
+  virtual ~Builder() = default;
+
+  virtual Status Start(BlockRecycler& recycler) = 0;
+  virtual uint64_t bytes() const = 0;  // That it holds so far.
+  virtual size_t tasks() const = 0;
+  virtual Status Run(size_t task) = 0;  // On any threads.
+  virtual Status Finish(BuiltBatch* built) = 0;
+};
+
+// The Builder for records. RowBuilder is the one for `pack` and `sliding_windows`.
+class BatchBuilder final : public Builder {
  public:
   // `records` are null where they are lost. They lie in the windows of `group`, unless it is null.
   BatchBuilder(const LoadPlan& plan, const BatchFormat& format, BatchGroupRef group, uint64_t batch,
                RecordBatch records, bool has_losses);
 
-  Status Start(BlockRecycler& recycler);
-  uint64_t bytes() const;  // That it holds so far.
-
-  size_t tasks() const { return decoder_ ? decoder_->tasks() : 0; }
-  Status Run(size_t task) { return decoder_->Run(task, NeverCancelled); }  // On any threads.
-
-  Status Finish(BuiltBatch* built);
+  Status Start(BlockRecycler& recycler) override;
+  uint64_t bytes() const override;
+  size_t tasks() const override { return decoder_ ? decoder_->tasks() : 0; }
+  Status Run(size_t task) override { return decoder_->Run(task, NeverCancelled); }
+  Status Finish(BuiltBatch* built) override;
 
  private:
   bool pads() const { return format_.blank_record != nullptr; }
@@ -73,7 +89,6 @@ class BatchBuilder {
   void Skip(size_t row, const std::string& problem, BuiltBatch* built);
   void ArrangeRows();
   Status Parse(BuiltBatch* built);
-  void AddNumbers(const std::vector<bool>& kept, std::vector<decode::Array>* arrays) const;
   void AppendArrays(BuiltBatch* built);
 
   const LoadPlan& plan_;

@@ -10,6 +10,11 @@
 #include "cc/core/load/shard_ranges.h"
 
 namespace dataops {
+namespace {
+
+constexpr uint64_t kMinUnits = 8;
+
+}  // namespace
 
 Status LoadPlan::Create(std::shared_ptr<const Manifest> manifest, const ScheduleOptions& schedule,
                         const OrderOptions& order, std::shared_ptr<const LoadPlan>* created) {
@@ -23,11 +28,10 @@ Status LoadPlan::Create(std::shared_ptr<const Manifest> manifest, const Schedule
 }
 
 Status LoadPlan::SetUp(const ScheduleOptions& schedule) {
-  constexpr uint64_t kMinUnits = 8;
   const Shuffle shuffle = order_.shuffle;
-  DATAOPS_RETURN_IF_ERROR(
-      Mixture::Create(*manifest_, order_.selection, shuffle == Shuffle::kStriped, &mixture_));
-  DATAOPS_RETURN_IF_ERROR(Schedule::Create(mixture_.records(), schedule, &schedule_));
+  uint64_t size = 0;
+  DATAOPS_RETURN_IF_ERROR(SetUpSources(&size));
+  DATAOPS_RETURN_IF_ERROR(Schedule::Create(size, schedule, &schedule_));
   if (shuffle == Shuffle::kGlobal)
     DATAOPS_RETURN_IF_ERROR(manifest_->RequirePlain("shuffle=\"global\"", "Use shuffle=True"));
   if (order_.window_bytes == 0)
@@ -41,11 +45,34 @@ Status LoadPlan::SetUp(const ScheduleOptions& schedule) {
   }
   if (shuffle == Shuffle::kStriped) {
     DATAOPS_RETURN_IF_ERROR(FirstEpochRanges(schedule_, order_.history, &first_epoch_));
-    for (const Selection& source : mixture_.sources())
-      striped_.emplace_back(source, order_.window_bytes, mixture_.sources().size());
+    const std::vector<Selection>& sources = mixture_.sources();
+    for (size_t source = 0; source < sources.size() && !has_rows(); ++source)
+      striped_.emplace_back(sources[source], order_.window_bytes, sources.size());
   }
   digest_ = Digest();
   if (const uint64_t units = CountUnits(); units >= kMinUnits) units_per_epoch_ = units;
+  return {};
+}
+
+// `size` is that of an epoch.
+Status LoadPlan::SetUpSources(uint64_t* size) {
+  if (!RowSource::AreDescribedBy(order_.selection)) {
+    DATAOPS_RETURN_IF_ERROR(Mixture::Create(*manifest_, order_.selection,
+                                            order_.shuffle == Shuffle::kStriped, &mixture_));
+    *size = mixture_.records();
+    return {};
+  }
+  DATAOPS_RETURN_IF_ERROR(RowSource::Create(*manifest_, order_.selection, order_.window_bytes,
+                                            &mixture_, &row_sources_));
+  for (const RowSource& source : row_sources_) {
+    *size += source.size();
+    order_.has_random_features |= source.spec().decoded->is_random();
+    if (order_.shuffle == Shuffle::kGlobal && !source.spec().packs()) {
+      return Status(Code::kInvalidArgument,
+                    "shuffle=\"global\" would read a whole record again for each row of "
+                    "sliding_windows. Use shuffle=True");
+    }
+  }
   return {};
 }
 
@@ -71,6 +98,11 @@ uint64_t LoadPlan::CountUnits() const {
     return InterleavedOrder(*manifest_, schedule_, order_.seed, order_.window_bytes).windows();
   uint64_t windows = 0;
   for (const StripedOrder& order : striped_) windows = std::max(windows, order.windows());
+  for (size_t source = 0; source < row_sources_.size() && shuffles_windows(); ++source) {
+    // Units do not end where these windows do, so each reads one window more than its share.
+    const uint64_t own = row_sources_[source].windows();
+    windows = std::max({windows, own / 4, std::min(own, kMinUnits)});
+  }
   if (windows > 0)
     return std::min(windows / schedule_.options().pipelines, schedule_.steps_per_epoch());
   return manifest_->compressed_files() > 0 ? manifest_->files() : 0;

@@ -7,6 +7,8 @@
 // 3. A shuffle maps that to one of the source's records: StripedOrder, InterleavedOrder or just a
 //    Permutation.
 // 4. The source's Selection maps the record to a slot of the manifest.
+//
+// For `pack` and `sliding_windows`, positions count rows, and a RowSource takes over at step 3.
 #ifndef CC_CORE_LOAD_LOAD_PLAN_H_
 #define CC_CORE_LOAD_LOAD_PLAN_H_
 
@@ -16,6 +18,7 @@
 #include <vector>
 
 #include "cc/core/load/mixture.h"
+#include "cc/core/load/row_source.h"
 #include "cc/core/load/schedule.h"
 #include "cc/core/load/striped_order.h"
 
@@ -28,7 +31,7 @@ struct OrderOptions {
   Shuffle shuffle = Shuffle::kNone;
   uint64_t seed = 0;
   uint64_t window_bytes = 256 << 20;
-  std::string selection = {};        // For Mixture.
+  std::string selection = {};        // For Mixture, or for RowSource.
   std::string history = {};          // For FirstEpochRanges.
   bool has_random_features = false;  // Then the seed matters with no shuffle too.
 };
@@ -44,6 +47,9 @@ class LoadPlan {
   const OrderOptions& order() const { return order_; }
   const Mixture& mixture() const { return mixture_; }
   const StripedOrder& striped(size_t source) const { return striped_[source]; }  // With kStriped.
+  // One for each source of the mixture, if those are rows of `pack` or `sliding_windows`.
+  const std::vector<RowSource>& row_sources() const { return row_sources_; }
+  bool has_rows() const { return !row_sources_.empty(); }
   bool shuffles_windows() const { return order_.shuffle >= Shuffle::kInterleaved; }
 
   // A hash of the arguments, without the files.
@@ -75,6 +81,7 @@ class LoadPlan {
 
  private:
   Status SetUp(const ScheduleOptions& schedule);
+  Status SetUpSources(uint64_t* size);
   uint64_t Digest() const;
   // Replaces positions of a source with its numbers, in the orders that need no windows.
   void ToNumbers(size_t source, std::vector<uint64_t>* positions) const;
@@ -85,6 +92,7 @@ class LoadPlan {
   OrderOptions order_;
   Mixture mixture_;
   std::vector<StripedOrder> striped_;
+  std::vector<RowSource> row_sources_;
   RangeList first_epoch_;
   uint64_t digest_ = 0;
   uint64_t units_per_epoch_ = 0;  // 0 if a unit is a step.

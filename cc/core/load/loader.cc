@@ -6,6 +6,7 @@
 #include "cc/core/base/limits.h"
 #include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
+#include "cc/core/load/row_builder.h"
 
 namespace dataops {
 namespace {
@@ -22,6 +23,11 @@ uint64_t BytesOf(const RecordBatch& batch) {
 }
 
 uint64_t AverageBatchBytes(const LoadPlan& plan, const BatchFormat& format) {
+  if (plan.has_rows()) {
+    const uint64_t rows =
+        std::min<uint64_t>(plan.schedule().options().batch_size, plan.schedule().records());
+    return rows * plan.row_sources()[0].spec().row_bytes();
+  }
   const Manifest& manifest = *plan.manifest();
   const uint64_t rows = std::min<uint64_t>(plan.schedule().options().batch_size, manifest.slots());
   const uint64_t decoded = format.decoded ? rows * format.decoded->row_bytes() : 0;
@@ -37,10 +43,10 @@ size_t LoaderOptions::ThreadsFor(int64_t num_threads) {
 Loader::Loader(FileSystemRef files, std::shared_ptr<const LoadPlan> plan, LoaderOptions options)
     : plan_(std::move(plan)),
       options_(std::move(options)),
-      catalog_(std::move(files), plan_->manifest(), options_.index),
+      catalog_(files, plan_->manifest(), options_.index),
       batch_bytes_(AverageBatchBytes(*plan_, options_.format)),
       windows_(*plan_, catalog_, scheduler_, std::min(options_.threads + 1, ThreadLimit()),
-               options_.stride, options_.index.warn),
+               options_.stride, IndexStore(files, options_.index)),
       scheduler_(*this, options_.threads) {}
 
 void Loader::Request(Range batches) {
@@ -215,6 +221,11 @@ void Loader::Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock,
   uint64_t excess = 0;
   const Window::Part* missing = nullptr;
   job.status = scheduler_.Unlocked(lock, [&] {
+    if (plan_->has_rows()) {
+      auto builder = std::make_unique<RowBuilder>(*plan_, options_.format, group, job.batch);
+      DATAOPS_RETURN_IF_ERROR(builder->Collect(cancelled, &job.losses, &missing));
+      return Build(job, std::move(builder), max_bytes, &excess);
+    }
     Gathered gathered;
     DATAOPS_RETURN_IF_ERROR(group ? group->Collect(*plan_, job.batch, &gathered, &missing)
                                   : Gather(job, max_bytes, cancelled, &gathered, &excess));
@@ -222,7 +233,10 @@ void Loader::Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock,
       excess = size;
       return Pending();
     }
-    return Build(job, group, std::move(gathered), max_bytes, &excess);
+    job.losses = std::move(gathered.losses);
+    auto builder = std::make_unique<BatchBuilder>(*plan_, options_.format, group, job.batch,
+                                                  std::move(gathered.batch), !job.losses.empty());
+    return Build(job, std::move(builder), max_bytes, &excess);
   });
   batch_bytes_ = std::max(batch_bytes_, excess);
   if (job.status.pending() && !group && excess == 0) {
@@ -272,11 +286,8 @@ Status Loader::Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, 
 }
 
 // Leaves the builder in the job if its decoding is worth sharing. `max_bytes` is as for Gather.
-Status Loader::Build(Job& job, const BatchGroupRef& group, Gathered gathered, uint64_t max_bytes,
+Status Loader::Build(Job& job, std::unique_ptr<Builder> builder, uint64_t max_bytes,
                      uint64_t* excess) {
-  job.losses = std::move(gathered.losses);
-  auto builder = std::make_unique<BatchBuilder>(*plan_, options_.format, group, job.batch,
-                                                std::move(gathered.batch), !job.losses.empty());
   DATAOPS_RETURN_IF_ERROR(builder->Start(recycler_));
   if (builder->tasks() <= 1) {
     if (builder->tasks() == 1) DATAOPS_RETURN_IF_ERROR(builder->Run(0));
@@ -299,7 +310,7 @@ void Loader::Decode(Job& job, Workers::Lock& lock) {
   if (--job.running_tasks > 0 || job.next_task < job.builder->tasks()) return;
   job.state = Job::State::kRunning;
   job.status = scheduler_.Unlocked(lock, [&] {
-    const std::unique_ptr<BatchBuilder> builder = std::move(job.builder);
+    const std::unique_ptr<Builder> builder = std::move(job.builder);
     return job.status.ok() ? builder->Finish(&job.built) : job.status;
   });
   MarkDone(job);

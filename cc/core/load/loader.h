@@ -78,7 +78,7 @@ class Loader final : private ReadAheadScheduler::Reader {
     // If it collects from windows: a part that it waits for.
     std::shared_ptr<const Window::Part> missing = nullptr;
 
-    std::unique_ptr<BatchBuilder> builder = nullptr;  // While it is decoding.
+    std::unique_ptr<Builder> builder = nullptr;  // While it is decoding.
     size_t next_task = 0, running_tasks = 0;
 
     Status status = {};
@@ -100,8 +100,7 @@ class Loader final : private ReadAheadScheduler::Reader {
   void Run(Job& job, const BatchGroupRef& group, Workers::Lock& lock, const Cancelled& cancelled);
   Status Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, Gathered* gathered,
                 uint64_t* excess);
-  Status Build(Job& job, const BatchGroupRef& group, Gathered gathered, uint64_t max_bytes,
-               uint64_t* excess);
+  Status Build(Job& job, std::unique_ptr<Builder> builder, uint64_t max_bytes, uint64_t* excess);
   void Decode(Job& job, Workers::Lock& lock);
   void MarkDone(Job& job);
   Status SkipMismatch(const SkippedRecord& mismatch);

@@ -83,7 +83,7 @@ MergedPlanner::MergedPlanner(const LoadPlan& plan, Catalog& catalog)
       catalog_(catalog),
       sources_(plan.mixture().sources()),
       modes_(sources_.size(), Mode::kSeparate) {
-  if (plan.order().shuffle == Shuffle::kGlobal) return;
+  if (plan.order().shuffle == Shuffle::kGlobal || plan.has_rows()) return;
   std::vector<std::pair<uint64_t, size_t>> by_first_slot;
   for (size_t source = 0; source < sources_.size(); ++source) {
     if (sources_[source].size() == 0) continue;

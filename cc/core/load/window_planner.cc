@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "cc/core/load/row_planner.h"
+
 namespace dataops {
 
 namespace {
@@ -62,7 +64,7 @@ std::vector<Range> NumbersAt(const std::vector<Range>& positions, uint64_t size)
 
 }  // namespace
 
-WindowPlanner::WindowPlanner(const LoadPlan& plan, Catalog& catalog)
+WindowPlanner::WindowPlanner(const LoadPlan& plan, Catalog& catalog, const IndexStore& indexes)
     : plan_(plan),
       catalog_(catalog),
       sources_(plan.mixture().sources()),
@@ -71,7 +73,10 @@ WindowPlanner::WindowPlanner(const LoadPlan& plan, Catalog& catalog)
   const OrderOptions& order = plan.order();
   if (order.shuffle == Shuffle::kInterleaved)
     interleaved_.emplace(*plan.manifest(), plan.schedule(), order.seed, order.window_bytes);
+  if (plan.has_rows()) rows_ = std::make_unique<RowPlanner>(plan, catalog, indexes, sizes_);
 }
+
+WindowPlanner::~WindowPlanner() = default;
 
 Status WindowPlanner::Plan(GroupRequest request, const Cancelled& cancelled, BatchGroup* group) {
   sizes_.Begin(cancelled);
@@ -82,7 +87,27 @@ Status WindowPlanner::Plan(GroupRequest request, const Cancelled& cancelled, Bat
   // Whoever asks for single steps will probably ask for more of the same window.
   if (plan_.shuffles_windows() && !plan_.has_long_units()) batches.end = epoch_end;
   batches.end = std::min(batches.end, epoch_end);
+  if (rows_) {
+    DATAOPS_RETURN_IF_ERROR(PlanRows(request, cancelled, group));
+  } else {
+    PlanRecords(request, group);
+  }
+  if (!sizes_.is_final()) return sizes_.awaited() ? Pending() : CancelledError();
+  sizes_.ForgetFailures();
+  return {};
+}
 
+Status WindowPlanner::PlanRows(GroupRequest request, const Cancelled& cancelled,
+                               BatchGroup* group) {
+  request = rows_->Begin(request, cancelled);
+  *group = {request.batches, std::vector<std::vector<WindowView>>(sources_.size())};
+  for (size_t source = 0; source < sources_.size(); ++source)
+    PlanWindows(request, source, std::nullopt, group);
+  return rows_->End();
+}
+
+void WindowPlanner::PlanRecords(GroupRequest request, BatchGroup* group) {
+  Range& batches = request.batches;
   std::optional<WindowLayout> layout;
   if (interleaved_) {
     const InterleavedWindow window = interleaved_->WindowAround(batches.begin);
@@ -96,15 +121,12 @@ Status WindowPlanner::Plan(GroupRequest request, const Cancelled& cancelled, Bat
   *group = {batches, std::vector<std::vector<WindowView>>(sources_.size())};
   merged_.Plan(request, sizes_, group);
   for (size_t source = 0; plan_.shuffles_windows() && source < sources_.size(); ++source) {
-    if (!merged_.Serves(source)) PlanShuffled(request, source, layout, group);
+    if (!merged_.Serves(source)) PlanWindows(request, source, layout, group);
   }
   if (!plan_.shuffles_windows()) {
     batches = group->batches;
     PlanInOrder(request, group);
   }
-  if (!sizes_.is_final()) return sizes_.awaited() ? Pending() : CancelledError();
-  sizes_.ForgetFailures();
-  return {};
 }
 
 std::vector<Range> WindowPlanner::SourcePositions(const std::vector<Range>& positions,
@@ -203,8 +225,8 @@ void WindowPlanner::PrefetchIndexes(const Selection& source, uint64_t number) {
 }
 
 // Gives the source the windows that the first batch needs, and ends the group before the next.
-void WindowPlanner::PlanShuffled(const GroupRequest& request, size_t source,
-                                 const std::optional<WindowLayout>& layout, BatchGroup* group) {
+void WindowPlanner::PlanWindows(const GroupRequest& request, size_t source,
+                                const std::optional<WindowLayout>& layout, BatchGroup* group) {
   const uint64_t first = request.batches.begin;
   const std::vector<Range> positions = SourcePositions(plan_.PositionsOf(request.batches), source);
   const uint64_t end_of_first = EndPosition({first, first + 1}, source);
@@ -215,6 +237,10 @@ void WindowPlanner::PlanShuffled(const GroupRequest& request, size_t source,
     const uint64_t position = std::max(next->begin, served);
     if (const WindowView* const kept = ViewAt(request.previous, source, position)) {
       views.push_back(*kept);
+    } else if (rows_) {
+      views.push_back(rows_->ViewAt(source, position, [&] {
+        return WantedPositions(request, source, {position, kAllPositions.end});
+      }));
     } else {
       views.push_back(ViewOf(layout ? *layout : StripedLayoutAt(plan_, source, position), request,
                              source, position));

@@ -9,6 +9,7 @@
 #ifndef CC_CORE_LOAD_WINDOW_PLANNER_H_
 #define CC_CORE_LOAD_WINDOW_PLANNER_H_
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -18,21 +19,26 @@
 
 namespace dataops {
 
+class RowPlanner;
+
 // The plan and the catalog must outlive it. For one thread at a time, which must hold no lock.
 class WindowPlanner {
  public:
-  WindowPlanner(const LoadPlan& plan, Catalog& catalog);
+  WindowPlanner(const LoadPlan& plan, Catalog& catalog, const IndexStore& indexes);
+  ~WindowPlanner();
 
   // Returns Pending() if it needs the index of a file that is being opened.
   Status Plan(GroupRequest request, const Cancelled& cancelled, BatchGroup* group);
   const OperationRef& awaited() const { return sizes_.awaited(); }
 
  private:
+  void PlanRecords(GroupRequest request, BatchGroup* group);
+  Status PlanRows(GroupRequest request, const Cancelled& cancelled, BatchGroup* group);
   void PlanInOrder(const GroupRequest& request, BatchGroup* group);
   uint64_t GuessCount(const GroupRequest& request, const std::vector<size_t>& sources) const;
   void PrefetchIndexes(const Selection& source, uint64_t number);
-  void PlanShuffled(const GroupRequest& request, size_t source,
-                    const std::optional<WindowLayout>& layout, BatchGroup* group);
+  void PlanWindows(const GroupRequest& request, size_t source,
+                   const std::optional<WindowLayout>& layout, BatchGroup* group);
   WindowView ViewOf(const WindowLayout& layout, const GroupRequest& request, size_t source,
                     uint64_t position);
   std::vector<Range> WantedPositions(GroupRequest request, size_t source, Range within) const;
@@ -46,6 +52,7 @@ class WindowPlanner {
   RecordSizes sizes_;
   MergedPlanner merged_;
   std::optional<InterleavedOrder> interleaved_;
+  std::unique_ptr<RowPlanner> rows_;  // Null unless the sources are rows.
 };
 
 }  // namespace dataops

@@ -25,17 +25,17 @@ bool HasFailed(const Window::Part& part) {
 }  // namespace
 
 WindowQueue::WindowQueue(const LoadPlan& plan, Catalog& catalog, Workers& workers, size_t cores,
-                         uint64_t stride, Warn warn)
+                         uint64_t stride, const IndexStore& indexes)
     : plan_(plan),
       catalog_(catalog),
       workers_(workers),
       cores_(cores),
       stride_(stride),
-      warn_(std::move(warn)),
-      planner_(plan, catalog) {}
+      warn_(indexes.options().warn),
+      planner_(plan, catalog, indexes) {}
 
 bool WindowQueue::IsRequired() const {
-  return plan_.shuffles_windows() || plan_.manifest()->compressed_files() > 0;
+  return plan_.shuffles_windows() || plan_.has_rows() || plan_.manifest()->compressed_files() > 0;
 }
 
 bool WindowQueue::IsWanted() const {

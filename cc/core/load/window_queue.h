@@ -20,9 +20,10 @@ class WindowQueue {
  public:
   // `cores` is how many may inflate at once. `stride` is that of LoaderOptions.
   WindowQueue(const LoadPlan& plan, Catalog& catalog, Workers& workers, size_t cores,
-              uint64_t stride, Warn warn);
+              uint64_t stride, const IndexStore& indexes);
 
-  // Whether batches can only come from windows, as with a window shuffle or a compressed file.
+  // Whether batches can only come from windows, as with a window shuffle, rows or a compressed
+  // file.
   bool IsRequired() const;
   // Whether batches that are yet to start should come from windows. Plain files in order do while
   // storage is slow, so that they take large reads however small the batches are.
@@ -34,7 +35,7 @@ class WindowQueue {
   BatchGroupRef GroupOf(uint64_t batch, bool* is_read) const;
 
   // Plans a group, or takes one part a step further. `worked` is false if neither can go on. It
-  // fails only if planning runs out of memory.
+  // fails only if planning meets a transient error, such as a lack of memory.
   Status Work(Workers::Lock& lock, MemoryQuota& quota, const Cancelled& cancelled, bool* worked);
   // Queues the parts whose read has failed again. Nobody may be collecting meanwhile.
   void Retry();

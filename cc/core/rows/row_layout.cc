@@ -13,6 +13,8 @@ constexpr uint64_t kLayoutVersion = 1;
 constexpr uint64_t kBlockSteps = 1 << 20, kFewestBlockRows = 64, kMostBlockRows = 512;
 // For records that hold far more than their steps.
 constexpr uint64_t kLargeBlockBytes = 32 << 20, kMostBlockBytes = 256 << 20;
+// Of a block of sliding_windows. Reads would not skip a smaller one.
+constexpr uint64_t kFewestWindowBytes = 32 << 10, kMostWindowBytes = 2 << 20;
 // For tiny records, all of whose block the first row must wait for.
 constexpr uint64_t kManyBlockRecords = 1 << 15, kMostBlockRecords = 1 << 20;
 
@@ -59,7 +61,9 @@ std::string RowLayout::Serialize() const {
 }
 
 LayoutBuilder::LayoutBuilder(const RowSpec& spec, uint64_t source_bytes)
-    : spec_(spec), window_block_bytes_(std::clamp<uint64_t>(source_bytes / 1024, 4096, 2 << 20)) {}
+    : spec_(spec),
+      window_block_bytes_(
+          std::clamp<uint64_t>(source_bytes / 1024, kFewestWindowBytes, kMostWindowBytes)) {}
 
 void LayoutBuilder::Add(uint32_t count, uint64_t bytes) {
   const uint64_t size = spec_.packs() ? KeptSteps(spec_, count) : AnchorsOf(spec_, count).count;

@@ -5,7 +5,7 @@
 //
 // A block of `pack` has about 512 rows. Under "concatenate", the steps that do not fill its last
 // row go to the next block, so two blocks may share records. A block of `sliding_windows` is a
-// thousandth of the data, but at most 2 MiB unless it is one record.
+// thousandth of the data, within 32 KiB and 2 MiB, or else one record.
 #ifndef CC_CORE_ROWS_ROW_LAYOUT_H_
 #define CC_CORE_ROWS_ROW_LAYOUT_H_
 

@@ -12,13 +12,22 @@
 namespace dataops {
 namespace {
 
+// What follows the parser's outputs: the images and arrays of records, and then the steps of rows.
+std::vector<decode::DecodedOutput> ArrayOutputs(const LoadSettings& settings, int64_t rows) {
+  std::vector<decode::DecodedOutput> outputs;
+  if (settings.decoded) outputs = settings.decoded->Outputs(rows);
+  if (settings.plan->has_rows()) {
+    for (const auto& output : settings.plan->row_sources()[0].spec().Outputs(rows))
+      outputs.push_back(output);
+  }
+  return outputs;
+}
+
 tf::DataTypeVector OutputTypes(const LoadSettings& settings) {
   if (!settings.parser) return {tf::DT_STRING};
   tf::DataTypeVector dtypes = settings.parser->output_dtypes();
-  if (settings.decoded) {
-    for (const auto& output : settings.decoded->Outputs(-1))
-      dtypes.push_back(TensorTypeOf(output.dtype));
-  }
+  for (const auto& output : ArrayOutputs(settings, -1))
+    dtypes.push_back(TensorTypeOf(output.dtype));
   if (settings.numbers_records) dtypes.insert(dtypes.end(), 2, tf::DT_INT64);
   if (settings.pads) dtypes.push_back(tf::DT_BOOL);
   return dtypes;
@@ -29,10 +38,8 @@ std::vector<tf::PartialTensorShape> OutputShapes(const LoadSettings& settings) {
   const int64_t rows = options.drop_remainder || settings.pads ? options.batch_size : -1;
   if (!settings.parser) return {ShapeOrUnknown({rows})};
   std::vector<tf::PartialTensorShape> shapes = settings.parser->output_shapes(rows);
-  if (settings.decoded) {
-    for (const auto& output : settings.decoded->Outputs(rows))
-      shapes.push_back(ShapeOrUnknown(output.shape));
-  }
+  for (const auto& output : ArrayOutputs(settings, rows))
+    shapes.push_back(ShapeOrUnknown(output.shape));
   if (settings.numbers_records) shapes.insert(shapes.end(), 2, ShapeOrUnknown({rows}));
   if (settings.pads) shapes.push_back(ShapeOrUnknown({rows}));
   return shapes;

@@ -88,6 +88,7 @@ class LoadKernel : public tf::data::DatasetOpKernel {
     OP_REQUIRES_OK(ctx, ToTf(LoadPlan::Create(manifest, schedule, order, &settings.plan)));
     OP_REQUIRES(ctx, !numbers_records_ || settings.plan->mixture().sources().size() == 1,
                 InvalidArgument("the records of a mix have no numbers"));
+    OP_REQUIRES(ctx, parse_ || !settings.plan->has_rows(), InvalidArgument("rows must be parsed"));
     if (parse_) {
       tf::OpInputList inputs;
       OP_REQUIRES_OK(ctx, ctx->input_list("dense_defaults", &inputs));
