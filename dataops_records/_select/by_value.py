@@ -149,7 +149,8 @@ class _Parts:
 
         if not files:
             return
-        paths, summaries = ([column[file] for file in files] for column in self._manifest)
+        paths = [self._manifest.paths[file] for file in files]
+        summaries = [self._manifest.summaries[file] for file in files]
         by, indexer = self._share.by, self._indexer
         if not self._has_announced:
             logger.warning(

@@ -13,7 +13,13 @@ def _only_column(columns: Any) -> Any:
 
 def _from_arrow(part: Any) -> Any:
     """For what offers nothing but Arrow's interface, such as a result of DuckDB."""
-    import pyarrow
+    try:
+        import pyarrow
+    except ImportError as error:
+        raise ImportError(
+            f"`select` needs pyarrow to read a {type(part).__name__}. Or pass a NumPy vector, "
+            "such as a column of DuckDB's fetchnumpy()."
+        ) from error
 
     streams = hasattr(part, "__arrow_c_stream__")
     column = pyarrow.chunked_array(part) if streams else pyarrow.array(part)

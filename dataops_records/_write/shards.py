@@ -79,21 +79,26 @@ def _names(prefix: bytes, count: int, compression: Compression) -> list[bytes]:
 
 
 def write_shards(
-    output: Output, prefix: bytes, batches: Iterator[Batch], counts: Sequence[int] | None
-) -> list[bytes]:
-    """Writes and publishes shards of these `counts` of records, or else of SHARD_BYTES each.
+    output: Output,
+    prefix: bytes,
+    batches: Iterator[Batch],
+    counts: Sequence[int] | None,
+    shard_bytes: int | None = None,
+) -> dict[bytes, int]:
+    """Writes and publishes shards of these `counts` of records, or else of `shard_bytes` each.
 
     Returns:
-        Their paths.
+        The path of each, and how many records it has.
     """
     splitter = _Splitter(batches)
     if counts is None:
-        shards = 0
-        while splitter.has_more() or shards == 0:
-            splitter.write_to(writer := output.begin_file(), size=SHARD_BYTES)
+        counts = []
+        while splitter.has_more() or not counts:
+            before = splitter.records
+            splitter.write_to(writer := output.begin_file(), size=shard_bytes or SHARD_BYTES)
             output.end_file(writer, None)
-            shards += 1
-        names = _names(prefix, shards, output.compression)
+            counts.append(splitter.records - before)
+        names = _names(prefix, len(counts), output.compression)
     else:
         names = _names(prefix, len(counts), output.compression)
         for name, count in zip(names, counts, strict=True):
@@ -107,7 +112,8 @@ def write_shards(
             raise DataLossError("the number of records changed while they were being written")
     check_free(output.folder, prefix, names)  # Hours may have passed.
     output.publish(names)
-    return [os.path.join(output.folder, name) for name in names]
+    paths = (os.path.join(output.folder, name) for name in names)
+    return dict(zip(paths, counts, strict=True))
 
 
 def counted(batches: Iterable[Batch], staging: Staging) -> tuple[int, Iterator[Batch]]:

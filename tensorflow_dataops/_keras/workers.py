@@ -1,0 +1,111 @@
+"""The workers of a MultiWorkerMirroredStrategy.
+
+Left to itself, Keras would auto-shard the data, and the workers' steps could not be counted. Here
+each worker loads its own shard, with one batch a step for each of its replicas.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from dataops_records._internal import Shard
+from tensorflow_dataops._datasets.load import LoadedDataset
+from tensorflow_dataops._keras.processes import Processes
+from tensorflow_dataops._keras.schedule import steps_in
+from tensorflow_dataops._runtime import tf_private
+
+
+@contextlib.contextmanager
+def _overriding(target: object, name: str, method: Any) -> Iterator[None]:
+    """For this object alone. Keras would track an attribute that is set in the usual way."""
+    earlier = vars(target).get(name)
+    vars(target)[name] = method
+    try:
+        yield
+    finally:
+        del vars(target)[name]
+        if earlier is not None:
+            vars(target)[name] = earlier
+
+
+class Workers(Processes):
+    def __init__(self, model: keras.Model) -> None:
+        self._model, self._strategy = model, model.distribute_strategy
+        own = self._strategy.experimental_local_results(
+            self._strategy.experimental_distribute_values_from_function(
+                lambda context: context.replica_id_in_sync_group
+            )
+        )
+        self._replicas_each = len(own)
+        self.index = int(own[0]) // len(own)
+        self.count = self._strategy.num_replicas_in_sync // len(own)
+
+    def _gather(self, number: int) -> np.ndarray:
+        values = self._strategy.experimental_distribute_values_from_function(
+            lambda _: tf.constant([number], tf.int64)
+        )
+        return self._strategy.gather(values, axis=0).numpy()
+
+    def own_part(self, train: LoadedDataset) -> LoadedDataset:
+        """With the same number of records in a step of all workers."""
+        plan, replicas = train.plan, self._strategy.num_replicas_in_sync
+        if plan.shard.pipelines not in (1, self.count):
+            raise ValueError(
+                f"The data has {plan.shard.pipelines} shards, but there are {self.count} workers. "
+                "Leave shard= out, and dataops.keras.fit gives each worker its own."
+            )
+        records = plan.batch_size * plan.shard.pipelines * plan.shard.replicas_each
+        if records % replicas:
+            raise ValueError(
+                f"A step has {records} records, which {replicas} replicas cannot share evenly. "
+                "Choose another batch size."
+            )
+        shard = Shard(self.index, self.count, self._replicas_each)
+        own = replace(plan, shard=shard, batch_size=records // replicas)
+        return train._with_plan(own.starting_at(plan.state_after(0)))
+
+    @contextlib.contextmanager
+    def training(self) -> Iterator[None]:
+        """Mends two faults that stop the `fit` of Keras 3 on more than one worker."""
+        strategy, model = self._strategy, self._model
+        reduce, build = strategy.reduce, model._maybe_symbolic_build
+
+        # Keras averages the scalars of its logs over their first axis.
+        def reduce_scalars_too(reduce_op: Any, value: Any, axis: int | None) -> Any:
+            first = strategy.experimental_local_results(value)[0]
+            is_scalar = axis == 0 and tf.convert_to_tensor(first).shape.rank == 0
+            return reduce(reduce_op, value, None if is_scalar else axis)
+
+        # To learn the shapes, it averages a whole nest of features over the replicas.
+        def build_from_own_batch(iterator: Any = None, data_batch: Any = None) -> None:
+            for *_, batches in () if iterator is None else iterator:
+                data_batch = strategy.experimental_local_results(next(batches))[0]
+                break
+            build(data_batch=data_batch)
+
+        with (
+            _overriding(strategy, "reduce", reduce_scalars_too),
+            _overriding(model, "_maybe_symbolic_build", build_from_own_batch),
+        ):
+            yield
+
+    def fit(self, model: keras.Model, data: LoadedDataset, **arguments: Any) -> Any:
+        if class_weight := arguments.pop("class_weight", None):
+            # Keras would call `map` on the distributed dataset, which has none.
+            from keras.src.trainers.data_adapters.tf_dataset_adapter import make_class_weight_map_fn
+
+            data = data.map(make_class_weight_map_fn(class_weight))
+        if isinstance(validation := arguments.get("validation_data"), LoadedDataset):
+            arguments["validation_data"] = self._distributed(self.own_part(validation))
+        return model.fit(self._distributed(data), **arguments)
+
+    def _distributed(self, own: LoadedDataset) -> tf.distribute.DistributedDataset:
+        distributed = self._strategy.distribute_datasets_from_function(lambda _: own)
+        if steps := steps_in(own):
+            tf_private.set_steps(distributed, steps)
+        return distributed
