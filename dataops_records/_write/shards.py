@@ -70,7 +70,7 @@ class _Splitter:
             records -= done
 
 
-def _names(prefix: bytes, count: int, compression: Compression) -> list[bytes]:
+def shard_names(prefix: bytes, count: int, compression: Compression) -> list[bytes]:
     digits = max(5, len(str(count)))
     return [
         b"%s-%0*d-of-%0*d.tfrecord%s" % (prefix, digits, number, digits, count, compression.suffix)
@@ -98,9 +98,9 @@ def write_shards(
             splitter.write_to(writer := output.begin_file(), size=shard_bytes or SHARD_BYTES)
             output.end_file(writer, None)
             counts.append(splitter.records - before)
-        names = _names(prefix, len(counts), output.compression)
+        names = shard_names(prefix, len(counts), output.compression)
     else:
-        names = _names(prefix, len(counts), output.compression)
+        names = shard_names(prefix, len(counts), output.compression)
         for name, count in zip(names, counts, strict=True):
             splitter.write_to(writer := output.begin_file(), records=count)
             output.end_file(writer, name)
