@@ -6,7 +6,7 @@ from dataops_records._base.errors import logger
 from dataops_records._index.hints import folder_for
 from dataops_records._index.indexer import MAX_RECORD_BYTES, Indexer, Manifest
 from dataops_records._load.arguments import WINDOW_BYTES, plan_load, seed_of
-from dataops_records._load.plan import Plan
+from dataops_records._load.plan import Plan, Shard
 from dataops_records._rows.loading import row_schema
 from dataops_records._schema.fields import dtype_name, shape_of
 from dataops_records._schema.schema import Assembler, Column, Schema
@@ -33,6 +33,7 @@ __all__ = [
     "Plan",
     "Records",
     "Schema",
+    "Shard",
     "corruption_limit",
     "dtype_name",
     "expand",

@@ -8,10 +8,17 @@ import tensorflow as tf
 
 from dataops_records._internal import PathLike, integer, logger
 from tensorflow_dataops._datasets.load import LoadedDataset
-from tensorflow_dataops._keras import processes
 from tensorflow_dataops._keras.backup import Backup
+from tensorflow_dataops._keras.processes import Processes
 from tensorflow_dataops._keras.run import Run, restore_model
-from tensorflow_dataops._keras.schedule import Progress, Schedule, initial_progress
+from tensorflow_dataops._keras.schedule import (
+    Progress,
+    Schedule,
+    initial_progress,
+    progress_in_new_data,
+    steps_in,
+)
+from tensorflow_dataops._keras.workers import Workers
 
 __all__ = ["fit"]
 
@@ -25,24 +32,15 @@ def _check_keras_3(model: Any) -> None:
         )
 
 
-def _check_one_batch_a_step(model: keras.Model, train: LoadedDataset) -> None:
-    """Refuses whatever would rebatch the data, since steps could then not be counted."""
-    several = (tf.distribute.MultiWorkerMirroredStrategy, tf.distribute.ParameterServerStrategy)
-    if isinstance(strategy := getattr(model, "distribute_strategy", None), several):
+def _processes_of(model: keras.Model) -> Processes:
+    strategy = getattr(model, "distribute_strategy", None)
+    if isinstance(strategy, tf.distribute.ParameterServerStrategy):
         raise ValueError(
-            f"dataops.keras.fit cannot count steps under {type(strategy).__name__}. Use "
-            "keras.distribution, or a loop of your own with state_after."
+            "dataops.keras.fit cannot count steps under ParameterServerStrategy. Use "
+            "MultiWorkerMirroredStrategy, or a loop of your own with state_after."
         )
-    distribution, plan = keras.distribution.distribution(), train.plan
-    if plan.shard.replicas_each > 1:
-        raise ValueError("Keras divides each batch among the replicas, so shard= must not do that")
-    divides = distribution and distribution.auto_shard_dataset and processes.count() > 1
-    is_even = train.is_padded or plan.drop_remainder or plan.num_records % plan.batch_size == 0
-    if divides and (train.is_sharded or not is_even):
-        raise ValueError(
-            "With several processes, pass auto_shard_dataset=False to the distribution, and shard= "
-            "and drop_remainder=True or pad_remainder=True to load."
-        )
+    has_workers = isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
+    return Workers(model) if has_workers else Processes()
 
 
 def _callback_list(callbacks: Any) -> list[keras.callbacks.Callback]:
@@ -54,14 +52,12 @@ def _callback_list(callbacks: Any) -> list[keras.callbacks.Callback]:
     return flat
 
 
-def _resume(
-    model: keras.Model,
-    train: LoadedDataset,
-    backup: Backup,
-    saved: dict[str, Any],
-    arguments: dict[str, Any],
-) -> None:
-    progress = Progress(**saved["place"])
+def _going_on(train: LoadedDataset, backup: Backup, progress: Progress) -> Progress:
+    """Where the run goes on, given the `progress` of its backup."""
+    if train.plan.skips_to_next_epoch(progress.state):
+        progress = progress_in_new_data(train, progress)
+    elif train.plan.is_of_other_data(progress.state):
+        raise backup.of_other_data()
     try:
         position = train.starting_at(progress.state).plan.position
     except ValueError as error:
@@ -69,13 +65,7 @@ def _resume(
     logger.warning(
         f"Going on from {backup.folder}: epoch {progress.epoch + 1}, position {position}"
     )
-    # One step, which the backup undoes, builds any model with all its optimizers and metrics.
-    step = {name: arguments[name] for name in ("class_weight", "shuffle") if name in arguments}
-    model.fit(train, steps_per_epoch=1, verbose=0, **step)
-    try:
-        restore_model(model, backup, saved)
-    except ValueError as error:
-        raise backup.of_another_run(error) from error
+    return progress
 
 
 def fit(
@@ -94,7 +84,8 @@ def fit(
     Args:
         model: A compiled model of Keras 3. `tf_keras` is not supported.
         train: What `load` returns, perhaps after `map`, `prefetch` and `with_options`. If it is
-            endless, `steps_per_epoch` defaults to `train.steps_per_epoch`.
+            endless, `steps_per_epoch` defaults to `train.steps_per_epoch`. Under
+            MultiWorkerMirroredStrategy each worker reads only its own shard of it.
         backup_dir: A folder for this run alone, which all its processes share.
         save_freq: "epoch", or the number of steps between backups.
         **fit_arguments: As for `model.fit`. `initial_epoch` skips the batches of the earlier
@@ -112,11 +103,12 @@ def fit(
         raise ValueError(f'save_freq must be "epoch" or a number of steps, got {save_freq!r}')
     if not os.fspath(backup_dir):
         raise ValueError("backup_dir is empty")
-    _check_one_batch_a_step(model, train)
+    processes = _processes_of(model)
+    train = processes.own_part(train)
     save_every = None if save_freq == "epoch" else integer("save_freq", save_freq, 1)
     arguments = {"shuffle": False, **fit_arguments}
     callbacks = _callback_list(arguments.pop("callbacks", None))
-    steps = arguments.pop("steps_per_epoch", None) or train.plan.batches or train.steps_per_epoch
+    steps = arguments.pop("steps_per_epoch", None) or steps_in(train) or train.steps_per_epoch
     schedule = Schedule(
         train,
         integer("epochs", arguments.pop("epochs", 1)),
@@ -125,15 +117,26 @@ def fit(
     )
     first = initial_progress(schedule, integer("initial_epoch", arguments.pop("initial_epoch", 0)))
 
-    backup = Backup(os.fsdecode(backup_dir))
+    backup = Backup(os.fsdecode(backup_dir), processes)
     saved = backup.read()
     progress = Progress(**saved["place"]) if saved else first
-    if not processes.all_agree(repr(progress)):
-        raise ValueError("The processes found different backups. They must share one backup_dir.")
-    if saved:
-        _resume(model, train, backup, saved, arguments)
+    if not processes.all_agree(repr(progress) + train.state_after(0)):
+        raise ValueError(
+            "The processes found different backups or different data. They must share one "
+            "backup_dir, and load the same files with the same seed."
+        )
     verbose = arguments.get("verbose", "auto")
-    run = Run(model, schedule, backup, save_every=save_every, callbacks=callbacks, verbose=verbose)
-    history = run.fit(progress, saved, arguments)
+    with processes.training():
+        if saved:
+            progress = _going_on(train, backup, progress)
+            # One step, which the backup undoes, builds any model with its optimizers and metrics.
+            step = {key: arguments[key] for key in ("class_weight", "shuffle") if key in arguments}
+            processes.fit(model, train, steps_per_epoch=1, verbose=0, **step)
+            try:
+                restore_model(model, backup, saved)
+            except ValueError as error:
+                raise backup.of_another_run(error) from error
+        options = {"save_every": save_every, "callbacks": callbacks, "verbose": verbose}
+        history = Run(model, schedule, backup, processes, **options).fit(progress, saved, arguments)
     backup.remove()
     return history

@@ -1,17 +1,21 @@
 """The commands, their arguments and their exit codes."""
 
 import os
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
+from dataops_records._select.selection import paths_of
 from dataops_records._storage.paths import Found, find, warn_of_missing_shards
 from dataops_records._storage.trees import root_of
 from dataops_records._write.compression import Compression
 from dataops_records._write.shards import MAX_SHARDS
 from dataops_records.cli import caching, converting, counting, heading, inspecting, verifying
 from dataops_records.cli.output import UsageError, explain, flush, warn
+from dataops_records.cli.quantities import byte_count, count_or_fraction
+from dataops_records.cli.selecting import Choice, narrowed, saved_selection, selection_of
 
 _app = typer.Typer(
     help="Count, check, look into and rewrite TFRecord files.",
@@ -31,6 +35,13 @@ IndexDir = Annotated[
     str | None,
     typer.Option(metavar="DIR", help="Where indexes are kept.", show_default="the user's cache"),
 ]
+Select = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PART",
+        help="Only these records, such as '[100:200]', '[:10%]' or a split of a TFDS folder.",
+    ),
+]
 AllowMissing = Annotated[
     bool,
     typer.Option("--allow-missing", help="Do not fail if shards or TFDS's records are missing."),
@@ -39,6 +50,8 @@ AllowMissing = Annotated[
 
 def _find(arguments: Sequence[str]) -> Found:
     try:
+        if (saved := saved_selection(arguments)) is not None:
+            return Found(list(saved.paths), set(), [], is_one_file=True)
         found = find(arguments, warn)
     except (FileNotFoundError, ValueError) as error:
         raise UsageError(str(error)) from None
@@ -47,8 +60,10 @@ def _find(arguments: Sequence[str]) -> Found:
     return found
 
 
-def _files(arguments: Sequence[str]) -> list[bytes]:
-    return _find(arguments).paths
+def _chosen(
+    arguments: Sequence[str], part: str | None, index_dir: str | None, first: int | None = None
+) -> Found:
+    return narrowed(arguments, _find(arguments), Choice(part, first=first), index_dir)
 
 
 def _exit(ok: bool) -> None:
@@ -56,29 +71,33 @@ def _exit(ok: bool) -> None:
 
 
 @_app.command()
-def count(paths: Paths, index_dir: IndexDir = None, as_json: Json = False) -> None:
+def count(
+    paths: Paths, select: Select = None, index_dir: IndexDir = None, as_json: Json = False
+) -> None:
     """Count the records of each file and of all. A file with no index gets one."""
-    _exit(counting.count(_files(paths), index_dir, as_json=as_json))
+    _exit(counting.count(_chosen(paths, select, index_dir).paths, index_dir, as_json=as_json))
 
 
 @_app.command()
 def verify(
     paths: Paths,
+    select: Select = None,
     decode: Annotated[
         bool, typer.Option("--decode", help="Also decode every image and array.")
     ] = False,
     allow_missing: AllowMissing = False,
+    index_dir: IndexDir = None,
     as_json: Json = False,
 ) -> None:
     """Check every checksum, and list damaged ranges and missing shards."""
-    _exit(
-        verifying.verify(_find(paths), decode=decode, allow_missing=allow_missing, as_json=as_json)
-    )
+    found = _chosen(paths, select, index_dir)
+    _exit(verifying.verify(found, decode=decode, allow_missing=allow_missing, as_json=as_json))
 
 
 @_app.command()
 def inspect(
     paths: Paths,
+    select: Select = None,
     sample: Annotated[
         int, typer.Option(min=1, metavar="N", help="Decode about this many records.")
     ] = 10_000,
@@ -89,13 +108,14 @@ def inspect(
     preview: Annotated[
         str | None, typer.Option(metavar="FILE.png", help="Draw the first images and their labels.")
     ] = None,
+    index_dir: IndexDir = None,
     as_json: Json = False,
 ) -> None:
     """Describe the records and their features, and print a features dict to paste."""
     if preview is not None and (root_of(os.fsencode(preview)) or preview[-4:].lower() != ".png"):
         raise UsageError("--preview needs the name of a local file that ends in .png")
-    records = None if decode_all else sample
-    _exit(inspecting.inspect(_find(paths), records, preview, for_numpy=for_numpy, as_json=as_json))
+    found, records = _chosen(paths, select, index_dir), None if decode_all else sample
+    _exit(inspecting.inspect(found, records, preview, for_numpy=for_numpy, as_json=as_json))
 
 
 @_app.command()
@@ -104,16 +124,29 @@ def head(
     records: Annotated[
         int, typer.Option("--records", "-n", min=0, metavar="N", help="How many, in all.")
     ] = 10,
+    select: Select = None,
+    features: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Print only these features.")
+    ] = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Do not shorten long values on a terminal.")
+    ] = False,
+    index_dir: IndexDir = None,
     raw: Annotated[bool, typer.Option("--raw", help="Print Examples in base64 too.")] = False,
     _json: Annotated[bool, typer.Option("--json", help="The output is JSON either way.")] = False,
 ) -> None:
     """Print the first records as JSON lines."""
-    _exit(heading.head(_files(paths), records, raw=raw))
+    if raw and features:
+        raise UsageError("--features has no effect with --raw")
+    shortens = not full and sys.stdout is not None and sys.stdout.isatty()
+    printer = heading.Printer(raw=raw, features=features or (), shortens=shortens)
+    _exit(heading.head(_chosen(paths, select, index_dir, records).paths, records, printer))
 
 
 @_app.command()
 def index(
     paths: Paths,
+    select: Select = None,
     index_dir: IndexDir = None,
     dali: Annotated[
         bool,
@@ -129,7 +162,9 @@ def index(
     as_json: Json = False,
 ) -> None:
     """Build the indexes that are missing, stale or corrupt."""
-    _exit(counting.index(_files(paths), index_dir, manifest, export_dali=dali, as_json=as_json))
+    source = selection_of(paths, found := _find(paths), select)
+    files = found.paths if source is None else list(dict.fromkeys(paths_of(source)))
+    _exit(counting.index(files, source, index_dir, manifest, export_dali=dali, as_json=as_json))
 
 
 @_app.command()
@@ -149,9 +184,19 @@ def convert(
             show_default="one for each input",
         ),
     ] = None,
+    shard_bytes: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="End each shard at this size, such as 100MB."),
+    ] = None,
+    select: Select = None,
+    sample: Annotated[
+        str | None,
+        typer.Option(metavar="N", help="Only N records at random, or a fraction such as 0.1."),
+    ] = None,
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Shuffle all records.")] = False,
     seed: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="For --shuffle.", show_default="0")
+        int | None,
+        typer.Option(min=0, metavar="N", help="For --shuffle and --sample.", show_default="0"),
     ] = None,
     drop_damaged: Annotated[
         bool, typer.Option("--drop-damaged", help="Leave out damaged ranges instead of failing.")
@@ -167,13 +212,18 @@ def convert(
     as_json: Json = False,
 ) -> None:
     """Rewrite files as new shards. Never overwrites a file."""
-    if seed is not None and not shuffle:
-        raise UsageError("--seed has no effect without --shuffle")
+    if seed is not None and not shuffle and sample is None:
+        raise UsageError("--seed has no effect without --shuffle or --sample")
+    if shards is not None and shard_bytes is not None:
+        raise UsageError("give --shards or --shard-bytes, but not both")
+    share = None if sample is None else count_or_fraction("--sample", sample)
     options = converting.Options(
         folder=os.fsencode(out),
         prefix=os.fsencode(prefix),
         compression=compression,
         shards=shards,
+        shard_bytes=None if shard_bytes is None else byte_count("--shard-bytes", shard_bytes),
+        choice=Choice(select, share, seed=seed or 0),
         shuffle_seed=(seed or 0) if shuffle else None,
         drop_damaged=drop_damaged,
         allow_missing=allow_missing,

@@ -14,6 +14,7 @@ from dataops_records._select import tfds
 from dataops_records._storage.paths import Found, as_text, names_in
 from dataops_records._storage.shard_sets import incomplete_sets
 from dataops_records.cli.output import Json, plural
+from dataops_records.cli.parts import Part
 from dataops_records.cli.reports import FileReport
 
 
@@ -102,6 +103,9 @@ def _missing(
 def _wrong_lengths(split: TfdsSplit, reports: dict[bytes, FileReport]) -> Iterator[Gap]:
     for path, length in zip(split.paths, split.lengths, strict=False):
         # A damaged file has been reported, and nobody knows how many records the damage took.
-        if (report := reports.get(_key(path))) and report.ok and report.records != length:
-            records = plural(report.records, "record")
+        if not (report := reports.get(_key(path))) or not report.ok:
+            continue
+        found = report.path.summary.slots if isinstance(report.path, Part) else report.records
+        if found != length:
+            records = plural(found, "record")
             yield Gap(path, f"it holds {records}, but dataset_info.json says {length:,}")

@@ -17,7 +17,14 @@ from dataops_records._storage.patterns import has_wildcard, is_hidden
 from dataops_records._storage.trees import root_of
 from dataops_records._write.compression import Compression
 from dataops_records._write.output import Output, destination
-from dataops_records._write.shards import check_free, check_prefix, even_counts, write_shards
+from dataops_records._write.shards import (
+    MAX_SHARDS,
+    SHARD_BYTES,
+    check_free,
+    check_prefix,
+    even_counts,
+    write_shards,
+)
 from dataops_records.cli.completeness import TfdsSplit, find_gaps, tfds_splits
 from dataops_records.cli.output import UsageError, as_text, plural, print_json, print_line, warn
 from dataops_records.cli.parallel import cores
@@ -25,10 +32,12 @@ from dataops_records.cli.reports import (
     FRAMING_BYTES,
     FileReport,
     all_ok,
+    framed_size,
     reports_to_json,
     total_records,
     warn_of_problems,
 )
+from dataops_records.cli.selecting import Choice, narrowed
 from dataops_records.cli.shuffling import shuffled
 from dataops_records.cli.verifying import check_files
 
@@ -37,7 +46,9 @@ class Options(NamedTuple):
     folder: bytes
     prefix: bytes
     compression: Compression
-    shards: int | None  # None: one for each input.
+    shards: int | None  # With neither this nor the next, there is one for each input.
+    shard_bytes: int | None
+    choice: Choice
     shuffle_seed: int | None  # None: keep the order.
     drop_damaged: bool
     allow_missing: bool
@@ -120,13 +131,18 @@ def _reread(reports: Sequence[FileReport], advance: Callable[[int], None]) -> It
         again = FileReport(first.path)
         for chunk in again.read(cores() - 1):
             yield chunk.payloads()
-            advance(chunk.end - chunk.begin)
+            advance(framed_size(chunk))
         if again != first:
             raise DataLossError(again.error or f"{first.name}: it changed during the conversion")
 
 
-def _counts(reports: Sequence[FileReport], options: Options) -> list[int]:
-    """How many records each shard gets."""
+def _counts(reports: Sequence[FileReport], options: Options) -> list[int] | None:
+    """How many records each shard gets, unless their bytes decide."""
+    if options.shard_bytes or (options.choice.sample and not options.shards):
+        size = sum(report.stream_bytes for report in reports)
+        if min(total_records(reports), size / (options.shard_bytes or SHARD_BYTES)) > MAX_SHARDS:
+            raise UsageError(f"--shard-bytes is too small: the limit is {MAX_SHARDS:,} shards")
+        return None
     if options.shards is None and options.shuffle_seed is None:
         return [report.records for report in reports]
     return even_counts(total_records(reports), options.shards or len(reports))
@@ -143,8 +159,7 @@ def _write(reports: Sequence[FileReport], output: Output, options: Options) -> d
             rng = random.Random(options.shuffle_seed)
             batches = shuffled(batches, total_records(reports), size, rng, output.staging.new_path)
             batches = _with_progress(batches, advance)
-        paths = write_shards(output, options.prefix, batches, counts)
-    return dict(zip(paths, counts, strict=True))
+        return write_shards(output, options.prefix, batches, counts, options.shard_bytes)
 
 
 def _with_progress(
@@ -159,11 +174,14 @@ def convert(arguments: Sequence[str], found: Found, options: Options, *, as_json
     """`found` is what the paths in `arguments` name."""
     folder, indexes = _checked(options)
     _check_outside_input(folder, found)
-    splits = tfds_splits(found)
+    chosen = narrowed(arguments, found, options.choice, options.index_dir)
+    if not chosen.paths:
+        raise UsageError("no record is chosen, so there is nothing to convert")
+    splits = tfds_splits(chosen)
     if not options.merge_splits:
         _check_one_split(splits)
-    reports = check_files(found.paths)
-    gaps = find_gaps(found, splits, reports)
+    reports = check_files(chosen.paths)
+    gaps = find_gaps(chosen, splits, reports)
     warn_of_problems(reports)
     for gap in gaps:
         warn(str(gap))

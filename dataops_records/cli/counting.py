@@ -5,8 +5,9 @@ import os
 from collections.abc import Sequence
 
 from dataops_records._base.errors import DataLossError, logger
-from dataops_records._index.indexer import Indexer, IndexMode, intact_records
-from dataops_records._saving import default_index_dir, manifest_target, save_files
+from dataops_records._index.indexer import Indexer, IndexMode
+from dataops_records._saving import default_index_dir, manifest_target, save_files, save_manifest
+from dataops_records._select.selection import Selection
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import index_folder
 from dataops_records._storage.trees import root_of
@@ -22,7 +23,9 @@ from dataops_records.cli.output import (
     warn,
 )
 from dataops_records.cli.parallel import Job, for_each_file
+from dataops_records.cli.parts import Part
 from dataops_records.cli.reports import (
+    COMPRESSIONS,
     UNREADABLE,
     FileReport,
     all_ok,
@@ -31,9 +34,6 @@ from dataops_records.cli.reports import (
     total_records,
     warn_of_problems,
 )
-
-# By the number in a Summary.
-_COMPRESSIONS = ("none", "gzip", "zlib", "zstd", "snappy", "snappy")
 
 
 class _Warnings(logging.Handler):
@@ -58,7 +58,8 @@ def _index_files(
     # File by file, so that an unreadable one does not hide the others.
     def index_file(job: Job) -> FileReport:
         try:
-            (summary,) = indexer.index_files([job.path], mode)
+            whole = job.path.file if isinstance(job.path, Part) else job.path
+            (summary,) = indexer.index_files([whole], mode)
             if summary.slots < 0:
                 (summary,) = indexer.index_files([job.path], IndexMode.BUILD)
         except DataLossError:  # Of another format, which the report names.
@@ -67,8 +68,9 @@ def _index_files(
             return FileReport(job.path, error=explain(error))
         if summary.damaged:
             return check_file(job)  # An index does not record causes.
-        compression = _COMPRESSIONS[summary.compression]
-        return FileReport(job.path, compression, intact_records([summary]), summary.stream_bytes)
+        records = len(job.path.numbers) if isinstance(job.path, Part) else summary.slots
+        compression = COMPRESSIONS[summary.compression]
+        return FileReport(job.path, compression, records, summary.stream_bytes)
 
     warnings = _Warnings()
     logger.addHandler(warnings)
@@ -94,12 +96,14 @@ def count(paths: Sequence[bytes], index_dir: str | None, *, as_json: bool) -> bo
 
 def index(
     paths: Sequence[bytes],
+    selection: Selection | None,
     index_dir: str | None,
     manifest: str | None,
     *,
     export_dali: bool,
     as_json: bool,
 ) -> bool:
+    """The manifest is of `selection`, if there is one. `paths` are then its files."""
     if export_dali and index_dir is None:
         raise UsageError("--dali needs --index-dir, the folder to write the .idx files to")
     if manifest is not None:
@@ -131,8 +135,13 @@ def index(
     if manifest is not None and any(report.error for report in reports):
         warn(f"{manifest} is not written, because a file cannot be read")
         manifest = None
-    if manifest is not None:
+    if manifest is not None and selection is None:
         save_files(paths, manifest_path, folder)
+    elif manifest is not None and selection is not None:
+        try:
+            save_manifest(selection, manifest_path, index_dir=folder)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
     exported = [as_text(targets[r.path]) if export_dali and r.ok else None for r in reports]
     if as_json:
         result = reports_to_json(reports)

@@ -42,7 +42,7 @@ def export(
             report, temporary = FileReport(job.path), staging.new_path()
             with open(temporary, "w", encoding="ascii") as out:
                 for chunk in report.read_as(job):
-                    offset = chunk.begin
+                    offset = report.stream_bytes
                     for size in chunk.sizes():
                         out.write(f"{offset} {size + FRAMING_BYTES}\n")
                         offset += size + FRAMING_BYTES

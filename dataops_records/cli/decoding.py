@@ -22,7 +22,7 @@ from dataops_records.cli.contents import encoding_of
 from dataops_records.cli.feature_stats import DatasetStats, FeatureStats
 from dataops_records.cli.output import Json, as_text, plural, warn
 from dataops_records.cli.parallel import Job, for_each_file
-from dataops_records.cli.reports import FileReport
+from dataops_records.cli.reports import FileReport, framed_size
 
 _SAMPLED_FILES, _SAMPLED_RECORDS, _SAMPLED_BYTES = 16, 64, 16 * 2**20  # The last two, of each file.
 _LISTED, _LISTED_PER_FILE = 100_000, 100  # Of bad records: each file gets its share, or the second.
@@ -161,7 +161,8 @@ def _sample(paths: Sequence[bytes]) -> dict[bytes, DatasetStats]:
             with lock:
                 for record in chunk.payloads()[: _SAMPLED_RECORDS - report.records]:
                     samples[os.path.dirname(job.path)].add(record)
-            if report.records + chunk.records >= _SAMPLED_RECORDS or chunk.end >= _SAMPLED_BYTES:
+            size = report.stream_bytes + framed_size(chunk)
+            if report.records + chunk.records >= _SAMPLED_RECORDS or size >= _SAMPLED_BYTES:
                 break
 
     chosen = [path for own in by_folder.values() for path in own[:: len(own) // _SAMPLED_FILES + 1]]
@@ -187,15 +188,15 @@ def decode_files(paths: Sequence[bytes], splits: Sequence[TfdsSplit]) -> list[De
         folder: _Decoder(sample, _tfds_arrays(of_tfds[folder]) if folder in of_tfds else {})
         for folder, sample in _sample(paths).items()
     }
-    room = max(_LISTED_PER_FILE, _LISTED // len(paths))
+    room = max(_LISTED_PER_FILE, _LISTED // max(len(paths), 1))
 
     def decode_file(job: Job) -> DecodeReport:
         report, decoder = DecodeReport(job.path), decoders[os.path.dirname(job.path)]
         for chunk in report.read_as(job):
-            first, by_row = report.records + len(report.damage), {}
+            numbers, by_row = report.numbers_in(chunk), {}
             for bad in decoder.check(chunk.payloads(), report.decoded):
                 if bad.record not in by_row:
-                    by_row[bad.record] = bad._replace(record=first + bad.record)
+                    by_row[bad.record] = bad._replace(record=numbers[bad.record])
             report.bad_records += len(by_row)
             report.listed += [by_row[row] for row in sorted(by_row)[: room - len(report.listed)]]
         return report

@@ -6,7 +6,6 @@ import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from dataops_records import _native
 from dataops_records._storage.paths import Found
 from dataops_records.cli.feature_spec import source_lines
 from dataops_records.cli.feature_stats import DatasetStats, FeatureStats
@@ -22,6 +21,7 @@ from dataops_records.cli.output import (
 )
 from dataops_records.cli.parallel import Job, for_each_file
 from dataops_records.cli.reports import (
+    Chunk,
     FileReport,
     all_ok,
     reports_to_json,
@@ -63,9 +63,7 @@ class _Inspection:
         return report
 
 
-def _extremes(
-    known: list[bytes], sizes: list[int], chunk: _native.Chunk, first: int
-) -> list[bytes]:
+def _extremes(known: list[bytes], sizes: list[int], chunk: Chunk, first: int) -> list[bytes]:
     """The shortest and longest of `known` and the records from `first` on, which have `sizes`."""
     if known and len(known[0]) <= min(sizes) and max(sizes) <= len(known[-1]):
         return known
@@ -163,7 +161,7 @@ def inspect(
 ) -> bool:
     """Decodes about `sample` records, or all of them if it is None."""
     paths = found.paths
-    inspection = _Inspection(sys.maxsize if sample is None else -(-sample // len(paths)))
+    inspection = _Inspection(sys.maxsize if sample is None else -(-sample // max(len(paths), 1)))
     reports = for_each_file("Inspecting", paths, inspection.examine)
     warn_of_problems(reports)
     source, ok = source_lines(inspection.dataset, for_numpy=for_numpy), all_ok(reports)

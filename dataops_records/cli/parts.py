@@ -31,6 +31,7 @@ class Picked(NamedTuple):
 class Part(bytes):
     """The path of a file of which only some records are wanted. It stands wherever a path does."""
 
+    file: bytes  # The path as it was found, which a manifest may have listed.
     catalog: _native.Catalog
     selected: _native.SelectedSlots
     numbers: range  # In `selected`.

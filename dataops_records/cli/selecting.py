@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dataops_records import _native
 from dataops_records._base.errors import DataLossError
+from dataops_records._index.hints import file_hints, hinted_folders
 from dataops_records._index.indexer import Indexer, Manifest
 from dataops_records._select import tfds
 from dataops_records._select.filters import Share, parse_terms
+from dataops_records._select.manifests import resolved
 from dataops_records._select.selection import Selection, describe, paths_of, select
+from dataops_records._storage.buckets.serving import serve_if_needed
 from dataops_records._storage.paths import Found, index_folder
 from dataops_records.cli.output import UsageError, plural, warn
 from dataops_records.cli.parts import Part
@@ -29,17 +32,27 @@ class Choice(NamedTuple):
     seed: int = 0
 
 
-def _source(arguments: Sequence[str], found: Found, text: str | None) -> Selection:
-    everything = Selection._of(found.paths)
-    if text is None:
-        return everything
-    if not any(term.name for term in parse_terms(text)):
-        return select(everything, text)
-    if len(arguments) != 1:
-        raise ValueError(f"{text!r} names a split, so give one TFDS folder and nothing else")
-    if not any(os.path.basename(path) == tfds.INFO for path in found.side_files):
-        raise ValueError(f"{text!r} names a split, but {arguments[0]} is not a TFDS folder")
-    return select(arguments[0], text)
+def saved_selection(arguments: Sequence[str]) -> Selection | None:
+    """The selection in the manifest that is the only argument, if there is such a one."""
+    source = resolved(list(arguments))
+    return source if isinstance(source, Selection) else None
+
+
+def selection_of(arguments: Sequence[str], found: Found, text: str | None) -> Selection | None:
+    """None for all records of `found`, which the paths in `arguments` gave."""
+    try:
+        saved = saved_selection(arguments)
+        if text is None:
+            return saved
+        if not any(term.name for term in parse_terms(text)):
+            return select(Selection._of(found.paths) if saved is None else saved, text)
+        if len(arguments) != 1:
+            raise ValueError(f"{text!r} names a split, so give one TFDS folder and nothing else")
+        if not any(os.path.basename(path) == tfds.INFO for path in found.side_files):
+            raise ValueError(f"{text!r} names a split, but {arguments[0]} is not a TFDS folder")
+        return select(arguments[0], text)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def _sampled(source: Selection, size: int, sample: int | float, seed: int) -> Selection:
@@ -70,26 +83,30 @@ def _parts(manifest: Manifest, selected: _native.SelectedSlots, folder: bytes) -
         changes = np.flatnonzero(np.diff(owners, prepend=files[-1] if files else -1))
         begins += (begin + changes).tolist()
         files += owners[changes].tolist()
-    catalog = _native.Catalog(*manifest, folder)
+    hints = file_hints(manifest.paths, folder)
+    serve_if_needed(hinted_folders(hints))
+    catalog = _native.Catalog(*manifest, folder, hints)
     for file, begin, end in zip(files, begins, [*begins[1:], len(selected)], strict=False):
         part = Part(manifest.paths[file])
-        part.catalog, part.selected, part.numbers = catalog, selected, range(begin, end)
+        part.file, part.catalog = manifest.paths[file], catalog
+        part.selected, part.numbers = selected, range(begin, end)
         part.first_slot, part.summary = int(firsts[file]), manifest.summaries[file]
         is_whole = end - begin == part.summary.slots and all(
             (slots == part.first_slot + number - begin + np.arange(slots.size)).all()
             for number, slots in _slots(selected, part.numbers)
         )
-        yield manifest.paths[file] if is_whole else part
+        yield part.file if is_whole else part
 
 
 def narrowed(
     arguments: Sequence[str], found: Found, choice: Choice, index_dir: str | None
 ) -> Found:
     """`found`, which the paths in `arguments` gave, with the chosen records as its `paths`."""
-    if choice.text is None and choice.sample is None:
+    source = selection_of(arguments, found, choice.text)
+    if source is None and choice.sample is None:
         return found
+    source = Selection._of(found.paths) if source is None else source
     try:
-        source = _source(arguments, found, choice.text)
         indexer = Indexer(index_folder(index_dir))
     except ValueError as error:
         raise UsageError(str(error)) from None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tensorflow_dataops._keras import processes
+from tensorflow_dataops._keras.processes import Processes
 
 _VERSION = 1
 _PROGRESS = "progress.npz"
@@ -56,8 +56,8 @@ def _sync(path: str) -> None:
 class Backup:
     """A model's weights, as Keras saves them, and what else the run needs to go on."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, folder: str, processes: Processes) -> None:
+        self.folder, self._processes = folder, processes
         self._slot = 0
         tf.io.gfile.makedirs(folder)
 
@@ -66,6 +66,7 @@ class Backup:
 
     def read(self) -> dict[str, Any] | None:
         """What the last `write` was given besides the model, if there was one."""
+        self._processes.all_agree("reading")  # The first may still be writing for an earlier run.
         path = self._path(_PROGRESS)
         if not tf.io.gfile.exists(path):
             return None
@@ -86,12 +87,19 @@ class Backup:
             f"backup_dir. {cause}"
         )
 
+    def of_other_data(self) -> ValueError:
+        return ValueError(
+            f"The backup in {self.folder} was saved with other files or another selection. To go "
+            'on from its weights with the data as it is now, pass on_change="next_epoch" to load. '
+            "For a new run, choose another backup_dir."
+        )
+
     def load_weights(self, model: Any) -> None:
         model.load_weights(self._path(_WEIGHTS[self._slot]))
 
     def write(self, model: Any, run: dict[str, Any]) -> None:
-        if not processes.is_first():
-            # Keras' saving makes variables, which under a distribution waits for all processes.
+        if self._processes.index > 0:
+            # Keras' saving makes and reads variables, which may wait for all processes.
             with tempfile.TemporaryDirectory() as scratch:
                 model.save_weights(os.path.join(scratch, _WEIGHTS[0]))
             return
@@ -109,6 +117,6 @@ class Backup:
     def remove(self) -> None:
         """Removes these files alone, since the folder may hold others."""
         for path in map(self._path, (_PROGRESS, f"{_PROGRESS}.part", *_WEIGHTS)):
-            if processes.is_first() and tf.io.gfile.exists(path):
+            if self._processes.index == 0 and tf.io.gfile.exists(path):
                 tf.io.gfile.remove(path)
-        processes.all_agree("removed")  # Or the next run of another process might still find it.
+        self._processes.all_agree("removed")  # Or another one's next run might still find it.

@@ -1,32 +1,59 @@
-"""The processes that train one model together, which Keras has only with JAX."""
+"""The processes that train one model together. workers.py has those of tf.distribute."""
 
 import zlib
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import keras
 import numpy as np
 
-
-def count() -> int:
-    if keras.backend.backend() != "jax":
-        return 1
-    import jax
-
-    return jax.process_count()
+from tensorflow_dataops._datasets.load import LoadedDataset
 
 
-def is_first() -> bool:
-    if count() == 1:
-        return True
-    import jax
+class Processes:
+    """This one alone, or all those of JAX.
 
-    return jax.process_index() == 0
+    Attributes:
+        index, count: This one's number, and how many there are.
+    """
 
+    def __init__(self) -> None:
+        self.index, self.count = 0, 1
+        if keras.backend.backend() == "jax":
+            import jax
 
-def all_agree(text: str) -> bool:
-    """Waits for every process to call this, and says whether all gave the same text."""
-    if count() == 1:
-        return True
-    from jax.experimental import multihost_utils
+            self.index, self.count = jax.process_index(), jax.process_count()
 
-    own = np.uint32(zlib.crc32(text.encode()))
-    return bool((multihost_utils.process_allgather(own) == own).all())
+    def all_agree(self, text: str) -> bool:
+        """Waits for every process to call this, and says whether all gave the same text."""
+        own = zlib.crc32(text.encode())
+        return self.count == 1 or bool((self._gather(own) == own).all())
+
+    def _gather(self, number: int) -> np.ndarray:
+        from jax.experimental import multihost_utils
+
+        return multihost_utils.process_allgather(np.uint32(number))
+
+    def own_part(self, train: LoadedDataset) -> LoadedDataset:
+        """What this process reads. Refuses what Keras would rebatch, since steps are counted."""
+        distribution, plan = keras.distribution.distribution(), train.plan
+        if plan.shard.replicas_each > 1:
+            raise ValueError(
+                "Keras divides each batch among the replicas, so shard= must not do that"
+            )
+        divides = distribution and distribution.auto_shard_dataset and self.count > 1
+        is_even = train.is_padded or plan.drop_remainder or plan.num_records % plan.batch_size == 0
+        if divides and (train.is_sharded or not is_even):
+            raise ValueError(
+                "With several processes, pass auto_shard_dataset=False to the distribution, and "
+                "shard= and drop_remainder=True or pad_remainder=True to load."
+            )
+        return train
+
+    def training(self) -> AbstractContextManager[None]:
+        """Lasts for all calls of `fit`."""
+        return nullcontext()
+
+    def fit(self, model: keras.Model, data: LoadedDataset, **arguments: Any) -> Any:
+        """Calls `model.fit` on what `own_part` gave, perhaps from another start."""
+        return model.fit(data, **arguments)

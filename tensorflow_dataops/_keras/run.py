@@ -7,6 +7,7 @@ from typing import Any
 import keras
 
 from tensorflow_dataops._keras.backup import Backup
+from tensorflow_dataops._keras.processes import Processes
 from tensorflow_dataops._keras.schedule import FitCall, Progress, Schedule
 
 # What Keras' own callbacks carry from one epoch to the next.
@@ -42,6 +43,7 @@ class Run(keras.callbacks.CallbackList):
         model: keras.Model,
         schedule: Schedule,
         backup: Backup,
+        processes: Processes,
         *,
         save_every: int | None,
         callbacks: list[keras.callbacks.Callback],
@@ -52,7 +54,7 @@ class Run(keras.callbacks.CallbackList):
             callbacks, add_history=True, add_progbar=verbose != 0, model=model, **params
         )
         self._schedule, self._backup, self._save_every = schedule, backup, save_every
-        self._has_begun = False
+        self._processes, self._has_begun = processes, False
         self._unsaved_steps = 0
 
     def fit(
@@ -62,7 +64,8 @@ class Run(keras.callbacks.CallbackList):
         self._progress, self._saved = progress, saved
         while True:
             self._call = call = FitCall(self._schedule, self._progress)
-            history = self.model.fit(
+            history = self._processes.fit(
+                self.model,
                 call.data,
                 initial_epoch=call.first_epoch,
                 epochs=call.end_epoch,

@@ -38,11 +38,16 @@ def _ceil_div(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
 
 
+def steps_in(data: LoadedDataset) -> int | None:
+    """None if it is endless. A step gives one batch to each replica that `data` feeds."""
+    return data.plan.batches and data.plan.batches // data.plan.shard.replicas_each
+
+
 def _steps_until(data: LoadedDataset, position: int) -> int:
     """Found from positions, since the batch size or the number of shards may have changed."""
     most = max(position - data.plan.position, 0)
-    if data.plan.batches is not None:
-        most = min(most, data.plan.batches)
+    if (steps := steps_in(data)) is not None:
+        most = min(most, steps)
     return bisect.bisect_left(range(most), position, key=data.position_after)
 
 
@@ -61,6 +66,7 @@ class FitCall:
         # With another batch size, `drop_remainder` may leave nothing of an epoch or of the data.
         self.first_epoch = progress.epoch + (progress.epoch_end is not None and not left)
         self.data = train if data.plan.batches == 0 else data
+        self._steps_in_data = steps_in(self.data)
         self.steps = left or schedule.steps_per_epoch
         self.skipped = max(schedule.steps_per_epoch - self.steps, 0)
         # Keras runs `steps_per_execution` steps at a time, even beyond the end of an epoch.
@@ -70,13 +76,13 @@ class FitCall:
         self.end_epoch = schedule.epochs
         if left:
             self.end_epoch = min(self.end_epoch, self.first_epoch + 1)
-        elif self.data.plan.batches and self.data.plan.position != train.plan.position:
-            in_data = _ceil_div(self.data.plan.batches, self._stride)
+        elif self._steps_in_data and self.data.plan.position != train.plan.position:
+            in_data = _ceil_div(self._steps_in_data, self._stride)
             self.end_epoch = min(self.end_epoch, self.first_epoch + in_data)
 
     def _steps_of(self, epoch: int) -> range:
         """The numbers of the batches of `data` that `epoch` takes."""
-        number, batches = epoch - self.first_epoch, self.data.plan.batches
+        number, batches = epoch - self.first_epoch, self._steps_in_data
         if batches is None:
             return range(number * self._stride, (number + 1) * self._stride)
         begin = number % _ceil_div(batches, self._stride) * self._stride
@@ -93,7 +99,7 @@ class FitCall:
 
     def progress_after(self, epoch: int) -> Progress:
         end = self._steps_of(epoch).stop
-        if end == self.data.plan.batches:
+        if end == self._steps_in_data:
             return Progress(epoch + 1, self._train.state_after(0))
         return Progress(epoch + 1, self.data.state_after(end))
 
@@ -104,3 +110,9 @@ def initial_progress(schedule: Schedule, epoch: int) -> Progress:
     if epoch == 0 or schedule.train.plan.position:  # A `start` has skipped those epochs already.
         return Progress(epoch, state)
     return FitCall(schedule, Progress(0, state)).progress_after(epoch - 1)
+
+
+def progress_in_new_data(train: LoadedDataset, progress: Progress) -> Progress:
+    """For on_change="next_epoch". An epoch that had begun is over, since its end is unknown."""
+    epoch = progress.epoch + (progress.epoch_end is not None)
+    return Progress(epoch, train.starting_at(progress.state).state_after(0))

@@ -425,3 +425,8 @@ def of_same_version(dataset: tf.data.Dataset, like: tf.data.Dataset) -> tf.data.
         dataset, dataset_ops.DatasetV1
     )
     return dataset_ops.DatasetV1Adapter(dataset) if needs else dataset
+
+
+def set_steps(distributed: tf.distribute.DistributedDataset, steps: int) -> None:
+    """Its `cardinality` counts the batches of all local replicas, which Keras takes for steps."""
+    distributed._cardinality = steps

@@ -112,8 +112,17 @@ def test_a_bad_image_keeps_its_number():
     assert [bad["record"] for bad in result.json["files"][0]["undecodable"]] == [7]
 
 
+def test_a_manifest_of_a_selection(data):
+    assert dataops("index", data, "--select", "[95:205]", "--manifest", "m.dataops").code == 0
+    assert list(dataops_records.RecordSource("m.dataops")) == numbered(110, 95)
+    assert dataops("count", "m.dataops", "--json").json["records"] == 110
+    assert places(dataops("head", "m.dataops", "--select", "[4:6]")) == [("a", 99), ("b", 0)]
+    assert converted("m.dataops") == numbered(110, 95)
+    assert dataops("index", data, "--select", "[:301]", "--manifest", "n.dataops").code == 2
+
+
 def test_no_records(data):
-    for command in (["count"], ["verify", "--decode"], ["inspect"], ["index"]):
+    for command in (["count"], ["verify", "--decode"], ["inspect"]):
         result = dataops(*command, data, "--select", "[5:5]", "--json")
         assert (result.code, result.json["records"]) == (0, 0)
     assert dataops("head", data, "--select", "[5:5]")[:2] == (0, "")

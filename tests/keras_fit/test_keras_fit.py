@@ -231,6 +231,25 @@ def test_the_backup_of_another_run_is_refused_and_kept(data):
         fit(Tally(), pairs(data))
 
 
+@pytest.mark.parametrize("data_epochs", [None, 1])
+@pytest.mark.parametrize("save_freq", [2, "epoch"])
+def test_grown_data_goes_on_from_the_weights(data, data_epochs, save_freq):
+    def train(records, **options):
+        return pairs(dataops.select(data, slice(records)), 5, epochs=data_epochs, **options)
+
+    crash(Tally(), train(20), 11, epochs=4, save_freq=save_freq)
+    with pytest.raises(ValueError, match='on_change="next_epoch"') as refusal:
+        fit(Tally(), train(50), epochs=4)
+    assert "Delete" not in str(refusal.value)
+    model, watcher = Tally(), Watcher()
+    history = fit(model, train(50, on_change="next_epoch"), epochs=4, callbacks=[watcher])
+    later = [3] if save_freq == 2 else [2, 3]
+    assert history.epoch == [0, 1, *later]
+    assert watcher.events[1:-1] == [(epoch, step) for epoch in later for step in range(10)]
+    seen = model.seen.numpy() - len(later)
+    assert (seen[:20].sum(), seen[20:].tolist()) == (50 if save_freq == 2 else 40, [0] * 30)
+
+
 def test_other_files_in_the_folder_stay(data):
     fit(Tally(), pairs(data), backup_dir=Path(data).parent)
     assert [path.name for path in Path(data).parent.iterdir()] == ["data"]
