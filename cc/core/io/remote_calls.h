@@ -16,7 +16,9 @@ namespace dataops {
 struct RemoteCall {
   using Clock = std::chrono::steady_clock;
   // Python uses these numbers.
-  enum class Kind { kDescribe = 0, kRead = 1, kWrite = 2, kMatch = 3 };
+  // The last two are answered like the first. kRecall may answer with `text`, and so needs no
+  // request. kReadStart also reads up to `size` bytes.
+  enum class Kind { kDescribe = 0, kRead = 1, kWrite = 2, kMatch = 3, kRecall = 4, kReadStart = 5 };
 
   Kind kind = Kind::kDescribe;
   std::string path;

@@ -6,6 +6,7 @@
 #include "cc/core/base/bytes.h"
 #include "cc/core/base/stats.h"
 #include "cc/core/io/cached_file.h"
+#include "cc/core/io/disk_cache.h"
 #include "cc/core/io/remote_calls.h"
 
 namespace dataops {
@@ -69,10 +70,48 @@ class RemoteFile final : public File {
 };
 
 class RemoteFiles final : public FileSystem {
-  // The answer is the object's size in eight bytes, and then its version.
   Status Open(const std::string& path, FileRef* file) const override {
+    return Describe(path, [](RemoteCall&) {}, file);
+  }
+
+  Status OpenVersion(const std::string& path, uint64_t size, const std::string& version,
+                     FileRef* file) const override {
+    const auto recall = [&](RemoteCall& call) {
+      call.kind = RemoteCall::Kind::kRecall;
+      Append(&call.text, size);
+      call.text += version;
+    };
+    DATAOPS_RETURN_IF_ERROR(Describe(path, recall, file));
+    if ((*file)->metadata_hash() == HashText(path + version)) return {};
+    return Error(Code::kFailedPrecondition, path,
+                 ": the file has changed since its manifest was saved");
+  }
+
+  Status OpenAndRead(const std::string& path, size_t bytes, FileRef* file,
+                     std::string* start) const override {
+    DiskCache::Ref cache;
+    DATAOPS_RETURN_IF_ERROR(DiskCache::Prepare(&cache));
+    // The cache may have the bytes, and a web server may refuse a range that ends beyond the file.
+    if (cache || bytes == 0 || path.rfind("http", 0) == 0) return Open(path, file);
+    start->resize(bytes);
+    const auto read_start = [&](RemoteCall& call) {
+      call.kind = RemoteCall::Kind::kReadStart;
+      call.size = bytes;
+      call.out = start->data();
+    };
+    const Status status = Describe(path, read_start, file);
+    start->resize(status.ok() ? std::min<uint64_t>(bytes, (*file)->size()) : 0);
+    Count(Stat::kRequests, status.ok());
+    Count(Stat::kBytesRead, start->size());
+    return status;
+  }
+
+  // The answer is the object's size in eight bytes, and then its version.
+  static Status Describe(const std::string& path, const std::function<void(RemoteCall&)>& adjust,
+                         FileRef* file) {
     const auto opening = std::make_shared<Operation>();
     const RemoteCallRef call = NewCall(RemoteCall::Kind::kDescribe, path, opening);
+    adjust(*call);
     call->deliver = [&](std::string_view answer) {
       FileInfo info;
       info.size = FieldReader(answer).Number();

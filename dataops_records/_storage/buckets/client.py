@@ -2,8 +2,8 @@
 
 import io
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from dataops_records import _native
 from dataops_records._base.cache_settings import cache_size
@@ -16,6 +16,7 @@ from dataops_records._storage.buckets.errors import (
     Code,
     NetworkError,
     is_missing,
+    status_of,
 )
 from dataops_records._storage.buckets.retries import locate, request
 
@@ -62,6 +63,39 @@ def exists(path: bytes) -> bool:
     return request(path, Bucket.exists)
 
 
+def may_recall(path: bytes) -> bool:
+    """Whether a read would notice another version: not from the cache, or through TensorFlow."""
+    bucket = locate(path)[0]
+    return cache_size() == 0 and bucket.has_answered and not bucket.leaves_to_tensorflow()
+
+
+def _fill(call: _native.RemoteCall, chunks: Iterable[Any], size: int) -> None:
+    received = 0
+    for chunk in chunks:
+        if not call.fill(received, chunk):
+            return
+        received += len(chunk)
+    if received != size:
+        raise NetworkError(f"{received} of {size} bytes came")
+
+
+def read_start(call: _native.RemoteCall) -> ObjectInfo:
+    """Describes the object and fills `call` with as many of its first bytes as fit."""
+
+    def attempt(bucket: Bucket, key: str) -> ObjectInfo:
+        try:
+            info, chunks = bucket.get(key, (0, call.size))
+        except Exception as error:
+            # An empty object has no range, and `describe` tells a missing one from a forbidden one.
+            if status_of(error) not in (403, 416) or (info := bucket.describe(key)).size:
+                raise
+            return info
+        _fill(call, chunks, min(call.size, info.size))
+        return info
+
+    return request(call.path, attempt)
+
+
 def read(call: _native.RemoteCall) -> None:
     """Fills `call` with exactly its bytes of the version that it names, unless it is cancelled."""
     path, version, size = call.path, call.text.decode(), call.size
@@ -70,13 +104,7 @@ def read(call: _native.RemoteCall) -> None:
         info, chunks = bucket.get(key, (call.offset, call.offset + size), version)
         if info.version != version:
             raise BucketError(path, Code.FAILED_PRECONDITION, REPLACED)
-        received = 0
-        for chunk in chunks:
-            if not call.fill(received, chunk):
-                return
-            received += len(chunk)
-        if received != size:
-            raise NetworkError(f"{received} of {size} bytes came")
+        _fill(call, chunks, size)
 
     try:
         request(path, attempt, is_wanted=lambda: call.is_wanted)

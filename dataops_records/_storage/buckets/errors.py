@@ -44,7 +44,7 @@ class NetworkError(Exception):
     """No complete reply came to a request that obstore did not make."""
 
 
-REPLACED = "the object was replaced while it was being read"
+REPLACED = "the object was replaced while it was being read, or has changed since it was listed"
 EXISTS = "it exists already"
 NO_RANGES = (
     "the server does not give ranges of the stored bytes (it ignores the Range header, or "

@@ -14,7 +14,7 @@ from dataops_records._storage.buckets.tree import BucketTree
 from dataops_records._storage.patterns import has_wildcard, match
 
 _MOST_THREADS = 96  # Each has one request in flight.
-_DESCRIBE, _READ, _WRITE, _MATCH = range(4)
+_DESCRIBE, _READ, _WRITE, _MATCH, _RECALL, _READ_START = range(6)
 
 
 class _Threads:
@@ -54,8 +54,13 @@ def _answer(call: _native.RemoteCall) -> None:
         if call.kind == _READ:
             client.read(call)
             call.answer(b"")
-        elif call.kind == _DESCRIBE:
-            size, version = client.describe_for_reading(call.path)
+        elif call.kind == _RECALL and client.may_recall(call.path):
+            call.answer(call.text)
+        elif call.kind in (_DESCRIBE, _RECALL, _READ_START):
+            reads = call.kind == _READ_START
+            size, version = (
+                client.read_start(call) if reads else client.describe_for_reading(call.path)
+            )
             call.answer(struct.pack("<Q", size) + version.encode())
         elif call.kind == _MATCH:
             call.answer(b"".join(path + b"\0" for path in _matches(call.path)))
