@@ -28,8 +28,8 @@ build: libraries ## Build the libraries in place
 demo: build ## Run the demo; FILES='data/*.tfrecord' runs it on your files
 	@set -f; $(BIN)/python examples/demo.py $(FILES)
 
-bench: build ## Compare with stock TensorFlow; ARGS=--help lists the options
-	build_support/on_loopback.sh $(BIN)/python -m benchmarks $(ARGS)
+bench: build ## Compare with stock TensorFlow; CORES=1,2,4 gives curves; ARGS=--help has more
+	build_support/on_loopback.sh $(BIN)/python -m benchmarks $(if $(CORES),--cores "$(CORES)") $(ARGS)
 
 test: build test-core ## Run the C++ and the Python tests
 	@$(MAKE) test-python

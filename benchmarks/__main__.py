@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,6 +17,7 @@ from benchmarks import (
     cases,
     chart,
     codec_cases,
+    cores_cases,
     decode_cases,
     large_job_cases,
     numpy_cases,
@@ -23,6 +25,7 @@ from benchmarks import (
     order_cases,
     parse_write_cases,
     pipeline_cases,
+    scaling,
     storage_cases,
 )
 from benchmarks.measure import CORES, Case, Result, Unavailable
@@ -35,6 +38,7 @@ _GROUPS = (
     parse_write_cases,
     codec_cases,
     order_cases,
+    cores_cases,
     numpy_cases,
     storage_cases,
     bucket_cases,
@@ -71,11 +75,24 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs for each case")
     parser.add_argument("--data", type=Path, default=Path("build/bench"), help="takes 14 GB")
     parser.add_argument(
-        "--chart", type=Path, default=Path("docs/speed.svg"), help="not drawn with --only"
+        "--chart",
+        type=Path,
+        default=Path("docs/speed.svg"),
+        help="not drawn with --only or --cores",
     )
     parser.add_argument("--headlines", action="store_true", help="run only the chart's cases")
     parser.add_argument("--against", type=Path, metavar="DIR", help="race a built checkout instead")
+    parser.add_argument(
+        "--cores",
+        type=scaling.core_counts,
+        default=[],
+        metavar="1,2,4",
+        help="run once on each number of cores",
+    )
+    parser.add_argument("--is-part", action="store_true", help=argparse.SUPPRESS)  # Of --cores.
     arguments = parser.parse_args()
+    if arguments.cores and not arguments.is_part:
+        return scaling.run(arguments.cores, [*sys.argv[1:], "--is-part"])
     data = arguments.data.resolve()
     os.environ["XDG_CACHE_HOME"] = str(data)
 
@@ -89,7 +106,7 @@ def main() -> None:
                 ratio = _report(case, data, arguments.rounds)
                 if case.headline and ratio is not None:
                     headlines[case.name] = ratio
-    if not arguments.only and not arguments.against:
+    if not (arguments.only or arguments.against or arguments.cores):
         chart.draw(headlines, arguments.chart)
 
 

@@ -60,18 +60,18 @@ def _stock(files: Sequence[str], batch: int, prepare: Prepare, *, batches: bool)
     return {name: consume(dataset) for name, dataset in pipelines.items()}
 
 
-def _jpeg_files(side: int, data: Path) -> list[str]:
+def jpeg_files(side: int, data: Path) -> list[str]:
     return photos.files(data / f"photos-{side}", photos.jpegs(side), *_JPEG_COUNTS[side])
 
 
 def _jpeg(side: int, data: Path) -> Contest:
-    files = _jpeg_files(side, data)
+    files = jpeg_files(side, data)
     rivals = _stock(files, BATCH, image_peers.tf_prepare, batches=False)
     return Contest(_ours(files, BATCH, _AUGMENTED), rivals, "images")
 
 
 def _bare(side: int, data: Path) -> Contest:
-    files = _jpeg_files(side, data)
+    files = jpeg_files(side, data)
     tiny = replace(_AUGMENTED, size=(1, 1), geometry=True)  # It draws the same boxes.
     (batch,) = dataops_records.load(files, _JPEG_COUNTS[side][1], features={KEY: tiny})
     bare = image_peers.bare_decoder(files, batch[f"{KEY}/box"], data)
@@ -81,7 +81,7 @@ def _bare(side: int, data: Path) -> Contest:
 def _in_pytorch(peer: str, data: Path) -> Contest:
     from dataops_records.torch import TFRecordLoader
 
-    files = _jpeg_files(500, data)
+    files = jpeg_files(500, data)
     features = {KEY: replace(_AUGMENTED, channels_first=True), **_LABEL}
     loader = TFRecordLoader(files, BATCH, features=features)
 

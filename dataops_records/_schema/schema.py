@@ -131,9 +131,16 @@ class Assembler:
         self._decoded = list(enumerate(schema.decoded_outputs(), len(schema.outputs())))
         self._has_lists = schema.lists is not None
         self._ragged, self._sparse = ragged, sparse
+        # Usually each output is one entry, and a batch then needs no loop under the GIL.
+        is_plain = not (self._has_lists or self._decoded) and all(
+            parts == {"values": number} for number, (_, _, parts) in enumerate(self._columns)
+        )
+        self._plain_keys = [key for _, key, _ in self._columns] if is_plain else None
 
     def __call__(self, outputs: Sequence[Any], *, batched: bool = True) -> Any:
         """A dict, or for SequenceExamples three: the context, the lists and their lengths."""
+        if self._plain_keys:
+            return dict(zip(self._plain_keys, outputs, strict=False))
         groups: tuple[dict[Any, Any], ...] = ({}, {}, {})
         for is_list, key, parts in self._columns:
             value = outputs[parts["values"]]

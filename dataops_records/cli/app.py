@@ -12,8 +12,18 @@ from dataops_records._storage.paths import Found, find, warn_of_missing_shards
 from dataops_records._storage.trees import root_of
 from dataops_records._write.compression import Compression
 from dataops_records._write.shards import MAX_SHARDS
-from dataops_records.cli import caching, converting, counting, heading, inspecting, verifying
+from dataops_records.cli import (
+    caching,
+    converting,
+    counting,
+    heading,
+    inspecting,
+    parquet,
+    verifying,
+)
 from dataops_records.cli.output import UsageError, explain, flush, warn
+from dataops_records.cli.parquet import Format
+from dataops_records.cli.parquet_files import are_parquet
 from dataops_records.cli.quantities import byte_count, count_or_fraction
 from dataops_records.cli.selecting import Choice, narrowed, saved_selection, selection_of
 
@@ -171,9 +181,22 @@ def index(
 def convert(
     paths: Paths,
     out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the new shards.")],
+    form: Annotated[
+        Format | None,
+        typer.Option(
+            "--format",
+            "--to",
+            case_sensitive=False,
+            help="Of the new shards. The input may be of either.",
+            show_default="parquet if --out ends in .parquet, else tfrecord",
+        ),
+    ] = None,
     compression: Annotated[
-        Compression, typer.Option(case_sensitive=False, help="Of the new shards.")
-    ] = Compression.NONE,
+        Compression | None,
+        typer.Option(
+            case_sensitive=False, help="Of the new shards.", show_default="none; zstd for Parquet"
+        ),
+    ] = None,
     shards: Annotated[
         int | None,
         typer.Option(
@@ -211,16 +234,18 @@ def convert(
     index_dir: IndexDir = None,
     as_json: Json = False,
 ) -> None:
-    """Rewrite files as new shards. Never overwrites a file."""
+    """Rewrite files as new shards, also to and from Parquet. Never overwrites a file."""
     if seed is not None and not shuffle and sample is None:
         raise UsageError("--seed has no effect without --shuffle or --sample")
     if shards is not None and shard_bytes is not None:
         raise UsageError("give --shards or --shard-bytes, but not both")
     share = None if sample is None else count_or_fraction("--sample", sample)
+    target = form or Format.of_name(out)
+    usual = Compression.ZSTD if target == Format.PARQUET else Compression.NONE
     options = converting.Options(
         folder=os.fsencode(out),
         prefix=os.fsencode(prefix),
-        compression=compression,
+        compression=compression or usual,
         shards=shards,
         shard_bytes=None if shard_bytes is None else byte_count("--shard-bytes", shard_bytes),
         choice=Choice(select, share, seed=seed or 0),
@@ -230,7 +255,10 @@ def convert(
         merge_splits=merge_splits,
         index_dir=index_dir,
     )
-    _exit(converting.convert(paths, _find(paths), options, as_json=as_json))
+    found = _find(paths)
+    if target == Format.PARQUET or are_parquet(found.paths):
+        _exit(parquet.convert(paths, found, options, target, as_json=as_json))
+    _exit(converting.convert(paths, found, options, as_json=as_json))
 
 
 @_app.command()

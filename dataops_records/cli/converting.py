@@ -26,7 +26,15 @@ from dataops_records._write.shards import (
     write_shards,
 )
 from dataops_records.cli.completeness import TfdsSplit, find_gaps, tfds_splits
-from dataops_records.cli.output import UsageError, as_text, plural, print_json, print_line, warn
+from dataops_records.cli.output import (
+    Json,
+    UsageError,
+    as_text,
+    plural,
+    print_json,
+    print_line,
+    warn,
+)
 from dataops_records.cli.parallel import cores
 from dataops_records.cli.reports import (
     FRAMING_BYTES,
@@ -56,7 +64,7 @@ class Options(NamedTuple):
     index_dir: str | None
 
 
-def _checked(options: Options) -> tuple[bytes, bytes]:
+def checked_folders(options: Options) -> tuple[bytes, bytes]:
     """The folders for shards and indexes.
 
     No existing name is ever written to, which keeps the inputs safe however they are linked.
@@ -76,7 +84,7 @@ def _identity(folder: bytes) -> bytes:
     return folder.rstrip(b"/") if root_of(folder) else os.path.realpath(folder)
 
 
-def _check_outside_input(folder: bytes, found: Found) -> None:
+def check_outside_input(folder: bytes, found: Found) -> None:
     """Readers of an input folder would find the new shards too, and so every record twice."""
     path = _identity(folder)
     while path not in found.folders:
@@ -136,7 +144,7 @@ def _reread(reports: Sequence[FileReport], advance: Callable[[int], None]) -> It
             raise DataLossError(again.error or f"{first.name}: it changed during the conversion")
 
 
-def _counts(reports: Sequence[FileReport], options: Options) -> list[int] | None:
+def shard_counts(reports: Sequence[FileReport], options: Options) -> list[int] | None:
     """How many records each shard gets, unless their bytes decide."""
     if options.shard_bytes or (options.choice.sample and not options.shards):
         size = sum(report.stream_bytes for report in reports)
@@ -148,11 +156,13 @@ def _counts(reports: Sequence[FileReport], options: Options) -> list[int] | None
     return even_counts(total_records(reports), options.shards or len(reports))
 
 
-def _write(reports: Sequence[FileReport], output: Output, options: Options) -> dict[bytes, int]:
+def write_records(
+    reports: Sequence[FileReport], output: Output, options: Options
+) -> dict[bytes, int]:
     """Returns the path of each shard, and how many records it has."""
     size = sum(report.stream_bytes for report in reports)
     passes = 1 if options.shuffle_seed is None else 2
-    counts = _counts(reports, options)
+    counts = shard_counts(reports, options)
     with progress_bar("Converting", passes * size) as advance:
         batches = _reread(reports, advance)
         if options.shuffle_seed is not None:
@@ -170,10 +180,27 @@ def _with_progress(
         advance(sum(map(len, batch)) + FRAMING_BYTES * len(batch))
 
 
-def convert(arguments: Sequence[str], found: Found, options: Options, *, as_json: bool) -> bool:
+def plan_to_json(plan: dict[bytes, int]) -> Json:
+    shards = [{"path": as_text(path), "records": records} for path, records in plan.items()]
+    return {"records": sum(plan.values()), "shards": shards}
+
+
+def describe_plan(plan: dict[bytes, int], folder: bytes) -> str:
+    records, shards = plural(sum(plan.values()), "record"), plural(len(plan), "shard")
+    return f"Wrote {records} to {shards} in {as_text(folder)}"
+
+
+def convert(
+    arguments: Sequence[str],
+    found: Found,
+    options: Options,
+    *,
+    as_json: bool,
+    write: Callable[[Sequence[FileReport], Output, Options], dict[bytes, int]] = write_records,
+) -> bool:
     """`found` is what the paths in `arguments` name."""
-    folder, indexes = _checked(options)
-    _check_outside_input(folder, found)
+    folder, indexes = checked_folders(options)
+    check_outside_input(folder, found)
     chosen = narrowed(arguments, found, options.choice, options.index_dir)
     if not chosen.paths:
         raise UsageError("no record is chosen, so there is nothing to convert")
@@ -193,16 +220,14 @@ def convert(arguments: Sequence[str], found: Found, options: Options, *, as_json
         warn(f"nothing was written: {refusal}")
     else:
         with Output(folder, options.compression, indexes) as output:
-            plan = _write(reports, output, options)
+            plan = write(reports, output, options)
         _warn_if_doubled(arguments, found, folder)
 
     if as_json:
-        shards = [{"path": as_text(path), "records": records} for path, records in plan.items()]
-        written = {"ok": not refusal, "records": sum(plan.values()), "shards": shards}
+        written = {"ok": not refusal} | plan_to_json(plan)
         print_json(reports_to_json(reports) | written | {"missing": [g.to_json() for g in gaps]})
     elif not refusal:
         ranges = sum(len(report.damage) for report in reports)
         dropped = f"; dropped {plural(ranges, 'damaged range')}" if ranges else ""
-        records = plural(total_records(reports), "record")
-        print_line(f"Wrote {records} to {plural(len(plan), 'shard')} in {as_text(folder)}{dropped}")
+        print_line(describe_plan(plan, folder) + dropped)
     return not refusal
