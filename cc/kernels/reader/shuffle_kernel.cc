@@ -1,6 +1,7 @@
 // `shuffle(...).repeat(...)` for records, in TensorFlow's order but a batch at a time.
 #include <algorithm>
 #include <atomic>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -81,6 +82,41 @@ struct ShuffleSettings {
   }
 };
 
+// A ShuffleBuffer for records that a cache holds, of which copies would double the memory.
+class BorrowingBuffer {
+ public:
+  size_t size() const { return records_.size(); }
+
+  void Add(std::string_view record, BlockRef owner) {
+    records_.emplace_back(record, std::move(owner));
+  }
+
+  void Draw(uint32_t random, RecordBatch* batch) {
+    records_[random % records_.size()].swap(records_.front());
+    batch->blocks.push_back(std::move(records_.front().second));
+    batch->records.push_back(records_.front().first);
+    records_.pop_front();
+  }
+
+  void Save(FieldWriter* fields) const {
+    fields->Number(records_.size());
+    for (const auto& [record, owner] : records_) fields->Text(record);
+  }
+
+  void Restore(FieldReader* fields) {
+    records_.clear();
+    RecordCopier copier;
+    for (uint64_t left = fields->Number(); left > 0 && fields->ok(); --left) {
+      RecordBatch copy;
+      copier.Append(fields->Text(), &copy);
+      Add(copy.records.front(), copy.blocks.front());
+    }
+  }
+
+ private:
+  std::deque<std::pair<std::string_view, BlockRef>> records_;
+};
+
 class ShuffleDataset final : public PluginDataset {
  public:
   ShuffleDataset(tf::OpKernelContext* ctx, ShuffleSettings settings)
@@ -109,6 +145,8 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
   using StatefulIterator::StatefulIterator;
 
   absl::Status Initialize(IteratorContext*) override {
+    const auto* const lender = dynamic_cast<const RecordLender*>(&dataset()->input());
+    borrows_ = lender != nullptr && lender->KeepsRecordsInMemory();
     random_ = settings().BeginEpoch();
     return absl::OkStatus();
   }
@@ -130,6 +168,8 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
 
   const ShuffleSettings& settings() const { return dataset()->settings_; }
 
+  size_t buffered() const { return borrows_ ? borrowed_.size() : buffer_.size(); }
+
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element,
                                bool* end_of_sequence) override {
     RecordBatch record;
@@ -146,8 +186,8 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
       phase_ = kReading;
     }
     if (phase_ == kReading) return Refill(ctx, wanted, batch);
-    if (buffer_.size() == 0) return EndEpoch(ctx);
-    for (; wanted > 0 && buffer_.size() > 0; --wanted) Draw(batch);
+    if (buffered() == 0) return EndEpoch(ctx);
+    for (; wanted > 0 && buffered() > 0; --wanted) Draw(batch);
     return absl::OkStatus();
   }
 
@@ -155,13 +195,14 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
   absl::Status Refill(IteratorContext* ctx, size_t wanted, RecordBatch* batch) {
     constexpr size_t kRecordsPerRead = 64;  // They should stay in the cache until they are copied.
     const size_t capacity = settings().buffer_size;
-    const size_t count = std::min(capacity - buffer_.size() + std::min(wanted, kRecordsPerRead) - 1,
+    const size_t count = std::min(capacity - buffered() + std::min(wanted, kRecordsPerRead) - 1,
                                   kRecordsPerRead);
     RecordBatch read;
     const absl::Status status = ReadRecords(ctx, *input_, count, &input_copier_, &read);
-    for (const std::string_view record : read.records) {
-      buffer_.Add(record);
-      if (buffer_.size() == capacity) Draw(batch);
+    for (size_t i = 0; i < read.records.size(); ++i) {
+      borrows_ ? borrowed_.Add(read.records[i], std::move(read.blocks[i]))
+               : buffer_.Add(read.records[i]);
+      if (buffered() == capacity) Draw(batch);
       epoch_is_empty_ = false;
     }
     if (status.ok() && read.records.size() < count) {
@@ -171,7 +212,10 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
     return status;
   }
 
-  void Draw(RecordBatch* batch) { output_copier_.Append(buffer_.Draw(random_.Next()), batch); }
+  void Draw(RecordBatch* batch) {
+    if (borrows_) return borrowed_.Draw(random_.Next(), batch);
+    output_copier_.Append(buffer_.Draw(random_.Next()), batch);
+  }
 
   absl::Status EndEpoch(IteratorContext* ctx) {
     // A worker of a tf.data service may get nothing in one epoch, and something in the next.
@@ -195,7 +239,7 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
     fields->Number(epoch_is_empty_);
     fields->Number(settings().seeds->epochs);
     random_.Save(fields);
-    buffer_.Save(fields);
+    borrows_ ? borrowed_.Save(fields) : buffer_.Save(fields);
     return absl::OkStatus();
   }
 
@@ -208,9 +252,9 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
     epoch_is_empty_ = fields->Number();
     const uint64_t begun = fields->Number();
     random_ = PhiloxStream::Restore(fields);
-    buffer_.Restore(fields);
+    borrows_ ? borrowed_.Restore(fields) : buffer_.Restore(fields);
     fields->Expect(phase <= kEnded &&
-                   buffer_.size() < static_cast<uint64_t>(settings().buffer_size));
+                   buffered() < static_cast<uint64_t>(settings().buffer_size));
     fields->Expect(phase == kEnded || epochs_ < static_cast<uint64_t>(settings().count));
     if (!fields->ok()) return Malformed();
     if (phase == kReading) TF_RETURN_IF_ERROR(OpenInput(ctx));
@@ -223,7 +267,9 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
   uint64_t epochs_ = 0;  // That have ended.
   bool epoch_is_empty_ = true;
   PhiloxStream random_{0, 0};
-  ShuffleBuffer buffer_;  // Never full between calls.
+  bool borrows_ = false;  // Which of the buffers is in use. It is never full between calls.
+  ShuffleBuffer buffer_;
+  BorrowingBuffer borrowed_;
   RecordCopier input_copier_, output_copier_;
 };
 

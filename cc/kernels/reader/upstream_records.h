@@ -9,6 +9,16 @@
 
 namespace dataops {
 
+// A dataset whose iterator is a RecordBatchReader that appends a block for each record.
+class RecordLender {
+ public:
+  // If so, holding on to a few of its records wastes no memory.
+  virtual bool KeepsRecordsInMemory() const = 0;
+
+ protected:
+  ~RecordLender() = default;
+};
+
 // Copies records into batches, many to a block.
 class RecordCopier {
  public:

@@ -1,0 +1,94 @@
+// Puts a step that `optimize` does not know on other inputs. Any dataset can write itself as a
+// graph, so its node is run again with the new inputs fed in. TensorFlow's own rewrites copy
+// datasets in the same way.
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cc/kernels/common/dataset_support.h"
+#include "tensorflow/core/common_runtime/graph_constructor.h"
+#include "tensorflow/core/common_runtime/graph_runner.h"
+#include "tensorflow/core/common_runtime/process_function_library_runtime.h"
+#include "tensorflow/core/data/dataset_utils.h"
+
+namespace dataops {
+namespace {
+
+class ReplaceInputsKernel : public tf::OpKernel {
+ public:
+  using OpKernel::OpKernel;
+
+  void Compute(tf::OpKernelContext* ctx) override {
+    std::vector<Tensor> made;
+    const bool replaced = Replace(ctx, &made).ok();
+    ctx->set_output(0, replaced ? made.front() : ctx->input(0));
+    ctx->set_output(1, Tensor(replaced));
+  }
+
+ private:
+  using Feeds = tf::GraphRunner::NamedTensorList;
+
+  static absl::Status Replace(tf::OpKernelContext* ctx, std::vector<Tensor>* made) {
+    DatasetBase* dataset = nullptr;
+    TF_RETURN_IF_ERROR(tf::data::GetDatasetFromVariantTensor(ctx->input(0), &dataset));
+    Feeds feeds;  // Large tensors go here, and not into the graph.
+    SerializationContext::Params params(ctx);
+    params.input_list = &feeds;
+    params.external_state_policy = tf::data::ExternalStatePolicy::POLICY_IGNORE;
+    params.is_graph_rewrite = true;
+    SerializationContext serialization(params);
+    tf::GraphDefBuilder builder;
+    tf::Node* last = nullptr;
+    TF_RETURN_IF_ERROR(DatasetBase::DatasetGraphDefBuilder(&builder).AddInputDataset(
+        &serialization, dataset, &last));
+    TF_RETURN_IF_ERROR(FeedNewInputs(ctx, *dataset, last, &feeds));
+    tf::GraphDef definition;
+    TF_RETURN_IF_ERROR(builder.ToGraphDef(&definition));
+
+    std::unique_ptr<tf::FunctionLibraryDefinition> functions;
+    std::unique_ptr<tf::ProcessFunctionLibraryRuntime> process;
+    tf::FunctionLibraryRuntime* runtime = nullptr;
+    if (ctx->function_library() == nullptr) return InvalidArgument("there is no function library");
+    TF_RETURN_IF_ERROR(ctx->function_library()->Clone(&functions, &process, &runtime, true));
+    TF_RETURN_IF_ERROR(tf::data::AddToFunctionLibrary(functions.get(), definition.library()));
+    tf::Graph graph(tf::OpRegistry::Global());
+    TF_RETURN_IF_ERROR(tf::ImportGraphDef({}, definition, &graph, nullptr));
+    return tf::GraphRunner(runtime->device()).Run(&graph, runtime, feeds, {last->name()}, made);
+  }
+
+  // A node's first variant inputs are its input datasets. Those that its functions capture follow.
+  static absl::Status FeedNewInputs(tf::OpKernelContext* ctx, const DatasetBase& dataset,
+                                    const tf::Node* node, Feeds* feeds) {
+    // A dataset may put further nodes behind its own.
+    while (node->type_string() != dataset.type_string()) {
+      TF_RETURN_IF_ERROR(node->input_node(0, &node));
+    }
+    std::vector<const DatasetBase*> inputs;
+    TF_RETURN_IF_ERROR(dataset.InputDatasets(&inputs));
+    const size_t count = ctx->num_inputs() / 2;
+    if (inputs.size() != count) return InvalidArgument("the dataset has other inputs");
+    for (size_t i = 0, edge = 0; i < count; ++i, ++edge) {
+      while (edge < node->input_types().size() && node->input_type(edge) != tf::DT_VARIANT) ++edge;
+      const tf::Node* source = nullptr;
+      DatasetBase* old_input = nullptr;
+      TF_RETURN_IF_ERROR(node->input_node(edge, &source));
+      TF_RETURN_IF_ERROR(tf::data::GetDatasetFromVariantTensor(ctx->input(1 + i), &old_input));
+      if (old_input != inputs[i]) return InvalidArgument("the dataset has other inputs");
+      const std::string& name = source->name();
+      // An input that cannot write itself as a graph is fed already.
+      feeds->erase(std::remove_if(feeds->begin(), feeds->end(),
+                                  [&](const auto& feed) { return feed.first == name; }),
+                   feeds->end());
+      feeds->emplace_back(name, ctx->input(1 + count + i));
+    }
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_KERNEL_BUILDER(Name("DataOps>ReplaceDatasetInputs").Device(tf::DEVICE_CPU),
+                        ReplaceInputsKernel);
+
+}  // namespace
+}  // namespace dataops
