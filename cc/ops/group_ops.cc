@@ -40,14 +40,16 @@ REGISTER_OP("DataOps>UnpackPaddedRows")
     .Attr("row_shapes: list(shape)")
     .SetShapeFn(::tensorflow::shape_inference::UnknownShape);
 
-// Yields the records of groups. `are_cached` says that the groups stay in memory in any case.
-// The cardinality is `factor` times that of what is `counted`: the groups, or the elements that the
-// nearest BatchDatasetV902 gathered. A factor of -1 is infinite, and one of 0 is unknown.
-#define DATAOPS_UNGROUP_SIGNATURE()                        \
-  Input("groups: variant")                                 \
-      .Attr("are_cached: bool")                            \
+// Yields the records of groups. With `packs`, it takes columns instead, and yields their rows
+// packed. `are_cached` says that the groups stay in memory in any case. The cardinality is `factor`
+// times that of what is `counted`: the groups, or the elements that the nearest BatchDatasetV902
+// gathered. A factor of -1 is infinite, and one of 0 is unknown.
+#define DATAOPS_UNGROUP_SIGNATURE()                       \
+  Input("groups: variant")                                \
+      .Attr("packs: bool")                                \
+      .Attr("are_cached: bool")                           \
       .Attr("counted: {'nothing', 'groups', 'elements'}") \
-      .Attr("factor: int >= -1")                           \
+      .Attr("factor: int >= -1")                          \
       .DATAOPS_DATASET_OUTPUT()
 
 // Auto-sharding looks through the first because of its name. The second stands for an unbatch.
@@ -59,21 +61,23 @@ REGISTER_OP("DataOps>UngroupDataset").DATAOPS_UNGROUP_SIGNATURE();
 // key and the records of a batch.
 REGISTER_OP("DataOps>BucketDataset").Input("groups: variant").DATAOPS_DATASET_OUTPUT();
 
+// The choices of TensorFlow's `sample_from_datasets`: for each pair of `seeds`, the one sample that
+// StatelessMultinomial draws from `logits`.
+REGISTER_OP("DataOps>DrawCategories")
+    .Input("logits: double")
+    .Input("seeds: int64")
+    .Output("categories: int64")
+    .SetShapeFn(::tensorflow::shape_inference::UnknownShape);
+
 // Makes `dataset` again, whatever its op, on `new_inputs` in place of `old_inputs`. The two share
-// resources, such as a cache. If that cannot be done, the result is `dataset` itself.
+// resources, such as a cache. It only runs eagerly, so no graph holds it.
 REGISTER_OP("DataOps>ReplaceDatasetInputs")
     .Input("dataset: variant")
     .Input("old_inputs: N * variant")
     .Input("new_inputs: N * variant")
     .Output("handle: variant")
-    .Output("replaced: bool")
     .Attr("N: int >= 1")
-    .SetDoNotOptimize()
-    .SetShapeFn([](::tensorflow::shape_inference::InferenceContext* context) {
-      context->set_output(0, context->Scalar());
-      context->set_output(1, context->Scalar());
-      return absl::OkStatus();
-    });
+    .SetShapeFn(::tensorflow::shape_inference::ScalarShape);
 
 }  // namespace
 }  // namespace dataops

@@ -146,7 +146,7 @@ class BucketDataset::Iterator final : public StatefulIterator<BucketDataset> {
     return cursor_.Restore(prefix(), reader, fields);
   }
 
-  GroupCursor cursor_{kNumbers};
+  GroupCursor cursor_{kNumbers, false};
   std::map<int64_t, Bucket> filling_;
   std::optional<Bucket> full_;  // It is being given out.
   bool input_ended_ = false;

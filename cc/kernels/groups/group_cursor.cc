@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "cc/kernels/groups/packed_rows.h"
 #include "cc/kernels/rows/columns.h"
 
 namespace dataops {
@@ -14,6 +15,19 @@ std::string GroupKey(size_t tensor) { return "group_" + std::to_string(tensor); 
 
 bool Holds(const Tensor& tensor, tf::DataType dtype, int64_t count) {
   return tensor.dtype() == dtype && tensor.NumElements() == count;
+}
+
+absl::Status PackSlices(std::vector<Tensor>* element) {
+  for (const Tensor& tensor : *element) {
+    if (tensor.dims() == 0 || tensor.dim_size(0) != element->front().dim_size(0)) {
+      return InvalidArgument("all tensors of an element must have one size in the first dimension");
+    }
+  }
+  const int64_t rows = element->empty() ? 0 : element->front().dim_size(0);
+  Tensor records;
+  TF_RETURN_IF_ERROR(PackRows(*element, std::vector<bool>(element->size()), rows, &records));
+  *element = {std::move(records)};
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -36,6 +50,7 @@ absl::Status GroupCursor::Next(IteratorContext* ctx, IteratorBase& input, bool* 
     std::vector<Tensor> group;
     TF_RETURN_IF_ERROR(input.GetNext(ctx, &group, ended));
     if (*ended) return absl::OkStatus();
+    if (packs_) TF_RETURN_IF_ERROR(PackSlices(&group));
     TF_RETURN_IF_ERROR(SetGroup(std::move(group)));
   }
 }
@@ -45,8 +60,9 @@ absl::Status GroupCursor::SetGroup(std::vector<Tensor> group) {
   const int64_t rows = place == 0 || place == 2 ? group[place].NumElements() : -1;
   if (rows < 0 || group[place].dtype() != tf::DT_STRING ||
       (numbers_ > 0 && !Holds(group.back(), tf::DT_INT64, rows * numbers_)) ||
-      (place == 2 && !((Holds(group[0], tf::DT_STRING, 0) || Holds(group[0], tf::DT_STRING, rows)) &&
-                       Holds(group[1], tf::DT_BOOL, rows)))) {
+      (place == 2 &&
+       !((Holds(group[0], tf::DT_STRING, 0) || Holds(group[0], tf::DT_STRING, rows)) &&
+         Holds(group[1], tf::DT_BOOL, rows)))) {
     return InvalidArgument("an element is not a group of records");
   }
   static Block* const no_bytes = new Block(0);

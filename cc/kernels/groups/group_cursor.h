@@ -17,7 +17,8 @@ const DatasetBase* ElementsOfGroups(const DatasetBase& groups);
 class GroupCursor {
  public:
   // `numbers` is how many int64 values a group has for each record, in a last tensor.
-  explicit GroupCursor(int numbers) : numbers_(numbers) {}
+  // With `packs`, the input has columns in place of groups, and their rows become the records.
+  GroupCursor(int numbers, bool packs) : numbers_(numbers), packs_(packs) {}
 
   // Moves to the next record that is kept. The error of a row is returned in its place.
   absl::Status Next(IteratorContext* ctx, IteratorBase& input, bool* ended);
@@ -38,6 +39,7 @@ class GroupCursor {
   absl::Status SetGroup(std::vector<Tensor> group);
 
   const int numbers_;
+  const bool packs_;
   std::vector<Tensor> group_;
   const tstring* errors_ = nullptr;  // Null if there are none.
   const bool* keep_ = nullptr;       // Null to keep all.

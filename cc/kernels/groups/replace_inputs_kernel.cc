@@ -12,6 +12,7 @@
 #include "tensorflow/core/common_runtime/graph_runner.h"
 #include "tensorflow/core/common_runtime/process_function_library_runtime.h"
 #include "tensorflow/core/data/dataset_utils.h"
+#include "tensorflow/core/graph/graph_def_builder.h"
 
 namespace dataops {
 namespace {
@@ -22,9 +23,8 @@ class ReplaceInputsKernel : public tf::OpKernel {
 
   void Compute(tf::OpKernelContext* ctx) override {
     std::vector<Tensor> made;
-    const bool replaced = Replace(ctx, &made).ok();
-    ctx->set_output(0, replaced ? made.front() : ctx->input(0));
-    ctx->set_output(1, Tensor(replaced));
+    OP_REQUIRES_OK(ctx, Replace(ctx, &made));
+    ctx->set_output(0, made.front());
   }
 
  private:
@@ -63,6 +63,7 @@ class ReplaceInputsKernel : public tf::OpKernel {
                                     const tf::Node* node, Feeds* feeds) {
     // A dataset may put further nodes behind its own.
     while (node->type_string() != dataset.type_string()) {
+      if (node->num_inputs() == 0) return InvalidArgument("the dataset has no graph");
       TF_RETURN_IF_ERROR(node->input_node(0, &node));
     }
     std::vector<const DatasetBase*> inputs;

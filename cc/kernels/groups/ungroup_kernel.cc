@@ -1,4 +1,5 @@
-// Yields the records of groups: many in one call, and with no copy, to our batch and our shuffle.
+// Yields the records of groups, many in one call to our batch and our shuffle. Those of a cache are
+// lent. Others are copied, since a few views would keep many groups alive.
 #include <string>
 #include <utility>
 
@@ -10,6 +11,7 @@ namespace dataops {
 namespace {
 
 struct UngroupSettings {
+  bool packs = false;
   bool are_cached = false;
   std::string counted;
   int64_t factor = 0;
@@ -54,8 +56,12 @@ class UngroupDataset::Iterator final : public StatefulIterator<UngroupDataset>,
         bool ended = false;
         TF_RETURN_IF_ERROR(cursor_.Next(ctx, *input_, &ended));
         if (ended) break;
-        batch->blocks.push_back(cursor_.owner());
-        batch->records.emplace_back(cursor_.record());
+        if (dataset()->settings_.are_cached) {
+          batch->blocks.push_back(cursor_.owner());
+          batch->records.emplace_back(cursor_.record());
+        } else {
+          copier_.Append(cursor_.record(), batch);
+        }
       }
       return absl::OkStatus();
     });
@@ -82,7 +88,8 @@ class UngroupDataset::Iterator final : public StatefulIterator<UngroupDataset>,
     return cursor_.Restore(prefix(), reader, fields);
   }
 
-  GroupCursor cursor_{0};
+  GroupCursor cursor_{0, dataset()->settings_.packs};
+  RecordCopier copier_;
 };
 
 std::unique_ptr<IteratorBase> UngroupDataset::MakeIteratorInternal(
@@ -93,6 +100,7 @@ std::unique_ptr<IteratorBase> UngroupDataset::MakeIteratorInternal(
 class UngroupKernel : public tf::data::DatasetOpKernel {
  public:
   explicit UngroupKernel(tf::OpKernelConstruction* ctx) : DatasetOpKernel(ctx) {
+    OP_REQUIRES_OK(ctx, ctx->GetAttr("packs", &settings_.packs));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("are_cached", &settings_.are_cached));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("counted", &settings_.counted));
     OP_REQUIRES_OK(ctx, ctx->GetAttr("factor", &settings_.factor));

@@ -195,8 +195,8 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
   absl::Status Refill(IteratorContext* ctx, size_t wanted, RecordBatch* batch) {
     constexpr size_t kRecordsPerRead = 64;  // They should stay in the cache until they are copied.
     const size_t capacity = settings().buffer_size;
-    const size_t count = std::min(capacity - buffered() + std::min(wanted, kRecordsPerRead) - 1,
-                                  kRecordsPerRead);
+    const size_t count =
+        std::min(capacity - buffered() + std::min(wanted, kRecordsPerRead) - 1, kRecordsPerRead);
     RecordBatch read;
     const absl::Status status = ReadRecords(ctx, *input_, count, &input_copier_, &read);
     for (size_t i = 0; i < read.records.size(); ++i) {
@@ -253,8 +253,7 @@ class ShuffleDataset::Iterator final : public StatefulIterator<ShuffleDataset>,
     const uint64_t begun = fields->Number();
     random_ = PhiloxStream::Restore(fields);
     borrows_ ? borrowed_.Restore(fields) : buffer_.Restore(fields);
-    fields->Expect(phase <= kEnded &&
-                   buffered() < static_cast<uint64_t>(settings().buffer_size));
+    fields->Expect(phase <= kEnded && buffered() < static_cast<uint64_t>(settings().buffer_size));
     fields->Expect(phase == kEnded || epochs_ < static_cast<uint64_t>(settings().count));
     if (!fields->ok()) return Malformed();
     if (phase == kReading) TF_RETURN_IF_ERROR(OpenInput(ctx));

@@ -1,7 +1,5 @@
-// Packs the rows of columns into one string each, and back. Checkpoints hold such strings.
-//
-// The columns follow one another. A row of a ragged column starts with its length, and so does each
-// string, in 8 bytes. The int32 7 and the list ["ab"] are packed as 7, 1, 2, "ab", in 22 bytes.
+#include "cc/kernels/groups/packed_rows.h"
+
 #include <algorithm>
 #include <numeric>
 #include <string_view>
@@ -24,77 +22,50 @@ absl::Status CheckPackable(tf::DataType dtype) {
   return InvalidArgument("rows of type ", tf::DataTypeString(dtype), " cannot be packed");
 }
 
+struct PackedColumn {
+  const char* data;
+  size_t value_bytes;  // 0 for strings.
+  int64_t width;       // The values in one step along the first dimension.
+  const int64_t* splits;
+};
+
+template <typename Visit>
+void ForEachPiece(const std::vector<PackedColumn>& columns, int64_t row, Visit visit) {
+  for (const PackedColumn& column : columns) {
+    const int64_t start = column.splits ? column.splits[row] : row;
+    const int64_t length = column.splits ? column.splits[row + 1] - start : 1;
+    if (column.splits) visit(&length, kLengthBytes);
+    const int64_t first = start * column.width, count = length * column.width;
+    if (column.value_bytes > 0) {
+      visit(column.data + first * column.value_bytes, count * column.value_bytes);
+      continue;
+    }
+    for (int64_t i = first; i < first + count; ++i) {
+      const tstring& text = reinterpret_cast<const tstring*>(column.data)[i];
+      const uint64_t size = text.size();
+      visit(&size, kLengthBytes);
+      visit(text.data(), size);
+    }
+  }
+}
+
 class PackRowsKernel : public tf::OpKernel {
  public:
   explicit PackRowsKernel(tf::OpKernelConstruction* ctx) : OpKernel(ctx) {
     OP_REQUIRES_OK(ctx, ctx->GetAttr("ragged_columns", &ragged_));
-    for (const tf::DataType dtype : input_types()) OP_REQUIRES_OK(ctx, CheckPackable(dtype));
   }
 
   void Compute(tf::OpKernelContext* ctx) override {
-    OP_REQUIRES_OK(ctx, WithoutBadAlloc([&] { return Pack(ctx); }));
+    int64_t rows = 0;
+    OP_REQUIRES_OK(ctx, ReadScalar(ctx, "rows", &rows));
+    std::vector<Tensor> columns;
+    for (int i = 1; i < ctx->num_inputs(); ++i) columns.push_back(ctx->input(i));
+    Tensor records;
+    OP_REQUIRES_OK(ctx, PackRows(columns, ragged_, rows, &records));
+    ctx->set_output(0, std::move(records));
   }
 
  private:
-  struct Source {
-    const char* data;
-    size_t value_bytes;  // 0 for strings.
-    int64_t width;       // The values in one step along the first dimension.
-    const int64_t* splits;
-  };
-
-  absl::Status Pack(tf::OpKernelContext* ctx) const {
-    int64_t rows = 0;
-    TF_RETURN_IF_ERROR(ReadScalar(ctx, "rows", &rows));
-    std::vector<Tensor> tensors;
-    for (int i = 1; i < ctx->num_inputs(); ++i) tensors.push_back(ctx->input(i));
-    std::vector<Column> checked;
-    TF_RETURN_IF_ERROR(Column::Split(tensors, ragged_, rows, &checked));
-    std::vector<Source> sources;
-    const Tensor* next = tensors.data();
-    for (const bool ragged : ragged_) {
-      const Tensor& values = *next++;
-      sources.push_back({static_cast<const char*>(values.data()),
-                         static_cast<size_t>(tf::DataTypeSize(values.dtype())),
-                         values.NumElements() / std::max<int64_t>(values.dim_size(0), 1),
-                         ragged ? next++->flat<int64_t>().data() : nullptr});
-    }
-    Tensor records;
-    TF_RETURN_IF_ERROR(AllocateTensor(tf::DT_STRING, {rows}, &records));
-    for (int64_t row = 0; row < rows; ++row) {
-      size_t size = 0;
-      ForEachPiece(sources, row, [&](const void*, size_t bytes) { size += bytes; });
-      tstring& record = records.flat<tstring>()(row);
-      record.resize_uninitialized(size);
-      char* out = record.mdata();
-      ForEachPiece(sources, row, [&](const void* piece, size_t bytes) {
-        out = std::copy_n(static_cast<const char*>(piece), bytes, out);
-      });
-    }
-    ctx->set_output(0, std::move(records));
-    return absl::OkStatus();
-  }
-
-  template <typename Visit>
-  static void ForEachPiece(const std::vector<Source>& sources, int64_t row, Visit visit) {
-    for (const Source& source : sources) {
-      const int64_t start = source.splits ? source.splits[row] : row;
-      const int64_t length = source.splits ? source.splits[row + 1] - start : 1;
-      if (source.splits) visit(&length, kLengthBytes);
-      const int64_t first = start * source.width, count = length * source.width;
-      if (source.value_bytes > 0) {
-        visit(source.data + first * source.value_bytes, count * source.value_bytes);
-        continue;
-      }
-      for (int64_t i = first; i < first + count; ++i) {
-        const tstring& text = reinterpret_cast<const tstring*>(source.data)[i];
-        const uint64_t size = text.size();
-        visit(&size, kLengthBytes);
-        visit(text.data(), size);
-      }
-    }
-  }
-
   std::vector<bool> ragged_;
 };
 
@@ -264,4 +235,34 @@ REGISTER_KERNEL_BUILDER(Name("DataOps>UnpackRows").Device(tf::DEVICE_CPU), Unpac
 REGISTER_KERNEL_BUILDER(Name("DataOps>UnpackPaddedRows").Device(tf::DEVICE_CPU), UnpackRowsKernel);
 
 }  // namespace
+
+absl::Status PackRows(absl::Span<const Tensor> tensors, const std::vector<bool>& ragged,
+                      int64_t rows, Tensor* records) {
+  std::vector<Column> checked;
+  TF_RETURN_IF_ERROR(Column::Split(tensors, ragged, rows, &checked));
+  std::vector<PackedColumn> columns;
+  const Tensor* next = tensors.data();
+  for (const bool is_ragged : ragged) {
+    const Tensor& values = *next++;
+    TF_RETURN_IF_ERROR(CheckPackable(values.dtype()));
+    columns.push_back({static_cast<const char*>(values.data()),
+                       static_cast<size_t>(tf::DataTypeSize(values.dtype())),
+                       values.NumElements() / std::max<int64_t>(values.dim_size(0), 1),
+                       is_ragged ? next++->flat<int64_t>().data() : nullptr});
+  }
+  TF_RETURN_IF_ERROR(AllocateTensor(tf::DT_STRING, {rows}, records));
+  tstring* const packed = records->flat<tstring>().data();
+  return WithoutBadAlloc([&] {
+    for (int64_t row = 0; row < rows; ++row) {
+      size_t size = 0;
+      ForEachPiece(columns, row, [&](const void*, size_t bytes) { size += bytes; });
+      packed[row].resize_uninitialized(size);
+      char* out = packed[row].mdata();
+      ForEachPiece(columns, row, [&](const void* piece, size_t bytes) {
+        out = std::copy_n(static_cast<const char*>(piece), bytes, out);
+      });
+    }
+  });
+}
+
 }  // namespace dataops
