@@ -14,8 +14,8 @@ from tensorflow_dataops._vectorize.program import Program, Unsupported
 
 # Each tensor of their elements is the same tensor of an input's elements.
 _PASSING_ON = """
-    assert_cardinality batch cache concatenate filter padded_batch prefetch repeat shard shuffle
-    skip take take_while with_options
+    assert_cardinality batch cache concatenate copy_to_device filter ignore_errors padded_batch
+    prefetch repeat shard shuffle shuffle_and_repeat skip take take_while with_options
 """.split()  # noqa: SIM905
 
 
@@ -28,8 +28,10 @@ def input_precisions(step: Step, outputs: Sequence[Precision]) -> list[list[Prec
     """What each input of `step` needs, if its own elements need `outputs`."""
     specs = [tf_private.flat_specs(dataset.element_spec) for dataset in step.inputs]
     has_floats = any(may_hold_floats(spec.dtype) for each in specs for spec in each)
-    if step.kind == "unknown" or not has_floats:  # Nothing before an unknown step is changed.
+    if not has_floats:
         return list(map(rounded, step.inputs))
+    if step.kind == "unknown":
+        return [[Precision.SAME_BITS] * len(each) for each in specs]
     if step.kind == "zip":
         remaining = iter(outputs)
         return [[next(remaining) for _ in each] for each in specs]

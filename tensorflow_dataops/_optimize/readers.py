@@ -3,6 +3,7 @@
 import functools
 import os
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,10 +12,10 @@ import tensorflow as tf
 from tensorflow_dataops._datasets.reader import TFRecordDataset
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.tf_private import Function, Step
-from tensorflow_dataops._vectorize.program import Effect, Node, Program, Ref, Unsupported
+from tensorflow_dataops._vectorize.program import Effect, Node, Program, Ref, Substitute, Unsupported
 from tensorflow_dataops._vectorize.steps import RECORD
 
-_OVER_FILES = ("FlatMapDataset", "ParallelInterleaveDatasetV4", "LegacyParallelInterleaveDatasetV2")
+OVER_FILES = ("FlatMapDataset", "ParallelInterleaveDatasetV4", "LegacyParallelInterleaveDatasetV2")
 _MAPS = ("MapDataset", "ParallelMapDatasetV2")
 
 
@@ -40,13 +41,14 @@ def _compression(reader: Node) -> str:
 
 def _stock_reader_in(node: Node) -> Node | None:
     """If `node` reads each file that its input names, the op that reads one."""
-    if node.type not in _OVER_FILES or node.inputs[0].node.type != "TensorSliceDataset":
+    if node.type not in OVER_FILES:
         return None
-    if [ref.spec.dtype for ref in node.inputs[0].node.inputs] != [tf.string]:
+    arguments = node.graph("f").inputs
+    if len(arguments) != 1 + len(node.attr("Targuments")) or arguments[0].dtype != tf.string:
+        return None
+    if arguments[0].shape.rank != 0:
         return None
     inner = Program([RECORD])
-    if len(node.graph("f").inputs) != 1 + len(node.attr("Targuments")):
-        return None
     _append_function(inner, node)
     reader = inner.outputs[0].node
     is_plain = reader.type == "TFRecordDataset" and reader.inputs[0] == inner.arguments[0]
@@ -63,7 +65,7 @@ def _one_file(node: Node) -> tuple[Ref | None, str | None]:
     """If `node` reads one TFRecord file from start to end, its name and compression."""
     if node.type == "TFRecordDataset":
         return _single_name(node.inputs[0]), _compression(node)
-    if reader := _stock_reader_in(node):
+    if (reader := _stock_reader_in(node)) and node.inputs[0].node.type == "TensorSliceDataset":
         return _single_name(node.inputs[0].node.inputs[0]), _compression(reader)
     if node.type == "TFRecordDatasetV900" and not node.attr("indexed"):
         offsets, limits = node.inputs[2], [ref.known() for ref in node.inputs[8:]]
@@ -83,7 +85,7 @@ def _automatic_cycle_length(parallel_calls: int | None) -> int:
         return next(index for index, n in enumerate(twice.as_numpy_iterator()) if n < index)
 
 
-def _cycle_and_block_length(step: Step) -> tuple[int, int]:
+def cycle_and_block_length(step: Step) -> tuple[int, int]:
     if step.kind == "flat_map":
         return 1, 1
     calls = step.argument("num_parallel_calls")
@@ -96,7 +98,7 @@ def _cycle_and_block_length(step: Step) -> tuple[int, int]:
     return int(cycle), int(block)
 
 
-def _refuse_pipes(names: tf.data.Dataset) -> None:
+def refuse_pipes(names: tf.data.Dataset) -> None:
     """Our reader needs to seek. Only the first name is checked, as lists are of one kind."""
     for dataset in tf_private.upstream(names):
         step = Step(dataset)
@@ -128,8 +130,8 @@ def read_as_one(step: Step, elements: tf.data.Dataset) -> Reading | None:
         return None
     if not all(ref.node.is_constant for map_node in maps for ref in map_node.inputs[1:]):
         return None
-    cycle, block = _cycle_and_block_length(step)
-    _refuse_pipes(elements)
+    cycle, block = cycle_and_block_length(step)
+    refuse_pipes(elements)
     if [name] != program.arguments or elements.element_spec != RECORD:
         nodes = [n for n in program.needed_for([name]) if "Dataset" not in n.type]
 
@@ -151,23 +153,22 @@ def read_as_one(step: Step, elements: tf.data.Dataset) -> Reading | None:
     return Reading(records, Function(traced.concrete, (traced, program)))
 
 
-def with_our_readers(step: Step) -> Function | None:
-    """The function of `step` with our reader for each of TensorFlow's, if it has any."""
-    program = Program.of(*step.functions)
+def stock_readers(program: Program) -> dict[Node, str]:
+    """The ops of a function that our reader can replace, each with its compression."""
     found = {n: _stock_reader_in(n) for n in program.nodes if n.type == "FlatMapDataset"}
     compressions = {node: _compression(reader) for node, reader in found.items() if reader}
-    if not compressions:
-        return None
-    if any(node.type == "IgnoreErrorsDataset" for node in program.nodes):
+    if compressions and any(node.type == "IgnoreErrorsDataset" for node in program.nodes):
         raise Unsupported(
             "it ignores errors, and our reader would find other records behind damage"
         )
-    _refuse_pipes(step.inputs[0])
+    return compressions
 
+
+def substitute_readers(compressions: Mapping[Node, str]) -> Substitute:
     def substitute(node: Node, inputs: list[tf.Tensor]) -> list[tf.Tensor] | None:
         if node not in compressions:
             return None
         names = tf.data.experimental.from_variant(inputs[0], RECORD)
         return [tf_private.handle_of(TFRecordDataset(names, compressions[node]))]
 
-    return program.traced("read_file", substitute)
+    return substitute
