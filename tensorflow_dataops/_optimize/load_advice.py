@@ -120,7 +120,7 @@ def _features(parser: Node) -> tuple[dict[str, str], dict[Ref, str]]:
     schema = parsers.schema_of(parser, defaults)
     specs = {}
     for feature in schema.features:
-        dtype = f"tf.{tf.as_dtype(feature.dtype).name}"
+        dtype = "tf.string" if feature.dtype == "bytes" else f"tf.{feature.dtype}"
         if feature.shape is None or feature.is_padded:
             text = f"tf.io.{'VarLenFeature' if feature.is_sparse else 'RaggedFeature'}({dtype})"
         else:
