@@ -33,7 +33,9 @@ def zipped(step: Step, streams: Sequence[Stream], precisions: Sequence[Precision
         raise Unsupported("A branch has no fixed shape before its maps.")
     specs = [tf_private.flat_specs(stream.source.element_spec) for stream in streams]
     functions = [
-        Program.of(*(item.function for item in stream.maps)).traced("branch") if stream.maps else None
+        Program.of(*(item.function for item in stream.maps)).traced("branch")
+        if stream.maps
+        else None
         for stream in streams
     ]
 
@@ -75,7 +77,10 @@ def drawn_at_once(graph: Graph, step: Step) -> tf.data.Dataset | None:
         program = Program.of(*step.functions)
     except Unsupported:
         return None
-    if [node.type for node in program.nodes if not node.is_constant] != ["StatelessMultinomial", "Squeeze"]:
+    if [node.type for node in program.nodes if not node.is_constant] != [
+        "StatelessMultinomial",
+        "Squeeze",
+    ]:
         return None
     draw = next(node for node in program.nodes if not node.is_constant)
     logits, _, seed = draw.inputs

@@ -39,16 +39,26 @@ class _Reduction:
         self._paddings = batch.inputs[2 + count : 2 + 2 * count]
 
     def sizes(self, key: tf.Tensor) -> list[tf.Tensor]:
-        """The batch size, and whether the remainder is dropped. No assertion runs yet."""
+        """The batch size, and whether the remainder is dropped."""
         wanted = [self._batch.inputs[1], self._batch.inputs[-1]]
         size, drops = self._program.run({self._key: key}, [], wanted)
         return [size, tf.cast(drops, tf.int64)]
 
-    def for_batch(self, key: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
-        """Runs its assertions, and returns the shapes to pad to and the values to pad with."""
-        wanted = [*self._shapes, *self._paddings]
-        found = self._program.run({self._key: key}, self._program.needed_for(wanted), wanted)
+    def padding(self, key: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
+        """The shapes to pad to, and the values to pad with."""
+        found = self._program.run({self._key: key}, [], [*self._shapes, *self._paddings])
         return found[: len(self._shapes)], found[len(self._shapes) :]
+
+    def checked(self, batches: tf.data.Dataset) -> tf.data.Dataset:
+        """Runs its assertions in TensorFlow's op, which chooses the type of their errors."""
+
+        def check(key: tf.Tensor, window: tf.data.Dataset) -> tf.data.Dataset:
+            self._program.run({self._key: key}, self._program.needed_for([]), [])
+            return window
+
+        if not self._program.effect:
+            return batches
+        return batches.group_by_window(lambda key, _: key, check, 1)
 
     def padded_rows(self, rows: Sequence[tf.TensorSpec]) -> tuple[tf.TensorSpec, ...]:
         """`rows`, with an unknown first dimension wherever that is padded."""
@@ -86,14 +96,13 @@ def bucketed(stream: Stream, step: Step, precisions: Sequence[Precision]) -> tf.
         return [key, *called(window_size_of, [key]), *reduction.sizes(key)]
 
     def padded_batch(key: tf.Tensor, records: tf.Tensor) -> list[tf.Tensor]:
-        shapes, paddings = reduction.for_batch(key)
+        shapes, paddings = reduction.padding(key)
         rows = [part.shape for part in layout.parts]
         lengths = [shape[0] if row.rank else -1 for shape, row in zip(shapes, rows, strict=True)]
         lengths = tf.stack([tf.cast(length, tf.int64) for length in lengths])
         return kernels.data_ops_unpack_padded_rows(records, lengths, paddings, row_shapes=rows)
 
-    def batch(key: tf.Tensor, records: tf.Tensor) -> list[tf.Tensor]:
-        reduction.for_batch(key)
+    def batch(_: tf.Tensor, records: tf.Tensor) -> list[tf.Tensor]:
         batched, rows = BatchedProgram(Program.of(layout.unpacking())), columns.size_of(records)
         known = batched.run(rows, [Stacked(records)])
         return results.flat_batch(batched.program.outputs, known, rows, spec)
@@ -103,6 +112,6 @@ def bucketed(stream: Stream, step: Step, precisions: Sequence[Precision]) -> tf.
     groups = stream.packed_groups(layout, precisions, numbers=numbering)
     attributes = tf_private.output_attributes(_KEY_AND_RECORDS)
     handle = kernels.data_ops_bucket_dataset(tf_private.handle_of(groups), **attributes)
-    batches = OpDataset(handle, _KEY_AND_RECORDS, [groups])
+    batches = reduction.checked(OpDataset(handle, _KEY_AND_RECORDS, [groups]))
     stream.report.changed(step, "It finds many keys at once, and builds the same batches natively.")
     return stream.with_options(tf_private.map_flat(batches, finish, spec, None))

@@ -95,7 +95,9 @@ def _where(cost: _Cost, title: str, total: float) -> str:
     return f"{text}, which runs {len(nodes)} ops for each {unit}, above all {costliest}."
 
 
-def _best_change(graph: Graph, report: Report, costs: list[_Cost], titles: dict[Step, str]) -> list[str]:
+def _best_change(
+    graph: Graph, report: Report, costs: list[_Cost], titles: dict[Step, str]
+) -> list[str]:
     saved, left = sum(cost.before - cost.after for cost in costs), max(costs, key=lambda c: c.after)
     note = report.notes.get(left.step, Note())
     call = load_advice.load_call(graph, [p for c in costs if not c.per_batch for p in c.programs])
@@ -106,7 +108,9 @@ def _best_change(graph: Graph, report: Report, costs: list[_Cost], titles: dict[
     if call and left.after > saved:
         return [f"Best change: {of_images}", call]
     if note.text and left.after > saved:
-        return [f"Best change: rework {titles[left.step]}, on which optimize gains little. {note.text}"]
+        return [
+            f"Best change: rework {titles[left.step]}, on which optimize gains little. {note.text}"
+        ]
     if not report.changes:
         return ["Best change: none that optimize could make."]
     text = "Best change: call optimize, which does that work for many records at once."

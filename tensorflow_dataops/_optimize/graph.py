@@ -166,7 +166,9 @@ class Graph:
         before = set(self.upstream(cache))
         dividing = {step for step in self.upstream(self.last) if step.kind in _DIVIDING}
         shuffles = [step for step in before if step.kind in _SHUFFLES]
-        if any(self.effect(step) >= Effect.RANDOM or step.kind == "global_shuffle" for step in before):
+        if any(
+            self.effect(step) >= Effect.RANDOM or step.kind == "global_shuffle" for step in before
+        ):
             return False
         if all(map(is_seeded, shuffles)):
             return dividing <= before or not any(map(reshuffles, shuffles))

@@ -44,7 +44,12 @@ class Ungrouped(ManyAtOnce):
         is_unbatch: bool = False,
     ) -> None:
         op = kernels.data_ops_ungroup_dataset if is_unbatch else kernels.window_dataset_v901
-        attributes = {"packs": packs, "are_cached": are_cached, "counted": counted, "factor": factor}
+        attributes = {
+            "packs": packs,
+            "are_cached": are_cached,
+            "counted": counted,
+            "factor": factor,
+        }
         super().__init__(op(handle_of(groups), **attributes, **output_attributes(RECORD)), [groups])
         self._groups = groups
         self.can_repeat = are_cached and factor == 1

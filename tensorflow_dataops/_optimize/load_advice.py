@@ -28,7 +28,9 @@ def _joined(programs: Sequence[Program]) -> tuple[list[Node], dict[Ref, Ref]]:
     outputs: list[Ref] = []
     for program in programs:
         if [ref.spec.dtype for ref in program.arguments] == [ref.spec.dtype for ref in outputs]:
-            sources.update(zip(program.arguments, (sources.get(r, r) for r in outputs), strict=True))
+            sources.update(
+                zip(program.arguments, (sources.get(r, r) for r in outputs), strict=True)
+            )
         is_filter = [ref.spec for ref in program.outputs] == [tf.TensorSpec([], tf.bool)]
         if not is_filter:
             nodes, outputs = [*nodes, *program.nodes], program.outputs
@@ -55,7 +57,10 @@ class _Image:
         self._interpolation = ""
         self._crop = "dataops.CenterCrop()" if decoder.type == "DecodeAndCropJpeg" else ""
         self._channels = decoder.attr("channels") or 3
-        self._scale, self._offset = np.ones(()), np.zeros(())  # A pixel p has become p * scale + offset.
+        self._scale, self._offset = (
+            np.ones(()),
+            np.zeros(()),
+        )  # A pixel p has become p * scale + offset.
         pixels = {self.last}
         for node in nodes:
             inputs = [sources.get(ref, ref) for ref in node.inputs]
@@ -79,7 +84,11 @@ class _Image:
         elif node.type in ("Mul", "RealDiv", "AddV2", "Sub"):
             value = node.inputs[is_first_input].known()
             commutes = node.type in ("Mul", "AddV2")
-            if value is None or np.size(value) not in (1, self._channels) or not (is_first_input or commutes):
+            if (
+                value is None
+                or np.size(value) not in (1, self._channels)
+                or not (is_first_input or commutes)
+            ):
                 return
             value = np.ravel(value).astype(float)
             if node.type in ("AddV2", "Sub"):
@@ -106,7 +115,9 @@ class _Image:
             std = 1 / (255 * self._scale)
             mean, deviation = _numbers(-self._offset * std), _numbers(std)
             arguments.append(f'dtype="{dtype.name}"')
-            arguments += [f"mean={mean}"] * (mean != "0.0") + [f"std={deviation}"] * (deviation != "1.0")
+            arguments += [f"mean={mean}"] * (mean != "0.0") + [f"std={deviation}"] * (
+                deviation != "1.0"
+            )
         return f"dataops.ImageFeature({', '.join(arguments)})"
 
 

@@ -144,7 +144,9 @@ class Nested:
         """If so, its datasets are long enough to pay for the threads that ours start."""
         inner = (n.graph("f") for n in self.program.nodes if n.type in readers.OVER_FILES)
         types = [op.type for graph in inner for op in graph.get_operations()]
-        return any(t.startswith(_FILE_READERS) for t in (*types, *(n.type for n in self.program.nodes)))
+        return any(
+            t.startswith(_FILE_READERS) for t in (*types, *(n.type for n in self.program.nodes))
+        )
 
     @property
     def maps_are_constant(self) -> bool:
@@ -173,7 +175,9 @@ class Nested:
             found = program.run(given, nodes, wanted, readers.substitute_readers(ours))
             values = dict(zip(wanted, found, strict=True))
             handle = values[start]
-            steps: list[Step] = [_Start(ManyAtOnce(handle) if is_reader else OpDataset(handle, spec))]
+            steps: list[Step] = [
+                _Start(ManyAtOnce(handle) if is_reader else OpDataset(handle, spec))
+            ]
             for node in self.chain:
                 steps.append(_step_of(node, steps[-1].original, values))
             made.append(rewrite(steps))

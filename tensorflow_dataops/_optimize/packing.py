@@ -46,7 +46,10 @@ class Layout:
         steps = [part.shape[_is_ragged(part.shape) :].num_elements() for part in self.parts]
         if None in steps:
             raise Unsupported("Its elements differ in more than their first dimension.")
-        if sum(n * part.dtype.size for n, part in zip(steps, self.parts, strict=True)) > _MOST_BYTES:
+        if (
+            sum(n * part.dtype.size for n, part in zip(steps, self.parts, strict=True))
+            > _MOST_BYTES
+        ):
             raise Unsupported("Its elements are large, and gain nothing from being moved together.")
 
     @property
@@ -59,7 +62,9 @@ class Layout:
 
     def split(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """From the flat tensors of an element, its parts. `set_shape` may have claimed a shape."""
-        pairs = zip(_parts(tf_private.from_flat(self._leaves, list(tensors))), self.parts, strict=True)
+        pairs = zip(
+            _parts(tf_private.from_flat(self._leaves, list(tensors))), self.parts, strict=True
+        )
         return [tf.ensure_shape(tensor, part.shape) for tensor, part in pairs]
 
     def pack(self, rows: tf.Tensor, parts: Sequence[Stacked | Ragged]) -> tf.Tensor:

@@ -12,7 +12,14 @@ import tensorflow as tf
 from tensorflow_dataops._datasets.reader import TFRecordDataset
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.tf_private import Function, Step
-from tensorflow_dataops._vectorize.program import Effect, Node, Program, Ref, Substitute, Unsupported
+from tensorflow_dataops._vectorize.program import (
+    Effect,
+    Node,
+    Program,
+    Ref,
+    Substitute,
+    Unsupported,
+)
 from tensorflow_dataops._vectorize.steps import RECORD
 
 OVER_FILES = ("FlatMapDataset", "ParallelInterleaveDatasetV4", "LegacyParallelInterleaveDatasetV2")

@@ -63,13 +63,17 @@ class Report:
         """Notes how much of `own`, the function of `step`, is in the batched part of `whole`."""
         ops = {node.op for node in own.nodes}
         batched, rest = ([n for n in nodes if n.op in ops] for nodes in (whole.batched, whole.rest))
-        obstacles = describe_obstacles({n: why for n, why in whole.obstacles.items() if n.op in ops})
+        obstacles = describe_obstacles(
+            {n: why for n, why in whole.obstacles.items() if n.op in ops}
+        )
         parser = ", with our parser" * any(node.op in ops for node in whole.parsers)
         if rest and not obstacles:
             text = "It is merged with the map before it, and runs for each record as that does."
         elif costs.share(batched, rest) < 0.5:
             text = f"Most of its work is still done for each record: {obstacles}"
-            text += f" Only what comes before that is done for many at once{parser}." * bool(batched)
+            text += f" Only what comes before that is done for many at once{parser}." * bool(
+                batched
+            )
         elif rest:
             text = f"Most of it runs on {unit}{parser}. These ops, and what follows from them, "
             text += f"run for each record: {obstacles}"

@@ -34,6 +34,7 @@ _IGNORES_ERRORS = (
     "Our reader would find other records behind damage, and an error in a batch would cost other "
     'records too. dataops.load has on_corruption="skip" and on_mismatch="skip".'
 )
+_HANDS_SLICES = "It hands many slices to the batch in one call."
 _KEEPS_RESULT = "It keeps a random result that no copy of it would have"
 
 
@@ -43,7 +44,9 @@ class Rewriter:
         self.report = Report()
         self._built: dict[Step, tf.data.Dataset] = {}
         self._selectors = {
-            graph.inputs(step)[0] for step in graph.in_order() if step.kind == "sample_from_datasets"
+            graph.inputs(step)[0]
+            for step in graph.in_order()
+            if step.kind == "sample_from_datasets"
         }
 
     def build(self, step: Step, reason: str = "") -> tf.data.Dataset:
@@ -118,7 +121,9 @@ class Rewriter:
         if step is self.graph.last:
             steps = self.graph.in_order()
             if any(changes_tables(earlier.functions) for earlier in steps):
-                return "The pipeline changes a table, so look-ups must run neither sooner nor later."
+                return (
+                    "The pipeline changes a table, so look-ups must run neither sooner nor later."
+                )
             if any(earlier.kind == "assert_next" for earlier in steps):
                 return "The pipeline checks the names of its steps."
         if keeps_random_order(step) and not is_eager(step):
@@ -137,7 +142,9 @@ class Rewriter:
         except Unsupported as error:
             return self._keep(step, str(error))
         if step.kind == "unknown":
-            self.report.left(step, "It is not a step that optimize knows, so only its input changes.")
+            self.report.left(
+                step, "It is not a step that optimize knows, so only its input changes."
+            )
         return self._start(step, dataset)
 
     def _defer(self, step: Step) -> Stream:
@@ -208,7 +215,9 @@ class Rewriter:
                 return stream
             has_records = stream.has_records and not stream.maps and self.graph.feeds_batch(step)
             if rows := stream if has_records else self._packed(step, stream):
-                self.report.changed(step, "It holds packed rows, which a batch gathers in one call.")
+                self.report.changed(
+                    step, "It holds packed rows, which a batch gathers in one call."
+                )
                 return rows.restarted(groups.cached(rows.without_maps(), step), *rows.maps)
         elements = stream.finish("No batch can move past cache.")
         advice = "It holds the same elements. Put batch() before it if you can."
@@ -219,20 +228,23 @@ class Rewriter:
 
     def _ignore_errors(self, step: Step) -> Stream:
         """Only the maps right before it change. In groups, each error stays in its place."""
-        (source,), maps = self.graph.inputs(step), list[Map]()
-        while source.kind == "map" and self.graph.effect(source) < Effect.STATE:
-            if self.graph.only_user(source) is None or is_eager(source) != is_eager(step):
+        (source,), pending = self.graph.inputs(step), list[Step | Map]()
+        while source.kind in ("map", "prefetch", "with_options"):
+            is_shared = self.graph.only_user(source) is None or is_eager(source) != is_eager(step)
+            if is_shared or self.graph.effect(source) == Effect.STATE:
                 break
-            maps.insert(0, self._map_of(source))
+            pending.insert(0, self._map_of(source) if source.kind == "map" else source)
             (source,) = self.graph.inputs(source)
         kept = self._keep(step, _IGNORES_ERRORS)
-        changes, stream = self.report.changes, self._start(source, source.original).then(*maps)
-        if maps and (rows := self._packed(step, stream)):
+        changes, stream = self.report.changes, self._start(source, source.original).then(*pending)
+        if stream.maps and (rows := self._packed(step, stream)):
             return rows.restarted(step.on(rows.source), *rows.maps)
         elements = stream.finish()
         return kept if changes == self.report.changes else self._start(step, step.on(elements))
 
-    def _slices(self, step: Step, spec: object, stream: Stream, needs: Sequence[Precision]) -> Stream:
+    def _slices(
+        self, step: Step, spec: object, stream: Stream, needs: Sequence[Precision]
+    ) -> Stream:
         """The packed slices, of `spec`, along the first dimension of the elements of `stream`."""
         layout = Layout(spec)
         if not (layout.is_dense and all(part.shape.is_fully_defined() for part in layout.parts)):
@@ -243,10 +255,12 @@ class Rewriter:
             elements,
             packs=True,
             is_unbatch=is_unbatch,
-            counted="groups" if is_unbatch or step.argument("num_parallel_calls") is not None else "nothing",
+            counted="groups"
+            if is_unbatch or step.argument("num_parallel_calls") is not None
+            else "nothing",
             factor=next(filter(None, sizes), 0) if is_unbatch else 0,
         )
-        self.report.changed(step, "It hands many slices to the batch in one call.")
+        self.report.changed(step, _HANDS_SLICES)
         return self._start(step, records).then(unpacking(layout, needs))
 
     def _unbatch(self, step: Step) -> Stream:
@@ -289,7 +303,7 @@ class Rewriter:
         if not mapping:
             return self._slices(step, spec, stream, needs)
         rows = tuple(tf.TensorSpec(each.shape[1:], each.dtype) for each in whole)
-        item = Map(mapping, spec, needs, [step], "The map moves out of its function. ")
+        item = Map(mapping, spec, needs, [step], f"{_HANDS_SLICES} Its map moves out. ")
         return self._slices(step, rows, stream, exact).then(item)
 
     def _read_as_one(self, step: Step, elements: tf.data.Dataset) -> Stream | None:
@@ -316,7 +330,9 @@ class Rewriter:
                     raise
         if not stock:
             raise Unsupported
-        advice = "It could read them all, many records at a time, if the function only read and mapped."
+        advice = (
+            "It could read them all, many records at a time, if the function only read and mapped."
+        )
         self.report.changed(step, reads + advice)
         function = nested.program.traced("read_file", readers.substitute_readers(stock))
         return self._start(step, step.on(elements, function=function))

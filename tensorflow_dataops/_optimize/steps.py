@@ -38,13 +38,17 @@ def keeps_random_order(step: Step) -> bool:
 
 def with_inputs(step: Step, *inputs: tf.data.Dataset) -> tf.data.Dataset:
     """The op of any `step` on other inputs. Eagerly, the two share a cache or a shuffle's seeds."""
-    if all(new is old for new, old in zip(inputs, step.inputs, strict=True)):
+    pairs = [pair for pair in zip(step.inputs, inputs, strict=True) if pair[0] is not pair[1]]
+    if not pairs:
         return step.original
-    own, olds, news = handle_of(step.original), *(map(handle_of, x) for x in (step.inputs, inputs))
-    refusal = Unsupported("It cannot be built on another input. Call optimize on its input instead.")
+    own = handle_of(step.original)
+    olds, news = (list(map(handle_of, datasets)) for datasets in zip(*pairs, strict=True))
+    refusal = Unsupported(
+        "It cannot be built on another input. Call optimize on its input instead."
+    )
     if is_eager(step):
         try:
-            handle = kernels.data_ops_replace_dataset_inputs(own, list(olds), list(news))
+            handle = kernels.data_ops_replace_dataset_inputs(own, olds, news)
         except tf.errors.OpError:
             raise refusal from None
     else:
@@ -115,7 +119,10 @@ def _map_and_batch(step: Step) -> list[Step]:
     mapping = _parallel_map(step, function, function.owner.output_structure, calls, name)
     arguments = {key: step.argument(f"{key}_t") for key in ("batch_size", "drop_remainder")}
     spec, name = step.original.element_spec, "batch of map_and_batch"
-    return [mapping, OpStep("batch", "BatchDatasetV2", mapping.original, arguments, spec=spec, name=name)]
+    return [
+        mapping,
+        OpStep("batch", "BatchDatasetV2", mapping.original, arguments, spec=spec, name=name),
+    ]
 
 
 def _parse_example_dataset(step: Step) -> list[Step]:

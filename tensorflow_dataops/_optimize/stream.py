@@ -102,7 +102,9 @@ class Stream:
         if any(map(parsers.parses_batches, program.nodes)):
             function = program.traced("parse_batch", parsers.substitute_parser)
             for step in item.steps:
-                self.report.changed(step, f"{item.moved}Our parser takes the place of TensorFlow's.")
+                self.report.changed(
+                    step, f"{item.moved}Our parser takes the place of TensorFlow's."
+                )
         if item.is_step:
             return item.steps[0].on(dataset, function=function)
         return tf_private.map_flat(dataset, function or item.function, item.spec, tf.data.AUTOTUNE)
@@ -249,7 +251,10 @@ class Stream:
         if not batched.rest:
             mapped = groups.outputs(self.without_maps(), batched, spec)
         else:
-            rows, rest = groups.rest_arguments(self.without_maps(), batched), batched.rest_function()
+            rows, rest = (
+                groups.rest_arguments(self.without_maps(), batched),
+                batched.rest_function(),
+            )
             if stateful:
                 mapped = stateful.on(rows, function=rest)
             else:

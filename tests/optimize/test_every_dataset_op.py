@@ -57,7 +57,7 @@ STEPS = {
     "Batch": lambda d: d.batch(8),
     "Cache": lambda d: d.cache(),
     "Concatenate": lambda d: d.concatenate(Dataset.range(3)),
-    "DenseToSparseBatch": lambda d: d.map(lambda n: [n]).sparse_batch(4, [2]),
+    "DenseToSparseBatch": lambda d: d.batch(2).sparse_batch(4, [2]),
     "DirectedInterleave": lambda d: Dataset.choose_from_datasets([d], Dataset.range(1).repeat(9)),
     "Filter": lambda d: d.filter(lambda n: n % 2 == 0),
     "FlatMap": lambda d: d.flat_map(twice),
@@ -150,7 +150,7 @@ def test_steps_that_need_their_input(files, tmp_path, op):
 
 def test_a_global_shuffle_keeps_its_random_access():
     shuffle = pytest.importorskip("tensorflow.python.data.experimental.ops.global_shuffle_op")
-    squares = Dataset.range(64).map(tf.square).batch(8)
+    squares = Dataset.range(64).map(tf.square).batch(8, drop_remainder=True)
     dataset = shuffle._global_shuffle(squares, seed=1, reshuffle_each_iteration=False)
     assert rewritten(dataset)[0] is dataset
 
@@ -184,10 +184,9 @@ def test_map_and_batch(files):
 @pytest.mark.parametrize("op", ["Scan", "MapAndBatch", "IgnoreErrors"])
 def test_in_every_mode(files, op):
     def make():
-        return STEPS[op](Records(files).map(parse_id)).batch(8).take(-1)
+        dataset = STEPS[op](Records(files).map(parse_id))
+        return dataset if op == "MapAndBatch" else dataset.batch(8)
 
-    if op == "MapAndBatch":
-        make = lambda: STEPS[op](Records(files).map(parse_id))  # noqa: E731
     assert_runs_in_every_mode(lambda: optimized(make()), elements(make()))
 
 
@@ -204,7 +203,9 @@ def test_a_class_that_hides_its_steps_is_left_alone(files):
 
     dataset = Doubled(Records(files).map(parse_id))
     assert dataops.optimize(dataset) is dataset
-    traced = tf.function(lambda: dataops.optimize(Doubled(numbers(files))).batch(99).get_single_element())
+    traced = tf.function(
+        lambda: dataops.optimize(Doubled(numbers(files))).batch(99).get_single_element()
+    )
     assert traced().numpy().tolist() == elements(dataset)
 
 

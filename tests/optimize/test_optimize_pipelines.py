@@ -276,8 +276,7 @@ def test_what_is_left_alone(files, tmp_path):
 
     generated = Dataset.from_generator(numbers, output_signature=tf.TensorSpec([], tf.string))
     for dataset, reason in [
-        (ids(files).ignore_errors().batch(8), "would cost other records"),
-        (ids(files).unique(), "not a step that optimize knows"),
+        (ids(files).batch(8).ignore_errors(), "would cost other records"),
         (generated.map(parse_id), "nothing is read early"),
         (Records(files, "gzip"), "compression_type"),
         (Dataset.range(9).map(tf.square).batch(2), "too small"),

@@ -66,18 +66,23 @@ class ReplaceInputsKernel : public tf::OpKernel {
       if (node->num_inputs() == 0) return InvalidArgument("the dataset has no graph");
       TF_RETURN_IF_ERROR(node->input_node(0, &node));
     }
+    std::vector<const tf::Node*> sources;
+    for (int edge = 0; edge < node->num_inputs(); ++edge) {
+      if (node->input_type(edge) != tf::DT_VARIANT) continue;
+      TF_RETURN_IF_ERROR(node->input_node(edge, &sources.emplace_back()));
+    }
     std::vector<const DatasetBase*> inputs;
-    TF_RETURN_IF_ERROR(dataset.InputDatasets(&inputs));
-    const size_t count = ctx->num_inputs() / 2;
-    if (inputs.size() != count) return InvalidArgument("the dataset has other inputs");
-    for (size_t i = 0, edge = 0; i < count; ++i, ++edge) {
-      while (edge < node->input_types().size() && node->input_type(edge) != tf::DT_VARIANT) ++edge;
-      const tf::Node* source = nullptr;
+    const bool lists_inputs = dataset.InputDatasets(&inputs).ok();
+    for (int i = 0, count = ctx->num_inputs() / 2; i < count; ++i) {
       DatasetBase* old_input = nullptr;
-      TF_RETURN_IF_ERROR(node->input_node(edge, &source));
       TF_RETURN_IF_ERROR(tf::data::GetDatasetFromVariantTensor(ctx->input(1 + i), &old_input));
-      if (old_input != inputs[i]) return InvalidArgument("the dataset has other inputs");
-      const std::string& name = source->name();
+      if (!lists_inputs && sources.size() == 1) inputs = {old_input};
+      const size_t place = std::find(inputs.begin(), inputs.end(), old_input) - inputs.begin();
+      if (place >= std::min(inputs.size(), sources.size())) {
+        return InvalidArgument("the dataset has other inputs");
+      }
+      inputs[place] = nullptr;  // It may be given twice.
+      const std::string& name = sources[place]->name();
       // An input that cannot write itself as a graph is fed already.
       feeds->erase(std::remove_if(feeds->begin(), feeds->end(),
                                   [&](const auto& feed) { return feed.first == name; }),
