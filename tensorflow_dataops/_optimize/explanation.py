@@ -85,7 +85,8 @@ def _costs(graph: Graph, report: Report) -> list[_Cost]:
 
 
 def _where(cost: _Cost, title: str, total: float) -> str:
-    text = f"By estimate, about {max(round(cost.before / total, 1), 0.1):.0%} of the time goes into {title}"
+    share = min(max(round(cost.before / total, 1), 0.1), 0.9)
+    text = f"By estimate, {share:.0%}{' or more' * (share == 0.9)} of the time goes into {title}"
     unit = "batch" if cost.per_batch else "record"
     if not (nodes := cost.nodes):
         return f"{text}, which is called once for each {unit}."
@@ -102,8 +103,8 @@ def _best_change(
     note = report.notes.get(left.step, Note())
     call = load_advice.load_call(graph, [p for c in costs if not c.per_batch for p in c.programs])
     of_images = (
-        "read the images with dataops.load, which decodes only what it needs and writes it straight "
-        "into the batch. Its pixels differ a little, and its order and random draws are its own:"
+        "read the images with dataops.load, which decodes only what it needs and writes it "
+        "straight into the batch. Its pixels differ a little, and it has its own order and draws:"
     )
     if call and left.after > saved:
         return [f"Best change: {of_images}", call]

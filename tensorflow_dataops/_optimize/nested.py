@@ -53,7 +53,7 @@ def _declared_specs(node: Node) -> list[tf.TensorSpec]:
 
 
 def _result_spec(ref: Ref) -> tf.TypeSpec:
-    """A graph has only flat tensors, so a sparse or ragged one is told by the op that encodes it."""
+    """In a graph, only the op that encodes it tells a sparse or a ragged tensor."""
     *others, last = parts_of(ref)
     if ref.node.type == "SerializeSparse" and others:
         return tf.SparseTensorSpec([None] * last.shape[0], others[1].spec.dtype)
@@ -187,7 +187,7 @@ class Nested:
         return function, made[0].element_spec
 
     def slicing(self) -> tuple[Function, Any, Function | None] | None:
-        """If the function only maps over `from_tensor_slices`: what is sliced, its spec, and the map."""
+        """If it only maps over `from_tensor_slices`: what is sliced, its spec, and the map."""
         if self.start.type != "TensorSliceDataset" or set(self.kinds) - {"map"}:
             return None
         if not self.maps_are_constant:

@@ -166,7 +166,7 @@ class Stream:
         keep: Function | None = None,
         numbers: Function | None = None,
     ) -> tf.data.Dataset:
-        """Groups of packed elements. `keep` and `numbers` say, for an element, what else they hold."""
+        """Groups of packed elements, with the results of `keep` or `numbers` for each."""
         self._check_groups()
         further = keep or numbers
         count = len(layout.parts)
