@@ -11,7 +11,7 @@ from records import write
 from tensorflow.python.autograph.core import ag_ctx
 
 import tensorflow_dataops as dataops
-from tensorflow_dataops._optimize.pipeline import _rewrite
+from tensorflow_dataops._optimize.pipeline import _describe, _rewrite
 
 AUTOTUNE = tf.data.AUTOTUNE
 WORDS = [b"", b"a", b"The", b"cat ", b"sat", b"on a rather long mat, which is not inline"]
@@ -147,9 +147,10 @@ def assert_same_elements(actual, expected):
 
 def rewritten(dataset):
     """What `optimize` and `explain` return, for the work of one. The text is on one line."""
-    result, text = _rewrite(dataset)
-    assert "failed on this pipeline" not in text, text
-    return result, " ".join(text.split())
+    result, outcome = _rewrite(dataset)
+    if isinstance(outcome, Exception):
+        raise outcome
+    return result, " ".join(_describe(outcome).split())
 
 
 def seeds(count):

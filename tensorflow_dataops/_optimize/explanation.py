@@ -1,5 +1,6 @@
 """The text of `explain`. It opens with an estimate, from the kinds and sizes of the ops."""
 
+import re
 import textwrap
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ _ELEMENT, _CALL = 1.0, 5.0
 # Batches save the calls of ops, but little of an op that takes longer than this.
 _HEAVY_OP = 100.0
 _TYPICAL_ROWS = 100
+_WIDTH = 100
 _FLAT_MAPS = ("interleave", "flat_map")
 _BATCHES = ("batch", "padded_batch", "group_by_window")
 
@@ -58,7 +60,7 @@ def _growth(step: Step) -> float:
     """How many elements `step` yields for each that it takes."""
     if step.kind in _BATCHES:
         size = None if step.kind == "group_by_window" else known(step, "batch_size")
-        return 1 / (size or _TYPICAL_ROWS)
+        return 1 / int(size or _TYPICAL_ROWS)
     if step.kind == "unbatch":
         shapes = [spec.shape for spec in tf_private.flat_specs(step.inputs[0].element_spec)]
         return next((shape[0] for shape in shapes if shape.rank and shape[0]), _TYPICAL_ROWS)
@@ -89,11 +91,11 @@ def _where(cost: _Cost, title: str, total: float) -> str:
     text = f"By estimate, {share:.0%}{' or more' * (share == 0.9)} of the time goes into {title}"
     unit = "batch" if cost.per_batch else "record"
     if not (nodes := cost.nodes):
-        return f"{text}, which is called once for each {unit}."
+        return f"{text}, which is called once per {unit}."
     costliest = name_of(max(nodes, key=microseconds))
     if len(nodes) == 1:
-        return f"{text}, which runs {costliest} for each {unit}."
-    return f"{text}, which runs {len(nodes)} ops for each {unit}, above all {costliest}."
+        return f"{text}, which runs {costliest} per {unit}."
+    return f"{text}, which runs {len(nodes)} ops per {unit}, above all {costliest}."
 
 
 def _best_change(
@@ -119,10 +121,17 @@ def _best_change(
 
 
 def _wrapped(line: str) -> str:
+    """Breaks between sentences where it can."""
     if line.startswith(" "):  # Code.
         return line
-    indent = "   " * line[:1].isdigit()
-    return textwrap.fill(line, 100, subsequent_indent=indent, break_on_hyphens=False)
+    indent, lines = "   " * line[:1].isdigit(), [""]
+    for sentence in re.split(r"(?<=[.:]) (?=[A-Z]|tf\.)", line):
+        if lines[-1] and len(lines[-1]) + len(sentence) >= _WIDTH:
+            lines.append(indent + sentence)
+        else:
+            lines[-1] += f" {sentence}" if lines[-1] else sentence
+    wrapper = textwrap.TextWrapper(_WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, lines))
 
 
 def explanation(graph: Graph, report: Report, measured: str) -> str:

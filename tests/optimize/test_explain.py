@@ -30,7 +30,7 @@ def test_it_opens_with_the_slowest_step_and_the_best_change(files):
 def test_a_step_that_optimize_cannot_help_is_the_one_to_change(files):
     in_python = Records(files).map(parse_id).map(lambda n: tf.numpy_function(abs, [n], tf.int64))
     text = opening(in_python.batch(8))
-    assert "step 4 (map), which runs tf.numpy_function" in text
+    assert "step 4 (map), which runs tf.numpy_function per record" in text
     assert "Best change: rework step 4" in text and "calls Python" in text
 
 
