@@ -27,6 +27,7 @@ _USES = {
     "kernels/reader": ["kernels/strings", "core/reader"],
     "kernels/load": ["kernels/parse", "core/load"],
     "kernels/rows": ["kernels/parse", "core/fusion"],
+    "kernels/groups": ["kernels/reader", "kernels/rows"],
     "kernels/transform": ["kernels/common", "core/transform"],
     "ops": [],
     "python": _CORE,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tensorflow_dataops._optimize import load_advice
 from tensorflow_dataops._optimize.graph import Graph
 from tensorflow_dataops._optimize.nested import Nested
-from tensorflow_dataops._optimize.report import Note, Report, name_of
+from tensorflow_dataops._optimize.report import Note, Report, is_heavy, name_of
 from tensorflow_dataops._optimize.steps import known
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.tf_private import Step
@@ -16,8 +16,6 @@ from tensorflow_dataops._vectorize.program import Node, Program, Unsupported
 
 # Microseconds for each element that a step yields, and for each call of a function.
 _ELEMENT, _CALL = 1.0, 5.0
-# Batches save the calls of ops, but little of an op that takes longer than this.
-_HEAVY_OP = 100.0
 _TYPICAL_ROWS = 100
 _WIDTH = 100
 _FLAT_MAPS = ("interleave", "flat_map")
@@ -79,7 +77,7 @@ def _costs(graph: Graph, report: Report) -> list[_Cost]:
         programs, note = _programs(step), report.notes.get(step, Note())
         ops = sum(microseconds(node) for program in programs for node in program.nodes)
         before = calls * (_ELEMENT * (1 + (step in readers)) + _CALL * len(programs) + ops)
-        heavy = (cost for cost in map(microseconds, note.batched) if cost >= _HEAVY_OP)
+        heavy = map(microseconds, filter(is_heavy, note.batched))
         left = calls * (sum(map(microseconds, note.rest)) + sum(heavy))
         after = min(before, left) if note.is_changed else before
         found.append(_Cost(step, programs, calls < 1, before, after))

@@ -87,6 +87,11 @@ class Report:
         return "".join(f"Its {step.name}: {note.text} " for step, note in changed)
 
 
+def is_heavy(node: Node) -> bool:
+    """Batches save the calls of ops, which are little of the time of one such as a decoder."""
+    return costs.microseconds(node) >= 100
+
+
 def name_of(node: Node) -> str:
     return _FAMILIAR_NAMES.get(node.type, node.type)
 

@@ -16,7 +16,7 @@ from tensorflow_dataops._datasets.reader import TFRecordDataset, batch_records
 from tensorflow_dataops._optimize import groups
 from tensorflow_dataops._optimize.graph import SMALLEST_BATCH
 from tensorflow_dataops._optimize.packing import Layout
-from tensorflow_dataops._optimize.report import Report, describe_obstacles, describe_state
+from tensorflow_dataops._optimize.report import Report, describe_obstacles, describe_state, is_heavy
 from tensorflow_dataops._optimize.steps import keeps_random_order, known
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.tf_private import Function, Step
@@ -124,7 +124,7 @@ class Stream:
     def then_filter(self, step: Step, precisions: Sequence[Precision], *, packs: bool) -> "Stream":
         """Decides for many records at once, so that the maps can move on.
 
-        They see the kept records again, unless that would repeat work that is done for each record.
+        They see the kept records again, unless that would repeat slow work.
         With `packs`, their results may then be packed.
         """
         self._check_groups()
@@ -133,8 +133,9 @@ class Stream:
         predicate = BatchedProgram(program)
         own = {node.op for node in Program.of(*step.functions).nodes}
         pays = predicate.decodes or (packs and not predicate.rest)
-        refusal = Unsupported(describe_obstacles(predicate.obstacles) or "It parses nothing.")
-        if self.has_records and pays and all(node.op in own for node in predicate.rest):
+        slow = [*predicate.rest, *filter(is_heavy, predicate.batched)]
+        repeated = [node for node in slow if node.op not in own]
+        if self.has_records and pays and not repeated:
 
             def finish(group: Sequence[tf.Tensor], _: tf.Tensor, found: Columns) -> list[tf.Tensor]:
                 return [_stacked(found[program.outputs[0]]), group[0]]
@@ -142,6 +143,8 @@ class Stream:
             decided = groups.mapped(self.without_maps(), predicate, finish)
             self.report.changed(step, "It decides for many records at once, ahead of the maps.")
             return self.restarted(groups.Ungrouped(decided, counted="nothing"), *self.maps)
+        obstacles = predicate.obstacles or dict.fromkeys(repeated, "would have to run twice")
+        refusal = Unsupported(describe_obstacles(obstacles) or "It parses nothing.")
         if not (packs and pays):
             raise refusal
         try:

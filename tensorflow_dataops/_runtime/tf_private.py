@@ -16,7 +16,7 @@ from tensorflow.python.data.util import nest, structure
 from tensorflow.python.eager import context, def_function
 from tensorflow.python.eager import core as eager_core
 from tensorflow.python.framework import errors_impl, op_def_registry
-from tensorflow.python.ops import parsing_config
+from tensorflow.python.ops import parsing_config, parsing_ops
 from tensorflow.python.util import nest as general_nest
 
 from tensorflow_dataops._runtime.interrupts import answer_ctrl_c
@@ -198,6 +198,20 @@ class Function:
     owner: Any  # Keeps alive what the graph only names, such as tables and Python callbacks.
 
 
+class FunctionDataset(OpDataset):
+    """Keeps alive the function, if any, that its op calls."""
+
+    def __init__(
+        self,
+        handle: tf.Tensor,
+        element_spec: Any,
+        inputs: Sequence[tf.data.Dataset],
+        function: Function | None,
+    ) -> None:
+        super().__init__(handle, element_spec, inputs)
+        self._dataops_function = function
+
+
 def trace(body: Callable[..., Sequence[tf.Tensor]], specs: Sequence[Any], name: str) -> Function:
     function = def_function.Function(
         lambda *tensors: list(body(*tensors)),
@@ -269,28 +283,38 @@ def copy_op(op: tf.Operation, inputs: Sequence[tf.Tensor]) -> tf.Operation:
 # keeps every argument of that op under the same name.
 _STEP_CLASSES = {
     "_AssertCardinalityDataset": ("assert_cardinality", "AssertCardinalityDataset"),
+    "_AssertNextDataset": ("assert_next", ""),
+    "_AssertPrevDataset": ("assert_prev", ""),
     "_BatchDataset": ("batch", "BatchDatasetV2"),
     "_ConcatenateDataset": ("concatenate", ""),
+    "_CopyToDeviceDataset": ("copy_to_device", ""),
     "_DenseToRaggedDataset": ("ragged_batch", ""),
     "_DirectedInterleaveDataset": ("sample_from_datasets", ""),
     "_FilterDataset": ("filter", "FilterDataset"),
     "_FlatMapDataset": ("flat_map", "FlatMapDataset"),
+    "_GlobalShuffleDataset": ("global_shuffle", ""),
     "_GroupByWindowDataset": ("group_by_window", "GroupByWindowDataset"),
     "_IgnoreErrorsDataset": ("ignore_errors", ""),
     "_InterleaveDataset": ("interleave", "InterleaveDataset"),
+    "_LegacySnapshotDataset": ("snapshot", ""),
+    "_MapAndBatchDataset": ("map_and_batch", ""),
     "_MapDataset": ("map", "MapDataset"),
     "_OptionsDataset": ("with_options", ""),
     "_PaddedBatchDataset": ("padded_batch", "PaddedBatchDatasetV2"),
     "_ParallelBatchDataset": ("batch", "ParallelBatchDataset"),
     "_ParallelInterleaveDataset": ("interleave", "ParallelInterleaveDatasetV4"),
     "_ParallelMapDataset": ("map", "ParallelMapDatasetV2"),
+    "_ParseExampleDataset": ("parse_example_dataset", ""),
     "_PrefetchDataset": ("prefetch", ""),
+    "_RandomDataset": ("random", ""),
     "_RangeDataset": ("range", ""),
     "_RepeatDataset": ("repeat", "RepeatDataset"),
     "_RestructuredDataset": ("restructure", ""),
     "_ShardDataset": ("shard", "ShardDataset"),
+    "_ShuffleAndRepeatDataset": ("shuffle_and_repeat", "ShuffleAndRepeatDataset"),
     "_ShuffleDataset": ("shuffle", "ShuffleDatasetV3"),
     "_SkipDataset": ("skip", "SkipDataset"),
+    "_SnapshotDataset": ("snapshot", ""),
     "_TakeDataset": ("take", "TakeDataset"),
     "_TakeWhileDataset": ("take_while", "TakeWhileDataset"),
     "_TensorDataset": ("from_tensors", ""),
@@ -315,12 +339,17 @@ class Step:
         dataset = Step(dataset._impl)._dataset if is_reader else dataset
         self._dataset: Any = dataset
         own_name = type(dataset).__name__
-        is_stock = type(dataset).__module__.startswith("tensorflow.python.data.")
-        self.kind, self._op = _STEP_CLASSES.get(own_name if is_stock else "", ("unknown", ""))
+        self.is_stock = type(dataset).__module__.startswith("tensorflow.python.data.")
+        self.kind, self._op = _STEP_CLASSES.get(own_name if self.is_stock else "", ("unknown", ""))
         self.name = own_name.lstrip("_") if self.kind == "unknown" else self.kind
         if is_reader:
             self.name = "TFRecordDataset"
         self.inputs: list[tf.data.Dataset] = list(dataset._inputs())
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether `on` runs the same op again, from the arguments that the class keeps."""
+        return bool(self._op)
 
     def argument(self, name: str) -> Any:
         """What the dataset keeps of an argument, or None."""
@@ -335,6 +364,27 @@ class Step:
 
     def _mapped(self) -> "Step":
         return Step(self._dataset._mapped_dataset)
+
+    def parse(self, records: tf.Tensor) -> dict[str, Any]:
+        """What a `parse_example_dataset` makes of a batch."""
+        features = self._dataset._features
+        request = parsing_ops._ParseOpParams.from_features(
+            features, [*map(type, features.values())]
+        )
+        return parsing_ops._parse_example_raw(records, None, request, None)
+
+    def with_handle(self, handle: tf.Tensor, inputs: Sequence[tf.data.Dataset]) -> tf.data.Dataset:
+        """A dataset of the same class around `handle`, which is this step's op on `inputs`."""
+        new = copy.copy(self._dataset)
+        swapped = dict(zip(map(id, self.inputs), inputs, strict=True))
+        for name, value in vars(self._dataset).items():
+            if isinstance(value, list | tuple) and any(id(item) in swapped for item in value):
+                vars(new)[name] = [swapped.get(id(item), item) for item in value]
+            elif id(value) in swapped:
+                vars(new)[name] = swapped[id(value)]
+        # The original owns the resources that the two share.
+        vars(new).update(_variant_tensor_attr=handle, _dataops_original=self.original)
+        return new
 
     def on(self, *inputs: tf.data.Dataset, function: Function | None = None) -> tf.data.Dataset:
         """The same step on inputs with the same specs. `function` replaces its own."""
@@ -351,6 +401,8 @@ class Step:
                 return type(old)(nest.pack_sequence_as(old._datasets, inputs), old._name)
             case "sample_from_datasets":
                 return type(old)(first, inputs[1:], old._stop_on_empty_dataset)
+            case "copy_to_device":
+                return type(old)(first, old._target_device, old._source_device_string)
             case "restructure":
                 return type(old)(first, old.element_spec)
             case "ragged_batch":
@@ -358,10 +410,15 @@ class Step:
         new = copy.copy(old)
         function = function or self.argument("dataops_function")
         new._input_dataset, new._dataops_function = first, function
-        new._variant_tensor_attr = self._run_op(first._variant_tensor, function)
+        new._variant_tensor_attr = self._run_op(first._variant_tensor, function, new.element_spec)
         return new
 
-    def _run_op(self, handle: tf.Tensor, function: Function | None) -> tf.Tensor:
+    def flat_mapping(self, source: tf.data.Dataset, function: Function, spec: Any) -> OpDataset:
+        """The same `interleave` or `flat_map`, with a function whose datasets yield `spec`."""
+        handle = self._run_op(source._variant_tensor, function, spec)
+        return FunctionDataset(handle, spec, [source], function)
+
+    def _run_op(self, handle: tf.Tensor, function: Function | None, spec: Any) -> tf.Tensor:
         old, op = self._dataset, self._op
         if (
             self.kind in ("shuffle", "cache")
@@ -371,7 +428,7 @@ class Step:
         definition = op_definition(op)
         names = [field.name for field in (*definition.input_arg, *definition.attr)]
         arguments = {name: self.argument(name) for name in names}
-        arguments.update(output_attributes(old.element_spec), input_dataset=handle)
+        arguments.update(output_attributes(spec), input_dataset=handle)
         arguments["metadata"] = metadata(self.argument("name"))
         for attr in definition.attr:
             if attr.type == "func":
@@ -392,9 +449,14 @@ class Step:
         elif op == "PaddedBatchDatasetV2":
             for name in ("padded_shapes", "padding_values"):
                 arguments[name] = nest.flatten(arguments[name])
-        make = getattr(tf.raw_ops, op)
-        accepted = inspect.signature(make).parameters
-        return make(**{k: v for k, v in arguments.items() if k in accepted and v is not None})
+        return run_op(op, arguments)
+
+
+def run_op(op_type: str, arguments: Mapping[str, Any]) -> tf.Tensor:
+    """Leaves out the arguments that are None, and those that the op infers or does not have."""
+    make = getattr(tf.raw_ops, op_type)
+    accepted = inspect.signature(make).parameters
+    return make(**{k: v for k, v in arguments.items() if k in accepted and v is not None})
 
 
 def map_flat(
@@ -414,9 +476,7 @@ def map_flat(
         handle = tf.raw_ops.ParallelMapDatasetV2(
             num_parallel_calls=parallel_calls, deterministic="true", **arguments
         )
-    mapped = OpDataset(handle, element_spec, [dataset])
-    mapped._dataops_function = function
-    return mapped
+    return FunctionDataset(handle, element_spec, [dataset], function)
 
 
 def of_same_version(dataset: tf.data.Dataset, like: tf.data.Dataset) -> tf.data.Dataset:
