@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from pages import PAGES, ROOT, blocks, names_a_bucket, run_page
-from records import numbered, run_python, start_python, write
+from records import numbered, outputs_of, run_python, start_python, write
 
 # tests/storage/buckets runs the others, against a server of its own.
 LOCAL_PAGES = [page for page in PAGES if blocks(page) and not names_a_bucket(page)]
@@ -81,3 +81,25 @@ def test_a_model_learns_without_tensorflow(tmp_path, framework, name):
     assert float(output.removeprefix("Accuracy: ")) > 0.95
     if framework == "torch":
         assert run_python(script, tmp_path, env=environment) == f"Going on in epoch 2\n{output}"
+
+
+def test_a_language_model_is_killed_on_two_ranks_and_resumed_on_three(tmp_path):
+    pytest.importorskip("torch")
+
+    def start(ranks, *arguments):
+        script = ROOT / "examples/train_language_model.py"
+        meeting = f"--init-method=file://{tmp_path}/meeting-of-{ranks}"
+        world = {"WORLD_SIZE": str(ranks), "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+        return [
+            start_python(script, tmp_path, meeting, *arguments, env={**world, "RANK": str(rank)})
+            for rank in range(ranks)
+        ]
+
+    killed = start(2, "--kill-after=25")
+    errors = [process.communicate()[1] for process in killed]
+    # The slower rank may first notice that the other is gone.
+    assert -signal.SIGKILL in [process.returncode for process in killed], errors
+    first, *_, loss, last = outputs_of(start(3))[0].splitlines()
+    assert first == "3 ranks begin at step 20"
+    assert float(loss.split()[-1]) < 1  # Guessing gives 3.47.
+    assert re.fullmatch(r"Trained on (\d+) of \1 rows", last)

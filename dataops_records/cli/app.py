@@ -21,6 +21,7 @@ from dataops_records.cli import (
     parquet,
     verifying,
 )
+from dataops_records.cli.lengths import Packing
 from dataops_records.cli.output import UsageError, explain, flush, warn
 from dataops_records.cli.parquet import Format
 from dataops_records.cli.parquet_files import are_parquet
@@ -118,14 +119,25 @@ def inspect(
     preview: Annotated[
         str | None, typer.Option(metavar="FILE.png", help="Draw the first images and their labels.")
     ] = None,
+    pack: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="LENGTH", help="Count the rows and padding of `pack`."),
+    ] = None,
     index_dir: IndexDir = None,
     as_json: Json = False,
 ) -> None:
     """Describe the records and their features, and print a features dict to paste."""
     if preview is not None and (root_of(os.fsencode(preview)) or preview[-4:].lower() != ".png"):
         raise UsageError("--preview needs the name of a local file that ends in .png")
-    found, records = _chosen(paths, select, index_dir), None if decode_all else sample
-    _exit(inspecting.inspect(found, records, preview, for_numpy=for_numpy, as_json=as_json))
+    whole = _find(paths)
+    found, packing = narrowed(paths, whole, Choice(select), index_dir), None
+    if pack is not None:
+        chosen = selection_of(paths, whole, select)
+        packing = Packing(whole.paths if chosen is None else chosen, pack, index_dir)
+    records = None if decode_all else sample
+    _exit(
+        inspecting.inspect(found, records, preview, packing, for_numpy=for_numpy, as_json=as_json)
+    )
 
 
 @_app.command()

@@ -18,6 +18,7 @@ class FeatureStats:
     kinds: set[str] = field(default_factory=set)
     length: MinMax = field(default_factory=MinMax)  # Of each step, in a feature list.
     steps: MinMax = field(default_factory=MinMax)
+    lengths: Counter[int] = field(default_factory=Counter)  # A record's values, or its steps.
     contents: Contents = field(default_factory=Contents)  # Of its bytes values.
 
     def add_values(self, feature: Feature) -> None:
@@ -44,7 +45,8 @@ class DatasetStats:
         """Examples and SequenceExamples."""
         return self.decoded - self.formats["other"]
 
-    def add(self, payload: bytes) -> None:
+    def add(self, payload: bytes, *, is_typical: bool = True) -> None:
+        """A record that was chosen for its size is not typical, and would skew the quantiles."""
         if (example := decode(payload)) is None:
             self.formats["other"] += 1
             return
@@ -53,9 +55,13 @@ class DatasetStats:
             stats = self.features[name]
             stats.present += 1
             stats.add_values(feature)
+            if is_typical:
+                stats.lengths[len(feature.values)] += 1
         for name, steps in (example.feature_lists or {}).items():
             stats = self.feature_lists[name]
             stats.present += 1
             stats.steps.add(len(steps))
+            if is_typical:
+                stats.lengths[len(steps)] += 1
             for step in steps:
                 stats.add_values(step)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from dataops_records._storage.paths import Found
+from dataops_records.cli import lengths
 from dataops_records.cli.feature_spec import source_lines
 from dataops_records.cli.feature_stats import DatasetStats, FeatureStats
 from dataops_records.cli.output import (
@@ -59,7 +60,7 @@ class _Inspection:
                     self.dataset.add(payload)
         with self._lock:
             for payload in extremes:
-                self.dataset.add(payload)
+                self.dataset.add(payload, is_typical=False)
         return report
 
 
@@ -95,6 +96,7 @@ def _to_json(reports: Sequence[FileReport], inspection: _Inspection, source: lis
         "formats": dataset.formats,
         "features": _features_to_json(dataset.features, lists=False),
         "feature_lists": _features_to_json(dataset.feature_lists, lists=True),
+        "quantiles": lengths.quantiles(dataset),
         "python": "\n".join(source) or None,
     }
 
@@ -141,6 +143,7 @@ def _print_summary(reports: Sequence[FileReport], inspection: _Inspection) -> No
         print_line(f"Some records are not Examples ({others:,} of those decoded); the rest have:")
     _print_features(dataset.features, dataset.examples, lists=False)
     _print_features(dataset.feature_lists, dataset.examples, lists=True)
+    lengths.print_quantiles(lengths.quantiles(dataset))
 
 
 def _print_source(source: list[str], *, for_numpy: bool) -> None:
@@ -155,6 +158,7 @@ def inspect(
     found: Found,
     sample: int | None,
     preview: str | None,
+    packing: lengths.Packing | None,
     *,
     for_numpy: bool,
     as_json: bool,
@@ -173,10 +177,17 @@ def inspect(
         else:
             warn(f"found no images, so {preview} is not written")
             ok = False
+    packed = packing.summaries(inspection.dataset) if packing else {}
+    if packing and not packed:
+        warn("found no list to pack")
+        ok = False
     if as_json:
-        print_json(_to_json(reports, inspection, source) | {"ok": ok})
+        results = _to_json(reports, inspection, source) | ({"pack": packed} if packing else {})
+        print_json(results | {"ok": ok})
     else:
         _print_summary(reports, inspection)
+        if packing and packed:
+            packing.print(packed)
         if any(os.path.basename(path) == b"features.json" for path in found.side_files):
             print_line()
             print_line("For a TFDS dataset, dataops.tfds_features(folder) gives exact specs.")
