@@ -26,6 +26,7 @@ from benchmarks import (
     parse_write_cases,
     pipeline_cases,
     scaling,
+    scan_cases,
     storage_cases,
 )
 from benchmarks.measure import CORES, Case, Result, Unavailable
@@ -40,6 +41,7 @@ _GROUPS = (
     order_cases,
     cores_cases,
     numpy_cases,
+    scan_cases,
     storage_cases,
     bucket_cases,
     large_job_cases,

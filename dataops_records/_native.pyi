@@ -374,7 +374,7 @@ class StepCounter:
         """The layout, its totals, and the first record that is damaged, mismatched, too long."""
 
 class BatchStream:
-    """The batches `first`, `first + stride` and so on. A limit of -1 means to raise."""
+    """The batches `first`, `first + stride` and so on. `reading` is a `Reading`."""
 
     def __init__(
         self,
@@ -382,15 +382,9 @@ class BatchStream:
         parser: ArrayParser | None,
         first: int,
         stride: int,
-        build_index: bool,
-        index_dir: bytes,
-        max_corruptions: int,
-        max_mismatches: int,
-        max_record_bytes: int,
-        num_threads: int,
-        file_hints: bytes,
+        reading: Any,
         kept: KeptCatalog,
-        record_numbers: bool = False,
+        record_numbers: bool,
     ) -> None: ...
     def next(self) -> list[Any]:
         """The arrays of a batch, in the order of cc/core/example/parse_plan.h."""

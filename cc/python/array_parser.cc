@@ -45,18 +45,31 @@ py::ssize_t SizeOfShape(const std::vector<int64_t>& shape, size_t rank) {
   return size;
 }
 
+// Calling the class would run Python's code, for each column of each batch.
+py::object NewRagged(const py::object& values, const py::object& row_splits) {
+  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<py::object> stored;
+  stored.call_once_and_store_result([] {
+    return py::object(py::module_::import("dataops_records._base.ragged").attr("Ragged"));
+  });
+  auto* const type = reinterpret_cast<PyTypeObject*>(stored.get_stored().ptr());
+  const py::tuple arguments = py::make_tuple(py::make_tuple(values, row_splits));
+  PyObject* const made = PyTuple_Type.tp_new(type, arguments.ptr(), nullptr);
+  if (made == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(made);
+}
+
 // A Ragged with a row of bytes for each string, inside another for each further dimension.
-py::object RaggedOfBytes(const ArrayBatch::Array& packed, const py::object& ragged) {
+py::object RaggedOfBytes(const ArrayBatch::Array& packed) {
   const auto* const splits = reinterpret_cast<const int64_t*>(packed.data);
   const py::ssize_t count = SizeOfShape(packed.shape, packed.shape.size());
   const auto* const bytes = reinterpret_cast<const uint8_t*>(packed.strings->data());
-  py::object rows = ragged(py::array_t<uint8_t>(splits[count], bytes, OwnerOf(packed.strings)),
-                           py::array_t<int64_t>(count + 1, splits, OwnerOf(packed.block)));
+  py::object rows = NewRagged(py::array_t<uint8_t>(splits[count], bytes, OwnerOf(packed.strings)),
+                              py::array_t<int64_t>(count + 1, splits, OwnerOf(packed.block)));
   for (size_t d = packed.shape.size(); d-- > 1;) {
     py::array_t<int64_t> even(SizeOfShape(packed.shape, d) + 1);
     int64_t* const out = even.mutable_data();
     for (py::ssize_t i = 0, size = even.size(); i < size; ++i) out[i] = i * packed.shape[d];
-    rows = ragged(rows, even);
+    rows = NewRagged(rows, even);
   }
   return rows;
 }
@@ -112,11 +125,9 @@ uint64_t ArrayBatch::bytes() const {
 
 py::list ArrayBatch::ToNumpy() const {
   py::list list;
-  py::object ragged;
   for (const Array& array : arrays) {
     if (array.strings) {
-      if (!ragged) ragged = py::module_::import("dataops_records._base.ragged").attr("Ragged");
-      list.append(RaggedOfBytes(array, ragged));
+      list.append(RaggedOfBytes(array));
       continue;
     }
     if (array.type == ValueType::kBytes) {

@@ -53,7 +53,7 @@ class Surveyor {
 
   void AddBatches(std::shared_ptr<LoadPlan> plan, const BatchRanges& ranges,
                   const py::object& reading) {
-    LoaderOptions options = LoaderOptionsOf(reading, LogWarning);
+    LoaderOptions options = LoaderOptionsOf(*plan, reading, LogWarning);
     options.policy = {UINT64_MAX, [](const std::string&) {}};  // The scan reports damage.
     options.format = format_;
     const auto loader = MakeThreaded<Loader>(AnyFileSystem(), plan, std::move(options));
@@ -188,7 +188,7 @@ py::capsule ExportSchema(const TableParser& parser) {
 
 py::capsule ExportStream(const std::shared_ptr<TableParser>& parser, std::shared_ptr<LoadPlan> plan,
                          BatchRanges ranges, const py::object& reading) {
-  LoaderOptions options = LoaderOptionsOf(reading, LogWarningSoon);
+  LoaderOptions options = LoaderOptionsOf(*plan, reading, LogWarningSoon);
   options.format = TableParser::FormatOf(parser, SkipsMismatches(reading));
   py::capsule capsule = NewCapsule<ArrowArrayStream>("arrow_array_stream");
   Export(parser->schema(),

@@ -8,6 +8,7 @@
 #include "cc/core/load/loader.h"
 #include "cc/python/array_parser.h"
 #include "cc/python/bindings.h"
+#include "cc/python/reading.h"
 
 namespace dataops {
 namespace {
@@ -17,23 +18,14 @@ namespace {
 class BatchStream {
  public:
   BatchStream(std::shared_ptr<LoadPlan> plan, std::shared_ptr<ArrayParser> parser, uint64_t first,
-              uint64_t stride, bool build_index, const std::string& index_dir,
-              int64_t max_corruptions, int64_t max_mismatches, uint64_t max_record_bytes,
-              int64_t num_threads, const std::string& file_hints, std::shared_ptr<KeptCatalog> kept,
+              uint64_t stride, const py::object& reading, std::shared_ptr<KeptCatalog> kept,
               bool record_numbers)
       : parser_(parser) {
     const uint64_t batches = plan->schedule().batches();
-    LoaderOptions options;
-    options.index.folder = index_dir;
-    RaiseIfError(FileHints::Parse(file_hints, plan->manifest()->files(), &options.index.hints));
+    LoaderOptions options = LoaderOptionsOf(*plan, reading, LogWarning);
     options.index.kept = std::move(kept);
-    options.index.warn = LogWarning;
-    options.index.may_build = build_index;
-    options.index.max_record_bytes = std::min(max_record_bytes, kImpossibleLength - 1);
-    if (max_corruptions >= 0) options.policy = DamagePolicy(max_corruptions, LogWarning);
-    options.threads = LoaderOptions::ThreadsFor(num_threads);
     options.stride = stride;
-    options.format = ArrayParser::FormatOf(parser, /*skips=*/max_mismatches >= 0);
+    options.format = ArrayParser::FormatOf(parser, SkipsMismatches(reading));
     options.format.numbers_records = record_numbers;
     options.format.parse = [parse = options.format.parse, keeps_origins = keeps_origins_](
                                const RecordBatch& batch, const DescribeRow& describe_row,
@@ -44,7 +36,6 @@ class BatchStream {
         *bytes += sizeof(std::string) + origins.emplace_back(describe_row(row)).capacity();
       return Status();
     };
-    options.max_mismatches = std::max<int64_t>(max_mismatches, 0);
     loader_ = MakeThreaded<Loader>(AnyFileSystem(), std::move(plan), std::move(options));
     loader_->Request({std::min(first, batches), batches});
   }
@@ -103,12 +94,9 @@ void BindLoading(py::module_& module) {
   py::class_<KeptCatalog, std::shared_ptr<KeptCatalog>>(module, "KeptCatalog").def(py::init());
   py::class_<BatchStream>(module, "BatchStream")
       .def(py::init<std::shared_ptr<LoadPlan>, std::shared_ptr<ArrayParser>, uint64_t, uint64_t,
-                    bool, const std::string&, int64_t, int64_t, uint64_t, int64_t,
-                    const std::string&, std::shared_ptr<KeptCatalog>, bool>(),
+                    const py::object&, std::shared_ptr<KeptCatalog>, bool>(),
            py::arg("plan"), py::arg("parser"), py::arg("first"), py::arg("stride"),
-           py::arg("build_index"), py::arg("index_dir"), py::arg("max_corruptions"),
-           py::arg("max_mismatches"), py::arg("max_record_bytes"), py::arg("num_threads"),
-           py::arg("file_hints"), py::arg("kept"), py::arg("record_numbers") = false)
+           py::arg("reading"), py::arg("kept"), py::arg("record_numbers"))
       .def("next", &BatchStream::Next)
       .def_property_readonly("taken", &BatchStream::taken)
       .def("keep_origins", &BatchStream::KeepOrigins)

@@ -15,10 +15,12 @@ inline bool SkipsMismatches(py::handle reading) {
 }
 
 // All but the format.
-inline LoaderOptions LoaderOptionsOf(py::handle reading, const Warn& warn) {
+inline LoaderOptions LoaderOptionsOf(const LoadPlan& plan, py::handle reading, const Warn& warn) {
   const auto number = [&](const char* name) { return reading.attr(name).cast<int64_t>(); };
   LoaderOptions options;
   options.index.folder = reading.attr("index_dir").cast<std::string>();
+  RaiseIfError(FileHints::Parse(reading.attr("file_hints").cast<std::string>(),
+                                plan.manifest()->files(), &options.index.hints));
   options.index.warn = warn;
   options.index.may_build = reading.attr("build_index").cast<bool>();
   options.index.max_record_bytes =

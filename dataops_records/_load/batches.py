@@ -10,9 +10,7 @@ from typing import Any
 from dataops_records import _native
 from dataops_records._base.arguments import integer
 from dataops_records._base.errors import DataLossError
-from dataops_records._base.host import follow_host
 from dataops_records._base.ragged import Ragged
-from dataops_records._index.hints import hinted_folders
 from dataops_records._index.indexer import MAX_RECORD_BYTES
 from dataops_records._load.arguments import (
     WINDOW_BYTES,
@@ -23,14 +21,14 @@ from dataops_records._load.arguments import (
     shard_of,
 )
 from dataops_records._load.plan import Plan, Shard, Shuffle
+from dataops_records._load.process import prepare_process, with_absolute_paths
 from dataops_records._rows.loading import for_numpy, row_schema
 from dataops_records._schema.arrays import array_parser, array_schema, packs_strings
 from dataops_records._schema.schema import Assembler, Column, Schema
 from dataops_records._select.manifests import resolved
 from dataops_records._select.rows import row_sources
 from dataops_records._select.selection import Records
-from dataops_records._storage.buckets.serving import serve_if_needed
-from dataops_records._storage.paths import PathLike, absolute
+from dataops_records._storage.paths import PathLike
 
 _SAME: Any = object()
 _LONGEST_STRIDE = 2**31
@@ -74,10 +72,7 @@ class BatchIterator:
 
             self._map = RecordMap(batches._function, self._columns)
             self._columns = self._map.columns
-        follow_host()
-        serve_if_needed(
-            [*plan.manifest.paths, reading.index_dir, *hinted_folders(reading.file_hints)]
-        )
+        prepare_process(plan, reading)
         packs = batches._packs_strings
         parser = (
             array_parser(self._columns or Schema(()), packs) if self._columns or packs else None
@@ -88,7 +83,7 @@ class BatchIterator:
             parser,
             batches._first,
             batches._stride,
-            **reading._asdict(),
+            reading,
             kept=batches._kept.setdefault(os.getpid(), _native.KeptCatalog()),
             record_numbers=bool(self._columns and self._columns.numbers),
         )
@@ -301,9 +296,4 @@ def load(
         max_record_bytes=max_record_bytes,
         num_threads=num_threads,
     )
-    # Absolute, because a worker may have another working directory.
-    paths = [absolute(path) for path in plan.manifest.paths]
-    if paths != plan.manifest.paths:
-        plan = replace(plan, manifest=plan.manifest._replace(paths=paths))
-    folder = reading.index_dir and absolute(reading.index_dir)
-    return Batches(plan, reading._replace(index_dir=folder), columns, map, _packs_strings=packs)
+    return Batches(*with_absolute_paths(plan, reading), columns, map, _packs_strings=packs)

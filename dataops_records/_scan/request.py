@@ -9,12 +9,14 @@ from dataops_records._base.arguments import corruption_limit, integer
 from dataops_records._index.indexer import MAX_RECORD_BYTES
 from dataops_records._load.arguments import WINDOW_BYTES, Reading, plan_load
 from dataops_records._load.plan import Plan
+from dataops_records._load.process import with_absolute_paths
 from dataops_records._scan.inference import Inference
 from dataops_records._scan.samples import Runs, Sample
 from dataops_records._scan.stream import Scan
 from dataops_records._scan.table import Table, key_of, name_of, specified_columns, table_of
 from dataops_records._schema.arrays import array_schema
 from dataops_records._schema.schema import Schema
+from dataops_records._select.manifests import resolved
 from dataops_records._select.rows import Rows
 from dataops_records._select.selection import Mix, Records, refuse_mix
 from dataops_records._storage.paths import PathLike, absolute, index_folder
@@ -129,6 +131,7 @@ class Request:
         return Scan(plan.checked(), reading, table)
 
     def _plan(self, files: Records) -> tuple[Plan, Reading]:
+        files = resolved(files)
         if isinstance(files.sources[0] if isinstance(files, Mix) else files, Rows):
             raise TypeError("scan reads records, and not the rows of `pack` or `sliding_windows`")
         plan, reading = plan_load(
@@ -152,6 +155,4 @@ class Request:
         )
         if self.record_numbers:
             refuse_mix(plan.selection)
-        # Absolute, because a worker may have another working directory.
-        manifest = plan.manifest._replace(paths=list(map(absolute, plan.manifest.paths)))
-        return replace(plan, manifest=manifest), reading
+        return with_absolute_paths(plan, reading)

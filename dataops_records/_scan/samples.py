@@ -8,6 +8,7 @@ from typing import Protocol
 from dataops_records import _native
 from dataops_records._load.arguments import Reading
 from dataops_records._load.plan import Plan
+from dataops_records._load.process import prepare_process
 
 # A sample is so many runs of neighbouring records. In a bucket, each run is a request.
 _LEAST_RUNS, _MOST_RUNS = 100, 1000
@@ -37,6 +38,7 @@ class Runs:
 
     def survey(self, surveyor: _native.Surveyor, records: int | None) -> bool:
         plan = self.plan
+        prepare_process(plan, self.reading)
         if records is None or plan.num_records <= records:
             surveyor.add_batches(plan.core, [(0, plan.steps_per_epoch)], self.reading)
             return False

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from dataops_records import _native
 from dataops_records._load.arguments import Reading
 from dataops_records._load.plan import Plan
+from dataops_records._load.process import prepare_process
 from dataops_records._scan.table import Table
-from dataops_records._storage.buckets.serving import serve_if_needed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +30,7 @@ class Scan:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Arrow's protocol lets it pass over `requested_schema`, and the consumer then casts."""
-        serve_if_needed([*self._plan.manifest.paths, self._reading.index_dir])
+        prepare_process(self._plan, self._reading)
         batches = self._batches or (0, self._plan.steps_per_epoch)
         return _native.TableParser(self._table).stream(self._plan.core, [batches], self._reading)
 

@@ -113,6 +113,21 @@ def test_it_takes_the_sources_of_load(tmp_path):
         scan(mixed, record_numbers=True)
 
 
+def test_a_manifest_needs_no_indexing(tmp_path, cache_folder):
+    path, manifest = save(tmp_path / "a", clicks(10)), tmp_path / "some.dataops"
+    dataops_records.save_manifest(select(path, "[7:]"), manifest, index_dir=tmp_path / "indexes")
+    assert ids(scan(manifest)) == [7, 8, 9]
+    assert not cache_folder.exists()
+
+
+def test_rows_are_refused(tmp_path):
+    rows = dataops_records.pack(save(tmp_path / "a", clicks(10)), "id", 4)
+    dataops_records.save_manifest(rows, tmp_path / "rows.dataops")
+    for source in (rows, tmp_path / "rows.dataops", dataops_records.mix([rows, rows], [1, 1])):
+        with pytest.raises(TypeError, match="scan reads records"):
+            scan(source)
+
+
 def test_it_can_be_pickled_and_read_from_another_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     stored = pickle.dumps(scan(save("a", clicks(5)), index_dir="indexes"))

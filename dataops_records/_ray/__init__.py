@@ -1,0 +1,1 @@
+"""The Datasource and the Datasink behind `dataops_records.ray`."""
