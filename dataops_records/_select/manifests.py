@@ -17,7 +17,7 @@ from dataops_records._select import selection as selections
 from dataops_records._select.filters import words
 from dataops_records._select.rows import Rows, check_mixable
 from dataops_records._storage.manifest_file import ListedPath, checked, refusing_damage
-from dataops_records._storage.paths import manifest_named
+from dataops_records._storage.paths import manifest_named, shown
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,27 @@ def as_json(source: Any, files: Sequence[ListedPath]) -> Any:
 
 
 def resolved(files: Any) -> Any:
-    """The source in the manifest that `files` names. Any other argument is given back."""
-    name = files[0] if isinstance(files, list | tuple) and len(files) == 1 else files
-    if not isinstance(name, str | bytes | os.PathLike):
+    """`files`, with what each manifest holds in place of its name."""
+    if not isinstance(files, list | tuple):
+        return _held(files)
+    entries = [_held(entry) for entry in files]
+    if all(entry is given for entry, given in zip(entries, files, strict=True)):
         return files
-    if (contents := manifest_named(name)) is None:
-        return files
+    if len(entries) == 1:
+        return entries[0]
+    for entry, given in zip(entries, files, strict=True):
+        if entry is not given and isinstance(entry, selections.Mix | Rows):
+            name = shown(os.fsencode(given))
+            raise ValueError(f"{name} holds a mix or rows, so it cannot be in a list of files")
+    if any(isinstance(entry, selections.Selection) for entry in entries):
+        return selections.concatenate(entries)
+    return [path for entry in entries for path in (entry if isinstance(entry, list) else [entry])]
+
+
+def _held(name: Any) -> Any:
+    """Gives back whatever is not the name of a manifest."""
+    if not isinstance(name, str | bytes | os.PathLike) or not (contents := manifest_named(name)):
+        return name
     if contents.source is None:
         return contents.files
     with refusing_damage(contents.path):

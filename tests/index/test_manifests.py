@@ -96,9 +96,12 @@ def test_a_saved_selection_can_be_narrowed_mixed_and_saved_again(data, cache_fol
 
 def test_a_selection_is_never_taken_for_its_files(data):
     name = saved(records.select(data, "[:5]"), data.parent / "part.dataops")
-    for use in (lambda: records.count([name, data]), lambda: dataops.TFRecordDataset(name)):
-        with pytest.raises(ValueError, match=r"part\.dataops holds a selection"):
-            use()
+    assert read([name, data, name]) == [*numbered(5), *numbered(100), *numbered(5)]
+    with pytest.raises(ValueError, match=r"part\.dataops holds a selection"):
+        dataops.TFRecordDataset(name)
+    mixed = saved(records.mix([name, data], [1, 1]), data.parent / "mix.dataops")
+    with pytest.raises(ValueError, match=r"mix\.dataops holds a mix"):
+        records.count([mixed, data])
 
 
 def test_folders_and_globs_pass_over_it_and_its_indexes(data, caplog):
