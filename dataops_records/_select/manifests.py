@@ -5,6 +5,7 @@ original, and whatever reading it took to find them, as for `split(by=)`, is don
 """
 
 import base64
+import json
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -117,10 +118,29 @@ def _parts(stored: list[Any], files: Sequence[ListedPath]) -> Iterator[Any]:
         own = tuple(files[first : first + part["files"]])
         first += len(own)
         records = _selection(part, own)
-        # Each of its files knows where its index lies.
-        yield records if part["rows"] is None else Rows._restored(records, part["rows"], b"")
+        yield records if part["rows"] is None else _rows(checked(part["rows"], dict), records)
     if first != len(files):
         raise ValueError("it lists files of no source")
+
+
+def _rows(stored: dict[str, Any], records: "selections.Selection") -> Rows:
+    """The core checks the layout against the records, when they are loaded."""
+    rows = Rows._restored(records, stored, b"")  # Each file knows where its index lies.
+    if not all(0 <= total < 2**63 for total in rows.totals):
+        raise ValueError("the totals of its rows are impossible")
+    _native.RowSpec(rows.spec)
+    for key, dtype, shape, missing, default, *flags in checked(json.loads(rows.columns), list):
+        sizes = [] if shape is None else checked(shape, list)
+        if not (
+            isinstance(key, str)
+            and dtype in ("int64", "float32", "bytes")
+            and all(-1 <= checked(size, int) < 2**63 for size in sizes)
+            and [type(flag) for flag in (missing, *flags)] == [bool] * 3
+        ):
+            raise ValueError("a feature of its rows is impossible")
+        for value in checked(default, list):
+            bytes.fromhex(value)
+    return rows
 
 
 def _selection(stored: dict[str, Any], files: tuple[ListedPath, ...]) -> "selections.Selection":

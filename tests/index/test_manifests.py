@@ -6,6 +6,7 @@ import shutil
 import struct
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from command_line import dataops as command
@@ -63,6 +64,39 @@ def test_it_gives_the_batches_and_states_of_its_source(data, kind):
         assert read(name, **options) == read(source, **options)
         states = {records.load(each, 2, **options).state_after(size > 0) for each in (name, source)}
         assert len(states) == 1
+
+
+ROWS = {
+    "pack": lambda data: records.pack(data, "tokens", 16, eos=1),
+    "windows": lambda data: records.sliding_windows(records.select(data, "[5:]"), "tokens", 3),
+    "mix": lambda data: records.mix(
+        [records.pack(part, "tokens", 8) for part in records.split(data, [0.5, 0.5], by="*")],
+        [1, 2],
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", ROWS)
+def test_rows_are_not_counted_again(tmp_path, cache_folder, kind):
+    def batches(source, load=records.load):
+        found = load(source, 4, shuffle=True, shard=(1, 2), index="require")
+        return [{name: np.array(rows).tolist() for name, rows in each.items()} for each in found]
+
+    tokens = [[number + 2] * (number % 7 + 1) for number in range(60)]
+    records.write(data := tmp_path / "data", {"tokens": tokens}, shards=3)
+    expected = batches(source := ROWS[kind](data))
+    name = saved(source, tmp_path / "a.dataops")
+    shutil.rmtree(cache_folder)
+    before = records.stats()["requests"]
+    assert records.count(name) == len(source)
+    assert len(records.load(name, 1)) == len(source)
+    assert records.stats()["requests"] == before
+    assert batches(name) == batches(name, dataops.load) == expected
+    assert batches(saved(name, tmp_path / "again/b.dataops")) == expected
+    assert len(records.mix([name, name], [1, 1])) == 2 * len(source)
+    assert not cache_folder.exists()
+    with pytest.raises(TypeError, match="cannot be divided"):
+        records.select(name, "[:1]")
 
 
 def test_it_stands_wherever_files_do(data):
