@@ -57,6 +57,10 @@ py::list Read(Catalog& catalog, const std::vector<uint64_t>& slots) {
   return ListOfBytes(gathered.batch.records);
 }
 
+void CheckAll(Catalog& catalog) {
+  RunWithoutGil([&](const Cancelled& stop) { return catalog.CheckAll(stop); });
+}
+
 std::vector<uint64_t> DamagedSlots(Catalog& catalog) {
   constexpr uint64_t kSlotsAtOnce = 1 << 16;
   const Manifest& manifest = catalog.manifest();
@@ -97,6 +101,7 @@ void BindIndexing(py::module_& module) {
       .def(py::init(&MakeCatalog), py::arg("paths"), py::arg("summaries"), py::arg("index_dir"),
            py::arg("file_hints") = "")
       .def("read", &Read)
+      .def("check_all", &CheckAll)
       .def("damaged_slots", &DamagedSlots);
 }
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dataops_records._base.arguments import integer
 from dataops_records._index.hints import folder_for
@@ -27,6 +27,9 @@ from dataops_records._select.filters import (
 from dataops_records._select.rows import Rows, check_mixable
 from dataops_records._storage.paths import Files, absolute, as_text, expand
 
+if TYPE_CHECKING:
+    from dataops_records._select.manifests import Saved
+
 MAX_PARTS = 4096
 # Weights become whole shares of this, which keeps thirds, tenths and the like exact.
 _WHOLE_WEIGHT = 2**10 * 3**4 * 5**6 * 7 * 11 * 13
@@ -41,7 +44,8 @@ class Selection:
     """
 
     paths: tuple[bytes, ...]  # Absolute, because a worker may have another working directory.
-    cuts: tuple["Cut", ...] = ()  # Its filters. This name is public, and pickles hold it.
+    # Its filters. This name is public, and pickles hold it.
+    cuts: tuple["Cut | Saved", ...] = ()
     lengths: tuple[int, ...] | None = None  # Of the files, where TFDS has stated them.
     # The same files as the user named them. Pickles of earlier releases lack this field.
     given_paths: tuple[bytes, ...] = field(default=(), compare=False)
@@ -108,7 +112,7 @@ class Selection:
         filters, size = self._filters(summaries)
         return words(len(self.paths), weight, len(filters)) + b"".join(filters), size
 
-    def _narrowed(self, added: "Cut") -> "Selection":
+    def _narrowed(self, added: "Cut | Saved") -> "Selection":
         return replace(self, cuts=(*self.cuts, added))
 
 

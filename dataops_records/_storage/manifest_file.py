@@ -140,7 +140,7 @@ def decode(data: bytes, path: bytes) -> Contents:
         has_moved = checked(body["home"], str) != _text(folder)
         real = folder if root_of(folder) else os.path.realpath(folder)
         index_dirs = [_index_dir(each, folder, real) for each in checked(body["index_dirs"], list)]
-        files = []
+        files: list[ListedPath] = []
         for entry in checked(body["files"], list):
             name, index_dir, version, *summary = checked(entry, list)
             name, version = _name(name), checked(version, str).encode()

@@ -12,7 +12,7 @@ from dataops_records._storage.buckets.addresses import is_remote, is_web, withou
 from dataops_records._storage.buckets.errors import BucketError, Code
 from dataops_records._storage.buckets.serving import serve_if_needed
 from dataops_records._storage.buckets.tree import BucketTree
-from dataops_records._storage.manifest_file import Contents, ListedPath, decode, is_manifest
+from dataops_records._storage.manifest_file import SUFFIX, Contents, ListedPath, decode, is_manifest
 from dataops_records._storage.patterns import could_be_name, has_wildcard, is_hidden, match
 from dataops_records._storage.shard_sets import incomplete_sets
 from dataops_records._storage.trees import Tree, other_tree, root_of
@@ -101,7 +101,9 @@ def find(files: Files, warn: Warn) -> Found:
 def manifest_named(name: PathLike) -> Contents | None:
     """None unless `name` is that of a manifest."""
     path = os.fsencode(name)
-    if isinstance(path, ListedPath) or not is_manifest(path := without_secrets(local_form(path))):
+    if SUFFIX not in path or isinstance(path, ListedPath):
+        return None
+    if not is_manifest(path := without_secrets(local_form(path))):
         return None
     if b"*" in path or (not root_of(path) and not os.path.isfile(path)):
         return None

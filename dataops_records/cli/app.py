@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
-from dataops_records._select.selection import paths_of
+from dataops_records._select.manifests import resolved
+from dataops_records._select.rows import Rows
+from dataops_records._select.selection import Mix, Records, paths_of
 from dataops_records._storage.paths import Found, find, warn_of_missing_shards
 from dataops_records._storage.trees import root_of
 from dataops_records._write.compression import Compression
@@ -59,10 +61,27 @@ AllowMissing = Annotated[
 ]
 
 
+def _composite(arguments: Sequence[str], part: str | None) -> Mix | Rows | None:
+    """The mix or rows in the manifest that is the only argument, if there is such a one."""
+    try:
+        source = resolved(list(arguments))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if not isinstance(source, Mix | Rows):
+        return None
+    if part is not None:
+        raise UsageError(f"{arguments[0]} holds a mix or rows, which --select cannot divide")
+    return source
+
+
+def _files_of(source: Records) -> Found:
+    return Found(list(dict.fromkeys(paths_of(source))), set(), [], is_one_file=True)
+
+
 def _find(arguments: Sequence[str]) -> Found:
     try:
         if (saved := saved_selection(arguments)) is not None:
-            return Found(list(saved.paths), set(), [], is_one_file=True)
+            return _files_of(saved)
         found = find(arguments, warn)
     except (FileNotFoundError, ValueError) as error:
         raise UsageError(str(error)) from None
@@ -86,6 +105,8 @@ def count(
     paths: Paths, select: Select = None, index_dir: IndexDir = None, as_json: Json = False
 ) -> None:
     """Count the records of each file and of all. A file with no index gets one."""
+    if (source := _composite(paths, select)) is not None:
+        _exit(counting.count_source(source, paths[0], index_dir, as_json=as_json))
     _exit(counting.count(_chosen(paths, select, index_dir).paths, index_dir, as_json=as_json))
 
 
@@ -101,7 +122,8 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check every checksum, and list damaged ranges and missing shards."""
-    found = _chosen(paths, select, index_dir)
+    source = _composite(paths, select)
+    found = _chosen(paths, select, index_dir) if source is None else _files_of(source)
     _exit(verifying.verify(found, decode=decode, allow_missing=allow_missing, as_json=as_json))
 
 
@@ -184,8 +206,10 @@ def index(
     as_json: Json = False,
 ) -> None:
     """Build the indexes that are missing, stale or corrupt."""
-    source = selection_of(paths, found := _find(paths), select)
-    files = found.paths if source is None else list(dict.fromkeys(paths_of(source)))
+    source: Records | None = _composite(paths, select)
+    if source is None:
+        source = selection_of(paths, found := _find(paths), select)
+    files = (found if source is None else _files_of(source)).paths
     _exit(counting.index(files, source, index_dir, manifest, export_dali=dali, as_json=as_json))
 
 

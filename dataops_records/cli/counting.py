@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataops_records._base.errors import DataLossError, logger
 from dataops_records._index.indexer import Indexer, IndexMode
 from dataops_records._saving import default_index_dir, manifest_target, save_files, save_manifest
-from dataops_records._select.selection import Selection
+from dataops_records._select import counting
+from dataops_records._select.selection import Records
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import index_folder
 from dataops_records._storage.trees import root_of
@@ -94,9 +95,19 @@ def count(paths: Sequence[bytes], index_dir: str | None, *, as_json: bool) -> bo
     return all_ok(reports)
 
 
+def count_source(source: Records, name: str, index_dir: str | None, *, as_json: bool) -> bool:
+    """For a mix or rows, whose number is not a sum over files."""
+    total = counting.count(source, index_dir=index_dir)
+    if as_json:
+        print_json({**reports_to_json([]), "records": total})
+    else:
+        print_table([(total, name)])
+    return True
+
+
 def index(
     paths: Sequence[bytes],
-    selection: Selection | None,
+    selection: Records | None,
     index_dir: str | None,
     manifest: str | None,
     *,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dataops_records import _native
 from dataops_records._base.errors import DataLossError
+from dataops_records._storage.manifest_file import ListedPath
 from dataops_records.cli.output import Json, as_text, explain, warn
 from dataops_records.cli.parallel import Job
 from dataops_records.cli.parts import Part, Picked
@@ -68,6 +69,8 @@ class FileReport:
         return range(first, first + chunk.records)
 
     def _scan(self, spare_threads: int, stride: int) -> Iterator[_native.Chunk]:
+        if isinstance(path := self.path, ListedPath):
+            _native.Catalog([path], [path.summary], path.index_dir).check_all()
         scan = _native.Scan(self.path, spare_threads)
         for chunk in scan:
             self.compression = scan.compression.lower() or "none"

@@ -63,8 +63,12 @@ def _check_names_dataset(names: tf.data.Dataset, index: bool, byte_offsets: Any)
         raise ValueError(f"{argument} needs a list of files, not a dataset of names")
 
 
+def _are_listed(filenames: Any) -> bool:
+    return isinstance(filenames, list) and {type(name) for name in filenames} == {ListedPath}
+
+
 def _known_paths(filenames: Any, names: tf.Tensor) -> list[bytes]:
-    if isinstance(filenames, list) and all(isinstance(name, ListedPath) for name in filenames):
+    if _are_listed(filenames):
         return filenames
     paths = tf.get_static_value(names)
     if paths is None:
@@ -122,6 +126,7 @@ class TFRecordDataset(tf_private.OpDataset):
             raise ValueError(f"`block_length` must be positive, got {block_length}")
         metadata = tf_private.metadata(name)
         filenames = _with_manifests_read(filenames)
+        index = index or _are_listed(filenames)  # It costs nothing, and refuses a changed file.
         if isinstance(filenames, tf.data.Dataset):
             _check_names_dataset(filenames, index, byte_offsets)
             files, names = filenames, tf.constant([], tf.string)

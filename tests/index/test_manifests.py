@@ -110,7 +110,7 @@ def test_it_stands_wherever_files_do(data):
     assert list(records.RecordSource(name)) == everything
     assert records.build_index(name) == 100
     assert elements(dataops.TFRecordDataset([name, other])) == [*everything, b"other"]
-    assert len(dataops.TFRecordDataset(str(name), index=True)) == 100
+    assert len(dataops.TFRecordDataset(str(name))) == 100
     assert command("count", name, "--json").json["records"] == 100
     assert command("verify", name).code == 0
 
@@ -197,6 +197,11 @@ def test_a_changed_file_is_refused_by_name_when_it_is_reached(data, change):
     for use in (lambda: next(batches), lambda: records.build_index(name)):
         with pytest.raises(OSError, match=r"0003\.tfrecord.*(has changed|No such file)"):
             use()
+    with pytest.raises(tf.errors.OpError, match=r"0003\.tfrecord.*(has changed|No such file)"):
+        elements(dataops.TFRecordDataset(name))
+    for result in (command("verify", name), command("head", name, "-n", "100")):
+        assert result.code == 1
+        assert "0003.tfrecord" in result.out + result.err
 
 
 def test_a_later_epoch_notices_a_change(data):
@@ -277,3 +282,20 @@ def test_the_command(data, tmp_path, cache_folder):
     assert "b.dataops is not written" in result.err
     assert not (tmp_path / "b.dataops").exists()
     assert not cache_folder.exists()
+
+
+def test_the_commands_count_and_check_a_mix_but_do_not_take_it_for_its_files(data, tmp_path):
+    source = records.mix([records.select(data, "[:9]"), data], [1, 2])
+    name, copy = saved(source, tmp_path / "a.dataops"), tmp_path / "b.dataops"
+    assert command("count", name, "--json").json["records"] == 109
+    assert command("verify", name, "--json").json["records"] == 100
+    assert command("index", name, "--manifest", copy).code == 0
+    assert read(copy) == read(source)
+    for refused in (
+        ["head"],
+        ["convert", "--out", tmp_path / "out"],
+        ["count", "--select", "[:1]"],
+    ):
+        result = command(*refused, name)
+        assert result.code == 2
+        assert "a mix" in result.err

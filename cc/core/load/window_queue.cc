@@ -213,12 +213,17 @@ Status WindowQueue::Work(Workers::Lock& lock, MemoryQuota& quota, const Cancelle
 }
 
 std::optional<WindowQueue::Task> WindowQueue::StartPart(MemoryQuota& quota) {
+  size_t needed_parts = 0;  // In flight.
   for (const EntryRef& entry : entries_) {
+    needed_parts += IsNeeded(*entry) ? entry->started.size() : 0;
     const auto next =
         std::find_if_not(entry->unstarted.begin(), entry->unstarted.end(),
                          [this](const Unstarted& each) { return AwaitsPredecessor(each); });
     if (next == entry->unstarted.end()) continue;
-    if (!IsNeeded(*entry) && !quota.Admits(next->task.part->bytes)) break;
+    // The first batch of a shuffle waits for a whole window, which the next would slow down.
+    const bool holds_back =
+        first_serial_ == 0 && plan_.shuffles_windows() && needed_parts >= kMinStartedParts;
+    if (!IsNeeded(*entry) && (holds_back || !quota.Admits(next->task.part->bytes))) break;
     const Task task = entry->started.emplace_back(next->task);
     entry->unstarted.erase(next);
     entry->started_bytes += task.part->bytes;

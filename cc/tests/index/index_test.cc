@@ -24,7 +24,7 @@ std::vector<Extent> RandomExtents(size_t count, uint64_t longest) {
 std::string Encode(const std::vector<Extent>& extents) {
   IndexWriter writer;
   for (const Extent& extent : extents) writer.Add(extent.end, extent.damaged);
-  return std::move(writer).Finish({1000, 7}, Compression::kGzip, 0);
+  return std::move(writer).Finish({1 << 20, 7}, Compression::kGzip, 0);
 }
 
 std::shared_ptr<const Index> Loaded(const std::string& bytes) {
