@@ -79,9 +79,14 @@ class Batch:
             raise Unsupported
         if not node.effect and all(map(self.is_shared, node.inputs)):
             self._keep(node, self._shared(node))
-        elif not (self.fusion.suits(node) and self._fuse(node)):
+        elif not ((self.fusion.suits(node) or self._spreads(node)) and self._fuse(node)):
             self._apply_rule(node)
         self._checks[node] = []
+
+    def _spreads(self, node: Node) -> bool:
+        """Whether it combines each row's number with a list of floats, which may be long."""
+        kinds = {type(self._columns.get(ref)) for ref in node.inputs if ref.spec.dtype.is_floating}
+        return kinds >= {Ragged, Stacked}
 
     def _apply_rule(self, node: Node) -> None:
         computed, conditions = len(self.computed), len(self.conditions)

@@ -20,9 +20,12 @@ RESHAPING = (*lines.ALIASES, "EnsureShape", "ExpandDims", "Reshape", "Squeeze")
 _MEDIA = (*lines.IMAGE_DECODERS, "DecodeWav")
 # On so few bytes, an op for the whole batch is quicker than a line for each row.
 _MOST_TINY_BYTES = 64
-# These lines save TensorFlow a pass over a tensor each, or for a resize as much as several.
-_PASSES = {"resize_bilinear": 3, "cast": 1, "transpose": 1, "stack": 1, "concat": 1, "pad": 1}
-_PASSES |= dict.fromkeys(("add", "subtract", "multiply", "divide", "maximum", "minimum"), 1)
+# How many passes over a tensor each line is worth in TensorFlow.
+_PASSES = {
+    **dict.fromkeys(("resize_bilinear", "wav_samples"), 3),
+    **dict.fromkeys(("cast", "concat", "pad", "stack", "transpose"), 1),
+    **dict.fromkeys(("add", "subtract", "multiply", "divide", "maximum", "minimum"), 1),
+}
 _FEWEST_PASSES = 4
 
 

@@ -115,6 +115,7 @@ FIXED = {
         tf.compat.v1.sparse_to_dense(p["tokens"], [10], 1, validate_indices=False),
         tf.compat.v1.sparse_to_dense(p["id"] % 5, [5], p["x"]),
         tf.scatter_nd(p["tokens"][:, None], tf.ones_like(p["tokens"]), [10]),
+        tf.tensor_scatter_nd_update(tf.zeros(10), p["tokens"][:, None], p["weights"]),
         tf.gather_nd(p["matrix"], [[1, 2], [0, 0]]),
         tf.math.bincount(tf.cast(p["tokens"], tf.int32), minlength=4, maxlength=4)[3],
         tf.reduce_max(tf.one_hot(p["tokens"], 10), 0),
@@ -122,6 +123,7 @@ FIXED = {
     "more along an axis": lambda p: (
         tf.roll(p["matrix"], 1, 1),
         tf.sort(p["matrix"]),
+        tf.pad(p["vector"], [[2, 1]], "reflect"),
         tf.broadcast_to(p["vector"], [2, 4]),
         tf.matmul(p["vector"][None], EMBEDDING[:4]),
         tf.searchsorted([-1.0, 0.0, 1.0], p["vector"]),

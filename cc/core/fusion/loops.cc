@@ -8,6 +8,7 @@
 
 #include "cc/core/base/bytes.h"
 #include "cc/core/decode/half_floats.h"
+#include "cc/core/fusion/wide_vectors.h"
 
 namespace dataops::fusion {
 namespace {
@@ -23,12 +24,14 @@ T At(const char* values, size_t index) {
 }
 
 template <typename Function>
-bool Fill(size_t count, char* __restrict out, Function function) {
-  for (size_t i = 0; i < count; ++i) {
-    const auto value = function(i);
-    std::memcpy(out + i * sizeof value, &value, sizeof value);
-  }
-  return true;
+bool Fill(size_t count, char* out, Function function) {
+  return WithWideVectors([=] {
+    for (size_t i = 0; i < count; ++i) {
+      const auto value = function(i);
+      std::memcpy(out + i * sizeof value, &value, sizeof value);
+    }
+    return true;
+  });
 }
 
 template <typename T, auto kFunction>

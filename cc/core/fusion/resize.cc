@@ -7,6 +7,7 @@
 
 #include "cc/core/base/bytes.h"
 #include "cc/core/fusion/call.h"
+#include "cc/core/fusion/wide_vectors.h"
 
 namespace dataops::fusion {
 namespace {
@@ -50,17 +51,28 @@ Status OneImage(Call& call, Value* image, Shape* shape) {
 using FourFloats = float __attribute__((vector_size(16)));
 constexpr int64_t kSpareFloats = 4;  // A line is read and written this far past its end.
 
-void BlendAcross(const float* in, const std::vector<Between>& places, int64_t channels,
-                 float* out) {
-  for (const Between& place : places) {
-    for (int64_t c = 0; c < channels; c += 4) {
-      const auto low = Load<FourFloats>(in + place.low * channels + c);
-      const auto high = Load<FourFloats>(in + place.high * channels + c);
-      const FourFloats blend = low + (high - low) * place.share;
-      std::memcpy(out + c, &blend, sizeof blend);
+// `places` count floats here, and not pixels. A pixel's last four floats may reach into the next
+// pixel, and so are written first.
+void BlendAcross(const float* in, const std::vector<Between>& places, int64_t channels, float* out) {
+  WithWideVectors([=, first = places.data(), last = places.data() + places.size()] {
+    for (int64_t c = (channels - 1) / 4 * 4; c >= 0; c -= 4) {
+      float* to = out + c;
+      for (const Between* place = first; place != last; ++place, to += channels) {
+        const auto low = Load<FourFloats>(in + place->low + c);
+        const auto high = Load<FourFloats>(in + place->high + c);
+        const FourFloats blend = low + (high - low) * place->share;
+        std::memcpy(to, &blend, sizeof blend);
+      }
     }
-    out += channels;
-  }
+    return true;
+  });
+}
+
+void BlendDown(const float* top, const float* bottom, float share, int64_t length, float* out) {
+  WithWideVectors([=] {
+    for (int64_t i = 0; i < length; ++i) out[i] = top[i] + (bottom[i] - top[i]) * share;
+    return true;
+  });
 }
 
 Status ResizeBilinear(Call& call, Value* result) {
@@ -71,8 +83,9 @@ Status ResizeBilinear(Call& call, Value* result) {
   DATAOPS_RETURN_IF_ERROR(Cast(call, DType::kFloat32, &image));
   auto* out = reinterpret_cast<float*>(call.Allocate(DType::kFloat32, shape, result));
   if (out == nullptr) return {};
-  const std::vector<Between> across = Places(call, image.shape[1], shape[2]);
+  std::vector<Between> across = Places(call, image.shape[1], shape[2]);
   const int64_t channels = shape[3], length = shape[2] * channels;
+  for (Between& place : across) place = {place.low * channels, place.high * channels, place.share};
   std::vector<float> line(image.shape[1] * channels + kSpareFloats);
   // Neighbouring lines differ in their last bit, which therefore says where each is kept.
   std::vector<float> blended[2];
@@ -86,8 +99,7 @@ Status ResizeBilinear(Call& call, Value* result) {
       BlendAcross(line.data(), across, channels, blended[y % 2].data());
     }
     const float *top = blended[place.low % 2].data(), *bottom = blended[place.high % 2].data();
-    const float share = place.share;
-    for (int64_t i = 0; i < length; ++i) out[i] = top[i] + (bottom[i] - top[i]) * share;
+    BlendDown(top, bottom, place.share, length, out);
     out += length;
   }
   return {};

@@ -3,7 +3,8 @@
 #ifndef CC_KERNELS_ROWS_COLUMN_ALLOCATOR_H_
 #define CC_KERNELS_ROWS_COLUMN_ALLOCATOR_H_
 
-#include <atomic>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 #include "cc/core/base/block_recycler.h"
@@ -14,13 +15,18 @@ namespace dataops {
 // Thread-safe.
 class ColumnAllocator {
  public:
+  ~ColumnAllocator();
+
   // As AllocateRows does.
   absl::Status Allocate(tf::DataType dtype, std::vector<int64_t> outer,
                         const tf::TensorShape& shape, Tensor* tensor);
 
  private:
-  BlockRecycler recycler_;
-  std::atomic<uint64_t> largest_ = 0;
+  std::shared_ptr<BlockRecycler> RecyclerFor(uint64_t bytes);
+
+  std::mutex mutex_;
+  std::shared_ptr<BlockRecycler> recycler_;
+  uint64_t largest_ = 0;
 };
 
 }  // namespace dataops

@@ -49,22 +49,16 @@ def _reduce_rows(call: Call, column: Ragged) -> tf.Tensor:
     values, partition, name = column.values, column.partition, call.node.type
     segments = (partition.row_ids, call.rows)
     # Narrow floats would be added with less care than the ops take.
-    adds_well = values.dtype.is_integer or values.dtype in (tf.float32, tf.float64)
-    if name in ("Sum", "Mean") and adds_well and (name == "Sum" or values.dtype.is_floating):
-        wide = tf.cast(values, tf.float64) if values.dtype.is_floating else values
-        total = tf.math.unsorted_segment_sum(wide, *segments)
-        if name == "Mean":
-            lengths = tf.reshape(partition.lengths, [-1] + [1] * (call.rank(0) - 1))
-            total /= tf.cast(lengths, total.dtype)
-        return tf.cast(total, values.dtype)
+    if name in ("Max", "Mean", "Min", "Sum") and values.dtype in (tf.float32, tf.float64):
+        return _reduce_floats(call, column)
+    if name == "Sum" and values.dtype.is_integer:
+        return tf.math.unsorted_segment_sum(values, *segments)
     if name in ("Any", "All"):
         hits = tf.cast(values if name == "Any" else ~values, tf.int64)
         found = tf.math.unsorted_segment_sum(hits, *segments) > 0
         return found if name == "Any" else ~found
     if name in ("Max", "Min") and values.dtype.is_integer:
         return getattr(tf.math, f"unsorted_segment_{name.lower()}")(values, *segments)
-    if name in ("Max", "Min") and values.dtype in (tf.float32, tf.float64):
-        return _extremes_of_floats(call, column)
     if name == "ReduceJoin" and call.rank(0) == 1:
         # The op's own separator would be left out behind empty strings at the start.
         separators = tf.where(partition.value_indices > 0, call.attr("separator"), b"")
@@ -72,12 +66,19 @@ def _reduce_rows(call: Call, column: Ragged) -> tf.Tensor:
     raise Unsupported("takes a tensor whose length differs between records")
 
 
-def _extremes_of_floats(call: Call, column: Ragged) -> tf.Tensor:
-    """The rows are padded with what never wins, so that the op itself decides on NaN."""
-    loser = tf.constant(-math.inf if call.node.type == "Max" else math.inf, column.values.dtype)
-    padded = kernels.data_ops_pad_rows(column.values, column.partition.splits, loser, -1)
+def _reduce_floats(call: Call, column: Ragged) -> tf.Tensor:
+    """Pads the rows with what changes no result. The ops for segments are slow, and ignore NaN."""
+    reduce, neutral = {
+        "Max": (tf.reduce_max, -math.inf),
+        "Min": (tf.reduce_min, math.inf),
+    }.get(call.node.type, (tf.reduce_sum, 0))
+    values, partition = column.values, column.partition
+    padded = kernels.data_ops_pad_rows(values, partition.splits, tf.constant(neutral, values.dtype), -1)
     padded.set_shape([None, None, *call.shape(0)[1:]])
-    return (tf.reduce_max if call.node.type == "Max" else tf.reduce_min)(padded, 1)
+    if call.node.type != "Mean":
+        return reduce(padded, 1)
+    lengths = tf.reshape(partition.lengths, [-1] + [1] * (call.rank(0) - 1))
+    return reduce(padded, 1) / tf.cast(lengths, values.dtype)
 
 
 @rule("TopKV2")

@@ -166,6 +166,11 @@ def _pad(call: Call) -> Column:
     return join_rows([before, call.ragged(0), after])
 
 
+@rule("MirrorPad")
+def _mirror_pad(call: Call) -> Column:
+    return Stacked(call.again(call.stacked(0), tf.pad(call.shared(1), [[1, 0], [0, 0]])))
+
+
 @rule("Fill")
 def _fill(call: Call) -> Column:
     if isinstance(call[0], Shared):

@@ -83,6 +83,16 @@ def _scatter_nd(call: Call) -> Column:
     return Stacked(tf.scatter_nd(_in_batch(indices), updates.values, shape))
 
 
+@rule("TensorScatterAdd TensorScatterUpdate")
+def _scatter_into(call: Call) -> Column:
+    if call.rank(1) != 2:
+        raise Unsupported
+    indices, updates = call.ragged(1), call.ragged(2)
+    common_partition(call, [indices, updates])
+    scatter = getattr(tf.raw_ops, call.node.type)
+    return Stacked(scatter(tensor=call.stacked(0), indices=_in_batch(indices), updates=updates.values))
+
+
 @rule("SparseReorder")
 def _sparse_reorder(call: Call) -> list[Column]:
     indices, values = call.ragged(0), call.ragged(1)
