@@ -22,7 +22,8 @@ std::string PickText(FuzzedDataProvider& input) {
   const std::string bytes = "twenty-four bytes long..";
   const std::string wav =
       "RIFF\x3c\0\0\0WAVEfmt \x10\0\0\0\1\0\2\0\1\0\0\0\4\0\0\0\4\0\x10\0data\x18\0\0\0"s + bytes;
-  const std::string tensor = "\x08\x01\x12\x08\x12\x02\x08\x02\x12\x02\x08\x03"s + Field(0x22, bytes);
+  const std::string tensor =
+      "\x08\x01\x12\x08\x12\x02\x08\x02\x12\x02\x08\x03"s + Field(0x22, bytes);
   const auto map = [](char tag, const std::string& value) {
     return Field(tag, Field(0x0a, Field(0x0a, "k") + Field(0x12, value)));
   };
@@ -42,9 +43,9 @@ int64_t PickNumber(FuzzedDataProvider& input) {
 }
 
 std::string PickLine(FuzzedDataProvider& input, size_t values) {
-  const std::vector<Operator>& table =
-      input.PickValueInArray({DecodingOperators, FeatureOperators, BranchOperators, LayoutOperators,
-                              LayoutOperators, ArithmeticOperators, ResizeOperators})();
+  const std::vector<Operator>& table = input.PickValueInArray(
+      {&DecodingOperators, &FeatureOperators, &BranchOperators, &LayoutOperators, &LayoutOperators,
+       &ArithmeticOperators, &ResizeOperators})();
   const Operator& op = table[input.ConsumeIntegralInRange<size_t>(0, table.size() - 1)];
   const auto count = [&](int wanted) {
     return wanted == Operator::kAny ? input.ConsumeIntegralInRange(1, 3) : wanted;
@@ -60,7 +61,8 @@ std::string PickLine(FuzzedDataProvider& input, size_t values) {
 }
 
 // Without `writes` it only finds the shapes, as the kernel does before it allocates.
-bool Evaluate(const std::vector<std::string>& lines, const std::vector<Value>& inputs, bool writes) {
+bool Evaluate(const std::vector<std::string>& lines, const std::vector<Value>& inputs,
+              bool writes) {
   Formula formula;
   if (!Formula::Parse(lines, inputs.size(), &formula).ok()) std::abort();
   const std::vector<bool> needed =

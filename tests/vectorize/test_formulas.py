@@ -13,6 +13,7 @@ from records import write
 import tensorflow_dataops as dataops
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.plugin import kernels
+from tensorflow_dataops._vectorize import probes
 from tensorflow_dataops._vectorize.batched import BatchedProgram
 from tensorflow_dataops._vectorize.program import Program
 
@@ -375,3 +376,19 @@ def test_the_kernels_for_lists_refuse_bad_bounds():
     for splits in ([], [1, 2], [0, 2, 1]):
         with pytest.raises(tf.errors.InvalidArgumentError):
             kernels.data_ops_row_ids(splits)
+
+
+def test_formulas_are_built_in_graphs_and_saved(pictures, tmp_path):
+    def dataset():
+        return strings(pictures).map(IMAGES["back to bytes"]).batch(8)
+
+    probes.jpegs_match.cache_clear()
+    probes.resizing_matches.cache_clear()
+    module = tf.Module()
+    module.first = tf.function(lambda: next(iter(optimized(dataset()))), input_signature=[])
+    tf.saved_model.save(module, tmp_path)
+    assert b"DataOps>ComputeRows" in (tmp_path / "saved_model.pb").read_bytes()
+    np.testing.assert_array_equal(tf.saved_model.load(tmp_path).first(), next(iter(dataset())))
+    probes.jpegs_match.cache_clear()
+    with tf.Graph().as_default():
+        assert batched(IMAGES["normalised"]).fused

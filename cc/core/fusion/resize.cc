@@ -53,7 +53,8 @@ constexpr int64_t kSpareFloats = 4;  // A line is read and written this far past
 
 // `places` count floats here, and not pixels. A pixel's last four floats may reach into the next
 // pixel, and so are written first.
-void BlendAcross(const float* in, const std::vector<Between>& places, int64_t channels, float* out) {
+void BlendAcross(const float* in, const std::vector<Between>& places, int64_t channels,
+                 float* out) {
   WithWideVectors([=, first = places.data(), last = places.data() + places.size()] {
     for (int64_t c = (channels - 1) / 4 * 4; c >= 0; c -= 4) {
       float* to = out + c;

@@ -73,7 +73,9 @@ def _reduce_floats(call: Call, column: Ragged) -> tf.Tensor:
         "Min": (tf.reduce_min, math.inf),
     }.get(call.node.type, (tf.reduce_sum, 0))
     values, partition = column.values, column.partition
-    padded = kernels.data_ops_pad_rows(values, partition.splits, tf.constant(neutral, values.dtype), -1)
+    padded = kernels.data_ops_pad_rows(
+        values, partition.splits, tf.constant(neutral, values.dtype), -1
+    )
     padded.set_shape([None, None, *call.shape(0)[1:]])
     if call.node.type != "Mean":
         return reduce(padded, 1)

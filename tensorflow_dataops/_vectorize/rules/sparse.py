@@ -90,7 +90,9 @@ def _scatter_into(call: Call) -> Column:
     indices, updates = call.ragged(1), call.ragged(2)
     common_partition(call, [indices, updates])
     scatter = getattr(tf.raw_ops, call.node.type)
-    return Stacked(scatter(tensor=call.stacked(0), indices=_in_batch(indices), updates=updates.values))
+    return Stacked(
+        scatter(tensor=call.stacked(0), indices=_in_batch(indices), updates=updates.values)
+    )
 
 
 @rule("SparseReorder")
