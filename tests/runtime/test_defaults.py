@@ -6,8 +6,10 @@ import subprocess
 import sys
 
 import pytest
+import tensorflow as tf
 
 import dataops_records as records
+import tensorflow_dataops as dataops
 
 # A machine of 96 cores, as far as a program can tell.
 MANY_CORES = """
@@ -80,13 +82,47 @@ show()
     assert limits_of(script, LOCAL_WORLD_SIZE="2") == [*[part(6)] * 3, part(2)]
 
 
+@pytest.fixture
+def a_hundred_threads():
+    usual = records.configure()["threads"]
+    records.configure(threads=100)
+    yield
+    records.configure(threads=usual)
+
+
+@pytest.mark.usefixtures("a_hundred_threads")
 @pytest.mark.parametrize("shuffle", [None, True, "global"])
 def test_a_hundred_threads_give_the_same_batches(tmp_path, shuffle):
     paths = records.write(tmp_path, [b"%d" % number for number in range(5000)], shards=3)
     expected = [list(batch) for batch in records.load(paths, 7, shuffle=shuffle, num_threads=1)]
-    usual = records.configure()["threads"]
-    records.configure(threads=100)
-    try:
-        assert [list(batch) for batch in records.load(paths, 7, shuffle=shuffle)] == expected
-    finally:
-        records.configure(threads=usual)
+    assert [list(batch) for batch in records.load(paths, 7, shuffle=shuffle)] == expected
+
+
+@pytest.mark.usefixtures("a_hundred_threads")
+def test_a_checkpoint_holds_the_requests_of_a_hundred_threads(tmp_path):
+    paths = records.write(tmp_path / "in", [b"%d" % number for number in range(900)], shards=2)
+    # Every other batch, so that no two requests are joined.
+    dataset = dataops.load(paths, 1)
+    sharded = tf.raw_ops.AutoShardDataset(
+        input_dataset=tf.data.experimental.to_variant(dataset),
+        num_workers=2,
+        index=0,
+        output_types=[tf.string],
+        output_shapes=[[None]],
+    )
+    dataset = tf.data.experimental.from_variant(sharded, dataset.element_spec)
+    first, second = iter(dataset), iter(dataset)
+    next(first)
+    saved = tf.train.Checkpoint(iterator=first).write(str(tmp_path / "saved"))
+    tf.train.Checkpoint(iterator=second).read(saved)
+    rest = [each.numpy()[0] for each in second]
+    assert rest == [b"%d" % number for number in range(2, 900, 2)]
+
+
+@pytest.mark.usefixtures("a_hundred_threads")
+@pytest.mark.parametrize("compression", [None, "GZIP"])
+def test_a_hundred_threads_scan_a_file_in_order(tmp_path, compression):
+    originals = [b"%999d" % number for number in range(12_000)]
+    paths = records.write(tmp_path, originals, compression=compression)
+    (batch,) = dataops.TFRecordDataset(paths).batch(len(originals))
+    assert batch.numpy().tolist() == originals

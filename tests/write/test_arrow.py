@@ -150,6 +150,15 @@ def test_tables_mix_with_other_chunks_and_keep_one_kind(tmp_path):
         records.write(tmp_path / "b", [pa.table({"x": [1]}), pa.table({"x": ["a"]})])
 
 
+def test_a_scan_is_written_back_as_it_was(tmp_path):
+    context = {"n": NUMBERS[:24], "word": WORDS, "list": LISTS}
+    originals = records.encode_examples((context, {"n": [[[1], [], [2, 3]], [], None] * 8}, {}))
+    table = records.scan(records.write(tmp_path / "a", originals))
+    again = records.scan(records.write(tmp_path / "b", table, shards=2))
+    assert pa.table(again).equals(pa.table(table), check_metadata=True)
+    assert list(map(sorted, stored(tmp_path / "b"))) == list(map(sorted, originals))
+
+
 def test_specs_store_arrays(tmp_path):
     grids = np.arange(24, dtype=np.uint8).reshape(4, 2, 3)
     columns = {"a": grids, "b": grids, "c": [grid.tobytes() for grid in grids], "d": [1, 2, 3, 4]}

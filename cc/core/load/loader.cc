@@ -145,10 +145,15 @@ Status Loader::RedoFirst(Workers::Lock& lock, const Cancelled& cancelled) {
 
 size_t Loader::depth() const {
   constexpr uint64_t kRandomReadsAtOnce = 1024;
+  // All threads share the decoding of a large batch, so more such jobs would only take memory.
+  constexpr uint64_t kDecodedAheadBytes = 512 << 20, kLeastDecodedJobs = 8;
+  const uint64_t most = options_.format.decoded
+                            ? std::max(kDecodedAheadBytes / (batch_bytes_ + 1), kLeastDecodedJobs)
+                            : UINT64_MAX;
   if (plan_->order().shuffle != Shuffle::kGlobal || !catalog_.latency()->slow())
-    return scheduler_.depth();
+    return std::min<uint64_t>(scheduler_.depth(), most);
   return std::clamp<uint64_t>(kRandomReadsAtOnce / plan_->schedule().options().batch_size, 2,
-                              std::max(kSlowJobs, scheduler_.depth()));
+                              std::min<uint64_t>(std::max(kSlowJobs, scheduler_.depth()), most));
 }
 
 bool Loader::PlanTasks() {
