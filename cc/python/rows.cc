@@ -47,18 +47,18 @@ class StepCounter {
  public:
   StepCounter(std::vector<std::string> paths, const Summaries& summaries,
               const std::string& selection, std::shared_ptr<RowSpec> spec,
-              const std::string& folder)
+              const std::string& folder, const std::string& file_hints)
       : spec_(std::move(spec)),
         manifest_(MakeManifest(std::move(paths), summaries)),
-        catalog_(AnyFileSystem(), manifest_, OptionsOf(folder)),
-        store_(catalog_, IndexStore(AnyFileSystem(), OptionsOf(folder))) {
+        catalog_(AnyFileSystem(), manifest_, OptionsOf(folder, file_hints)),
+        store_(catalog_) {
     RunWithoutGil([&](const Cancelled&) {
       return Mixture::Create(*manifest_, selection, /*sorts=*/true, &mixture_);
     });
     builder_.emplace(*spec_, records().bytes());
   }
 
-  py::bytes folder() const { return store_.folder(); }
+  py::bytes FolderOf(size_t file) const { return store_.FolderOf(file); }
 
   std::vector<size_t> Files() const {
     std::vector<size_t> files;
@@ -79,9 +79,9 @@ class StepCounter {
     });
   }
 
-  void Store(const std::string& name, const FileCounts& all) const {
+  void Store(const std::string& name, size_t file, const FileCounts& all) const {
     RunWithoutGil([&](const Cancelled&) {
-      store_.Store(name, all.counts);
+      store_.Store(name, file, all.counts);
       return Status();
     });
   }
@@ -124,10 +124,11 @@ class StepCounter {
   }
 
  private:
-  static IndexOptions OptionsOf(const std::string& folder) {
+  IndexOptions OptionsOf(const std::string& folder, const std::string& file_hints) const {
     IndexOptions options;
     options.folder = folder;
     options.warn = LogWarning;
+    RaiseIfError(FileHints::Parse(file_hints, manifest_->files(), &options.hints));
     return options;
   }
   const Selection& records() const { return mixture_.sources()[0]; }
@@ -157,8 +158,8 @@ void BindRows(py::module_& module) {
   }));
   py::class_<StepCounter>(module, "StepCounter")
       .def(py::init<std::vector<std::string>, const Summaries&, const std::string&,
-                    std::shared_ptr<RowSpec>, const std::string&>())
-      .def_property_readonly("folder", &StepCounter::folder)
+                    std::shared_ptr<RowSpec>, const std::string&, const std::string&>())
+      .def("folder_of", &StepCounter::FolderOf)
       .def("files", &StepCounter::Files)
       .def("find", &StepCounter::Find)
       .def("count", &StepCounter::CountSteps)

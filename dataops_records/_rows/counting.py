@@ -15,6 +15,7 @@ from dataops_records._base.errors import logger
 from dataops_records._base.limits import configure
 from dataops_records._base.progress import progress_bar
 from dataops_records._index.claims import Claim
+from dataops_records._index.hints import file_hints, folder_for
 from dataops_records._index.indexer import Manifest
 from dataops_records._index.keys import digest, file_keys
 from dataops_records._select.filters import words
@@ -58,8 +59,10 @@ class Counter:
 
     def __init__(self, manifest: Manifest, selection: bytes, spec: bytes, folder: bytes) -> None:
         parsed = _native.RowSpec(spec)
-        self.core = _native.StepCounter(*manifest, selection, parsed, folder)
-        self._manifest, self._folder, self._files = manifest, folder, self.core.files()
+        hints = file_hints(manifest.paths, folder)
+        self.core = _native.StepCounter(*manifest, selection, parsed, folder, hints)
+        self._manifest, self._files = manifest, self.core.files()
+        self._folder = folder_for(manifest.paths, folder)  # Of the layout.
         # With the summary, since a file that has damage can be indexed in several ways.
         keys = file_keys([manifest.paths[file] for file in self._files])
         self._names = {
@@ -126,7 +129,7 @@ class Counter:
     def _claim(self, file: int) -> Claim:
         size = self._manifest.summaries[file].stream_bytes
         timeout = _LEAST_TIMEOUT_SECONDS + size / _SLOWEST_BYTES_A_SECOND
-        return Claim(self.core.folder, [self._names[file].decode()], timeout)
+        return Claim(self.core.folder_of(file), [self._names[file].decode()], timeout)
 
     def _work(
         self,
@@ -171,5 +174,5 @@ class Counter:
         # Each piece of a compressed file might have to be inflated from the file's start.
         list((map if summary.compression else pool.map)(count_from, range(0, slots, each)))
         if not self._is_stopped.is_set():  # For an error, which another thread reports.
-            self.core.store(self._names[file], counts)
+            self.core.store(self._names[file], file, counts)
         return counts

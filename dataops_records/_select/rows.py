@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dataops_records import _native
+from dataops_records._index.hints import folder_for
 from dataops_records._index.indexer import Summary
 from dataops_records._index.keys import digest
 from dataops_records._select.filters import words
@@ -136,6 +137,10 @@ def row_sources(source: Any) -> list[Rows]:
 
 
 def index_dir_for(source: Any, given: Any) -> Any:
-    """Rows remember where their indexes are."""
-    known = (each.index_dir for each in row_sources(source) if each.index_dir)
+    """Rows remember where their indexes are, unless a manifest says that for each file."""
+    known = (
+        each.index_dir
+        for each in row_sources(source)
+        if each.index_dir not in (b"", folder_for(each._paths_from_here(), b""))
+    )
     return next(known, None) if given is None else given

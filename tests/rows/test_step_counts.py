@@ -56,6 +56,25 @@ def test_rows_remember_their_index_dir(tmp_path, cache_folder):
     assert not cache_folder.exists()
 
 
+def test_rows_and_their_counts_go_with_a_manifest(tmp_path, cache_folder, counted):
+    sources = []
+    for name in "ab":
+        paths, _ = write_tokens(tmp_path / name, LENGTHS[:50])
+        records.save_manifest(paths, tmp_path / name / "files.dataops")
+        sources.append(records.pack(tmp_path / name / "files.dataops", "ids", 8))
+        assert list((tmp_path / name).glob(".dataops-indexes/steps/*.steps"))
+    mixed = records.mix(sources, [1, 2])
+    records.save_manifest(mixed, tmp_path / "rows.dataops")
+    assert records.count(tmp_path / "rows.dataops") == len(mixed)
+    state = records.load(mixed, 4, shuffle="global").state_after(2)
+    np.testing.assert_equal(
+        all_rows(tmp_path / "rows.dataops", shuffle="global", start=state),
+        all_rows(mixed, shuffle="global", start=state),
+    )
+    assert len(counted) == 2
+    assert not cache_folder.exists()
+
+
 def test_the_side_file_has_the_documented_bytes(tmp_path, cache_folder):
     records.pack(write_tokens(tmp_path, [3, 0, 7])[0], "ids", 8)
     (file,) = cache_folder.glob("steps/*.steps")

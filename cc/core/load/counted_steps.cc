@@ -27,7 +27,8 @@ Status CountedSteps::Read(size_t source, const rows::RecordBlock& block, const C
   if (rows::CheckOf(*counts) == block.check) return {};
   return Error(Code::kFailedPrecondition, rows::DescribeSlot(manifest, slots[0]),
                " or one of the next ", slots.size() - 1,
-               " has changed or been damaged since its steps were counted, and ", store_.folder(),
+               " has changed or been damaged since its steps were counted, and ",
+               store_.FolderOf(manifest.FileOf(slots[0])),
                " lacks the counts. Give `load` the index_dir that has them, or count again.");
 }
 
@@ -42,7 +43,7 @@ Status CountedSteps::Load(const rows::RowSpec& spec, size_t file, uint64_t diges
   if (!counts) {
     DATAOPS_RETURN_IF_ERROR(
         store_.CountSteps(spec, file, 0, slots, cancelled, &counts.emplace(slots)));
-    if (rows::DigestOf(*counts) == digest) store_.Store(name, *counts);
+    if (rows::DigestOf(*counts) == digest) store_.Store(name, file, *counts);
   }
   if ((kept_records_ += slots) > kMostKeptRecords) {
     kept_.clear();

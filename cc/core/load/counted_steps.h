@@ -14,8 +14,7 @@ namespace dataops {
 // Thread-safe. The plan and the catalog must outlive it.
 class CountedSteps {
  public:
-  CountedSteps(const LoadPlan& plan, Catalog& catalog, const IndexStore& indexes)
-      : plan_(plan), store_(catalog, indexes) {}
+  CountedSteps(const LoadPlan& plan, Catalog& catalog) : plan_(plan), store_(catalog) {}
 
   // It blocks. A file whose side file is missing is counted again.
   Status Read(size_t source, const rows::RecordBlock& block, const Cancelled& cancelled,

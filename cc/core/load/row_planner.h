@@ -24,11 +24,8 @@ class RowPlanner {
   // Gives a source's positions in the requested batches, from the one that is asked for on.
   using Wanted = std::function<std::vector<Range>()>;
 
-  RowPlanner(const LoadPlan& plan, Catalog& catalog, const IndexStore& indexes, RecordSizes& sizes)
-      : plan_(plan),
-        sizes_(sizes),
-        counted_(plan, catalog, indexes),
-        deals_(plan.row_sources().size()) {}
+  RowPlanner(const LoadPlan& plan, Catalog& catalog, RecordSizes& sizes)
+      : plan_(plan), sizes_(sizes), counted_(plan, catalog), deals_(plan.row_sources().size()) {}
 
   // Starts a group, and says how much of the request that may cover. `cancelled` must outlive End.
   GroupRequest Begin(const GroupRequest& request, const Cancelled& cancelled);

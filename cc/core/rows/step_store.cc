@@ -36,16 +36,23 @@ std::string StepStore::NameOf(uint64_t digest) {
   return Concat(std::hex, std::setfill('0'), std::setw(16), digest, ".steps");
 }
 
+std::string StepStore::FolderOf(size_t file) const {
+  IndexOptions options = catalog_.store().options();
+  if (const auto& hints = options.hints; hints && hints->by_file[file])
+    options.folder = hints->folders[hints->by_file[file]->folder];
+  return IndexStore(catalog_.store().files(), std::move(options)).options().folder + "steps/";
+}
+
 Status StepStore::Find(const std::string& name, size_t file,
                        std::optional<StepCounts>* counts) const {
   counts->reset();
-  const std::string path = folder() + name;
+  const std::string path = FolderOf(file) + name;
   UnwrittenSteps& unwritten = Inherited<UnwrittenSteps>();
   std::unique_lock lock(unwritten.mutex);
   const auto kept = unwritten.files.find(path);
   FileRef stored = kept == unwritten.files.end() ? nullptr : kept->second;
   lock.unlock();
-  Status status = stored ? Status() : indexes_.files()->Open(path, &stored);
+  Status status = stored ? Status() : catalog_.store().files()->Open(path, &stored);
   const uint64_t size =
       kStepFileHeaderBytes + catalog_.manifest().summary(file).slots * sizeof(uint32_t);
   if (status.ok() && stored->size() == size) {
@@ -56,21 +63,22 @@ Status StepStore::Find(const std::string& name, size_t file,
   return status.code() == Code::kCancelled ? status : Status();
 }
 
-void StepStore::Store(const std::string& name, const StepCounts& counts) const {
-  std::vector<std::string> paths = {folder() + name, folder() + NameOf(DigestOf(counts))};
+void StepStore::Store(const std::string& name, size_t file, const StepCounts& counts) const {
+  std::vector<std::string> paths = {FolderOf(file) + name,
+                                    FolderOf(file) + NameOf(DigestOf(counts))};
   if (paths[0] == paths[1]) paths.pop_back();
   const auto bytes = std::make_shared<const std::string>(EncodeStepFile(counts));
-  const Status status = indexes_.files()->Publish(paths, *bytes);
+  const Status status = catalog_.store().files()->Publish(paths, *bytes);
   if (status.ok()) return;
   UnwrittenSteps& unwritten = Inherited<UnwrittenSteps>();
   std::unique_lock lock(unwritten.mutex);
   for (const std::string& path : paths)
     unwritten.files[path] = std::make_shared<MemoryFile>(path, bytes, 0);
-  const bool is_first = unwritten.folders.insert(folder()).second;
+  const bool is_first = unwritten.folders.insert(FolderOf(file)).second;
   lock.unlock();
   if (!is_first) return;
-  indexes_.options().warn(Concat("Cannot write the counts of steps (", status.message(),
-                                 "), so they stay in memory. Set index_dir to keep them."));
+  catalog_.store().options().warn(Concat("Cannot write the counts of steps (", status.message(),
+                                         "), so they stay in memory. Set index_dir to keep them."));
 }
 
 // The first few MiB of those records. A damaged one is null.

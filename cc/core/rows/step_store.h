@@ -9,7 +9,6 @@
 
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "cc/core/format/record_batch.h"
 #include "cc/core/index/catalog.h"
@@ -21,17 +20,16 @@ namespace dataops::rows {
 // Thread-safe. Its calls block. The catalog must outlive it.
 class StepStore {
  public:
-  StepStore(Catalog& catalog, IndexStore indexes)
-      : catalog_(catalog), indexes_(std::move(indexes)) {}
+  explicit StepStore(Catalog& catalog) : catalog_(catalog) {}
 
   static std::string NameOf(uint64_t digest);
-  std::string folder() const { return indexes_.options().folder + "steps/"; }
+  std::string FolderOf(size_t file) const;  // Beside its index.
 
   // Leaves `counts` unset unless an intact side file of that name has one for each record of
   // `file`.
   Status Find(const std::string& name, size_t file, std::optional<StepCounts>* counts) const;
   // Under `name` and under its digest. If it cannot be written, it stays in memory.
-  void Store(const std::string& name, const StepCounts& counts) const;
+  void Store(const std::string& name, size_t file, const StepCounts& counts) const;
 
   // Sets the elements [begin, end) of `counts`, which has one for each record of `file`.
   Status CountSteps(const RowSpec& spec, size_t file, uint64_t begin, uint64_t end,
@@ -44,7 +42,6 @@ class StepStore {
                     RecordBatch* batch) const;
 
   Catalog& catalog_;
-  const IndexStore indexes_;
 };
 
 // Such as "train-3.tfrecord: record 812".
