@@ -16,7 +16,7 @@ import tensorflow as tf
 
 import dataops_records
 import tensorflow_dataops as dataops
-from benchmarks import bucket_cases, peers, photos, stock
+from benchmarks import bucket_cases, peers, stock
 from benchmarks.measure import CORES, Case, Contest, Result, Run, consume, race
 from benchmarks.workloads import Workload
 
@@ -52,6 +52,16 @@ def _episodes(frames: Sequence[bytes], rng: np.random.Generator) -> Iterator[byt
             chosen = rng.integers(len(frames), size=_STEPS)
             example.features.feature["image"].bytes_list.value.extend(frames[i] for i in chosen)
         yield example.SerializeToString()
+
+
+def _frame(rng: np.random.Generator) -> bytes:
+    """A camera's 480 by 640 pixels, with less of fine detail than of coarse, as in a photograph."""
+    layers = (
+        tf.image.resize(rng.normal(size=(480 // size, 640 // size, 3)), (480, 640)) * size**0.5
+        for size in (1, 4, 16, 64)
+    )
+    pixels = tf.saturate_cast(128 + 6 * tf.add_n(list(layers)), tf.uint8)
+    return bytes(tf.io.encode_jpeg(pixels, quality=90).numpy())
 
 
 def _long_episodes(rng: np.random.Generator) -> Iterator[bytes]:
@@ -141,8 +151,7 @@ def _numbers(shuffle: bool, data: Path) -> Contest:
 
 def _frames(data: Path) -> Contest:
     def records(rng: np.random.Generator) -> Iterator[bytes]:
-        scenes = photos._scenes(rng, 64, 640, square=False)
-        return _episodes([photos._saved(scene, "JPEG", quality=90) for scene in scenes], rng)
+        return _episodes([_frame(rng) for _ in range(16)], rng)
 
     files = Workload("films", 32, records, size=1, count=1).files(data)
     action = tf.io.FixedLenFeature([_WIDTHS["action"]], tf.float32)
@@ -154,11 +163,12 @@ def _frames(data: Path) -> Contest:
 
     def rows_of(record: tf.Tensor) -> Any:
         episode = tf.io.parse_single_example(record, whole)
-        return episode["image"][:-49], tf.signal.frame(episode["action"], 50, 1, axis=0)
+        actions = tf.signal.frame(episode["action"], 50, 1, axis=0)
+        return {"image": episode["image"][:-49], "action": actions}
 
-    def decode(image: tf.Tensor, actions: tf.Tensor) -> Any:
-        resized = tf.image.resize(tf.io.decode_jpeg(image, 3), (224, 224))
-        return tf.cast(resized, tf.uint8), actions
+    def decode(row: dict[str, tf.Tensor]) -> Any:
+        resized = tf.image.resize(tf.io.decode_jpeg(row["image"], 3), (224, 224))
+        return row | {"image": tf.cast(resized, tf.uint8)}
 
     def finish(rows: tf.data.Dataset) -> tf.data.Dataset:
         return rows.shuffle(2000).map(decode, num_parallel_calls=CORES).batch(32)

@@ -358,15 +358,15 @@ class StepCounter:
         selection: bytes,
         spec: RowSpec,
         index_dir: bytes,
+        file_hints: bytes,
     ) -> None: ...
-    @property
-    def folder(self) -> bytes:
-        """Of the side files."""
+    def folder_of(self, file: int) -> bytes:
+        """Where its counts are kept."""
     def files(self) -> list[int]:
         """Those that have records of the source."""
     def find(self, name: bytes, file: int) -> FileCounts | None: ...
     def count(self, file: int, begin: int, end: int, counts: FileCounts) -> None: ...
-    def store(self, name: bytes, counts: FileCounts) -> None: ...
+    def store(self, name: bytes, file: int, counts: FileCounts) -> None: ...
     def examine(self, number: int) -> None:
         """Raises what is wrong with a record of the source."""
     def describe(self, number: int) -> str: ...

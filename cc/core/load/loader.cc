@@ -43,10 +43,10 @@ size_t LoaderOptions::ThreadsFor(int64_t num_threads) {
 Loader::Loader(FileSystemRef files, std::shared_ptr<const LoadPlan> plan, LoaderOptions options)
     : plan_(std::move(plan)),
       options_(std::move(options)),
-      catalog_(files, plan_->manifest(), options_.index),
+      catalog_(std::move(files), plan_->manifest(), options_.index),
       batch_bytes_(AverageBatchBytes(*plan_, options_.format)),
       windows_(*plan_, catalog_, scheduler_, std::min(options_.threads + 1, ThreadLimit()),
-               options_.stride, IndexStore(files, options_.index)),
+               options_.stride, options_.index.warn),
       scheduler_(*this, options_.threads) {}
 
 void Loader::Request(Range batches) {

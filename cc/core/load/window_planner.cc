@@ -64,7 +64,7 @@ std::vector<Range> NumbersAt(const std::vector<Range>& positions, uint64_t size)
 
 }  // namespace
 
-WindowPlanner::WindowPlanner(const LoadPlan& plan, Catalog& catalog, const IndexStore& indexes)
+WindowPlanner::WindowPlanner(const LoadPlan& plan, Catalog& catalog)
     : plan_(plan),
       catalog_(catalog),
       sources_(plan.mixture().sources()),
@@ -73,7 +73,7 @@ WindowPlanner::WindowPlanner(const LoadPlan& plan, Catalog& catalog, const Index
   const OrderOptions& order = plan.order();
   if (order.shuffle == Shuffle::kInterleaved)
     interleaved_.emplace(*plan.manifest(), plan.schedule(), order.seed, order.window_bytes);
-  if (plan.has_rows()) rows_ = std::make_unique<RowPlanner>(plan, catalog, indexes, sizes_);
+  if (plan.has_rows()) rows_ = std::make_unique<RowPlanner>(plan, catalog, sizes_);
 }
 
 WindowPlanner::~WindowPlanner() = default;

@@ -24,7 +24,7 @@ class RowPlanner;
 // The plan and the catalog must outlive it. For one thread at a time, which must hold no lock.
 class WindowPlanner {
  public:
-  WindowPlanner(const LoadPlan& plan, Catalog& catalog, const IndexStore& indexes);
+  WindowPlanner(const LoadPlan& plan, Catalog& catalog);
   ~WindowPlanner();
 
   // Returns Pending() if it needs the index of a file that is being opened.

@@ -25,14 +25,14 @@ bool HasFailed(const Window::Part& part) {
 }  // namespace
 
 WindowQueue::WindowQueue(const LoadPlan& plan, Catalog& catalog, Workers& workers, size_t cores,
-                         uint64_t stride, const IndexStore& indexes)
+                         uint64_t stride, Warn warn)
     : plan_(plan),
       catalog_(catalog),
       workers_(workers),
       cores_(cores),
       stride_(stride),
-      warn_(indexes.options().warn),
-      planner_(plan, catalog, indexes) {}
+      warn_(std::move(warn)),
+      planner_(plan, catalog) {}
 
 bool WindowQueue::IsRequired() const {
   return plan_.shuffles_windows() || plan_.has_rows() || plan_.manifest()->compressed_files() > 0;

@@ -20,7 +20,7 @@ class WindowQueue {
  public:
   // `cores` is how many may inflate at once. `stride` is that of LoaderOptions.
   WindowQueue(const LoadPlan& plan, Catalog& catalog, Workers& workers, size_t cores,
-              uint64_t stride, const IndexStore& indexes);
+              uint64_t stride, Warn warn);
 
   // Whether batches can only come from windows, as with a window shuffle, rows or a compressed
   // file.

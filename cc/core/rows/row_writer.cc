@@ -12,7 +12,8 @@
 namespace dataops::rows {
 namespace {
 
-constexpr uint64_t kTaskBytes = 2 << 20;
+// Work is counted in bytes copied.
+constexpr uint64_t kTaskBytes = 2 << 20, kWorkOfAPixelByte = 24;
 
 // The step that a window shows at an offset, if any.
 std::optional<int64_t> StepAt(const RowSpec& spec, int64_t step, int64_t steps) {
@@ -53,7 +54,7 @@ void RowWriter::Start(BlockRecycler* recycler) {
     strides_.emplace_back(bytes, array.shape.size() > 1 ? bytes / array.shape[1] : bytes);
     row_bytes += bytes;
   }
-  if (!HasImages()) task_rows_ = kTaskBytes / row_bytes + 1;
+  task_rows_ = kTaskBytes / row_bytes / (HasImages() ? kWorkOfAPixelByte : 1) + 1;
 }
 
 bool RowWriter::HasImages() const {
@@ -94,7 +95,24 @@ uint64_t RowWriter::bytes() const {
 void RowWriter::Run(size_t task) {
   const Stopwatch parsing(Stat::kParsing);
   const size_t end = std::min((task + 1) * task_rows_, rows_.size());
-  for (size_t row = task * task_rows_; row < end; ++row) Write(row);
+  for (size_t row = task * task_rows_; row < end; ++row) {
+    if (row + 1 < end) Prefetch(rows_[row + 1]);
+    Write(row);
+  }
+}
+
+// Shuffled pieces lie far apart, and each is too short for the CPU to fetch ahead by itself.
+void RowWriter::Prefetch(const Row& row) const {
+  for (size_t i = row.first_piece; i < row.end_piece; ++i) {
+    const Piece& piece = pieces_[i].steps;
+    for (size_t f = 0; f < row.spec->features.size() && !pieces_[i].is_lost; ++f) {
+      const StepFeature& feature = row.spec->features[f];
+      const bool packs = row.spec->packs();
+      const int64_t first = piece.begin + (packs ? 0 : feature.offsets[0]);
+      row.table->Prefetch(piece.record, f, std::max<int64_t>(first, 0),
+                          packs ? piece.size : feature.length);
+    }
+  }
 }
 
 void RowWriter::Write(size_t row) {

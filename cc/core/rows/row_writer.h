@@ -54,6 +54,7 @@ class RowWriter {
  private:
   bool HasImages() const;
   void FindImageSizes(std::vector<decode::DecodedOutput>* outputs) const;
+  void Prefetch(const Row& row) const;
   void WritePacked(size_t row);
   Status WritePiece(size_t row, const Piece& piece, uint64_t at);
   void Pad(size_t row, uint64_t at, uint64_t count);

@@ -20,8 +20,12 @@ using example::Dialect;
 using example::Kind;
 using example::List;
 
-// Most pieces of `pack` are whole records, while a window takes a few values from anywhere.
-constexpr uint64_t kPackedChunkValues = 4096, kWindowChunkValues = 64;
+// A piece of best fit begins and ends where these chunks do. A window takes a few values from
+// anywhere.
+uint64_t ChunkValues(const RowSpec& spec, const StepFeature& feature) {
+  constexpr uint64_t kFewest = 64;
+  return std::max(spec.length * feature.width, kFewest);
+}
 
 template <typename... Parts>
 Status Unfit(const Parts&... parts) {
@@ -42,6 +46,12 @@ const char* SkipValues(const List& list, bool is_float, uint64_t count) {
   if (is_float) return list.bytes.at + count * (sizeof(float) + !list.packed);
   if (!list.packed) count *= 2;  // A tag looks like a varint of one byte.
   const char* at = list.bytes.at;
+  // As many bytes as there are values left cannot hold too many.
+  while (count >= 64) {
+    const Cursor run{at, at + count / 16 * 16};
+    count -= CountVarints(run);
+    at = run.end;
+  }
   for (; count >= 8; at += 8)
     count -= ((~Load<uint64_t>(at) & example::kVarintMarks) >> 7) * 0x0101010101010101 >> 56;
   for (; count > 0; ++at) count -= static_cast<uint8_t>(*at) < 0x80;
@@ -172,7 +182,7 @@ Status StepTable::AddNumbers(const StepFeature& feature, std::string_view stored
                             ? SkipValues(list, is_float, left) == list.bytes.end
                             : list.bytes.empty() || (left > 0 && (list.bytes.end[-1] & 0x80) == 0);
   if (!is_whole) return Malformed(stored, kind);
-  const uint64_t most = is_float ? left : spec_.packs() ? kPackedChunkValues : kWindowChunkValues;
+  const uint64_t most = is_float ? left : ChunkValues(spec_, feature);
   while (left > 0) {
     const uint64_t count = std::min(left, most);
     const char* const end = count == left ? list.bytes.end : SkipValues(list, is_float, count);
@@ -232,9 +242,7 @@ Status StepTable::Read(size_t record, size_t feature, uint64_t first, uint64_t c
   const size_t size = InfoOf(spec.dtype).size;
   const Chunk* const chunks = ChunksOf(record, feature);
   uint64_t at = first * width;
-  const Chunk* chunk = std::partition_point(chunks, ChunksOf(record, feature + 1),
-                                            [&](const Chunk& each) { return each.end <= at; });
-  for (; at < end; ++chunk) {
+  for (const Chunk* chunk = ChunkWith(record, feature, at); at < end; ++chunk) {
     const uint64_t begin = chunk == chunks ? 0 : chunk[-1].end;
     const uint64_t values = std::min(end, chunk->end) - at;
     DATAOPS_RETURN_IF_ERROR(ReadChunk(spec, *chunk, at - begin, {at, at + values}, out));
@@ -242,6 +250,24 @@ Status StepTable::Read(size_t record, size_t feature, uint64_t first, uint64_t c
     at += values;
   }
   return {};
+}
+
+void StepTable::Prefetch(size_t record, size_t feature, uint64_t first, uint64_t count) const {
+  constexpr size_t kMostBytes = 4096;
+  const uint64_t width = spec_.features[feature].width, value = first * width;
+  const Chunk* const chunk = ChunkWith(record, feature, value);
+  if (chunk == ChunksOf(record, feature + 1)) return;
+  // Varints differ in size, so this is a guess.
+  const uint64_t begin = chunk == ChunksOf(record, feature) ? 0 : chunk[-1].end;
+  const double each = static_cast<double>(chunk->size) / (chunk->end - begin);
+  const size_t skipped = std::min<size_t>((value - begin) * each, chunk->size);
+  example::Prefetch(chunk->bytes().substr(skipped),
+                    std::min<double>(count * width * each + 63, kMostBytes));
+}
+
+const StepTable::Chunk* StepTable::ChunkWith(size_t record, size_t feature, uint64_t value) const {
+  return std::partition_point(ChunksOf(record, feature), ChunksOf(record, feature + 1),
+                              [&](const Chunk& each) { return each.end <= value; });
 }
 
 Status StepTable::ReadChunk(const ArraySpec& spec, const Chunk& chunk, uint64_t skipped,

@@ -36,6 +36,8 @@ class StepTable {
   // The calls below are for a record that has steps, and for steps that it has.
   // Writes the steps [first, first + count) of an array. An error continues "feature 'x' ".
   Status Read(size_t record, size_t feature, uint64_t first, uint64_t count, char* out) const;
+  // For a Read that is about to come. Its steps need not exist.
+  void Prefetch(size_t record, size_t feature, uint64_t first, uint64_t count) const;
   // Of an image or of bytes.
   std::string_view StringAt(size_t record, size_t feature, uint64_t value) const {
     return ChunksOf(record, feature)[value].bytes();
@@ -59,6 +61,7 @@ class StepTable {
   const Chunk* ChunksOf(size_t record, size_t feature) const {
     return chunks_.data() + starts_[record * spec_.features.size() + feature];
   }
+  const Chunk* ChunkWith(size_t record, size_t feature, uint64_t value) const;
   Status Parse(std::string_view record, uint32_t* steps);
   Status AddColumn(size_t feature, std::string_view record, uint64_t* steps);
   Status AddFeatureList(const StepFeature& feature, std::string_view list);
