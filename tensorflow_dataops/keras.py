@@ -133,7 +133,7 @@ def fit(
             step = {key: arguments[key] for key in ("class_weight", "shuffle") if key in arguments}
             processes.fit(model, train, steps_per_epoch=1, verbose=0, **step)
             try:
-                restore_model(model, backup, saved)
+                restore_model(model, backup, processes, saved)
             except ValueError as error:
                 raise backup.of_another_run(error) from error
         options = {"save_every": save_every, "callbacks": callbacks, "verbose": verbose}

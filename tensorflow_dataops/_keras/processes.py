@@ -34,6 +34,16 @@ class Processes:
 
         return multihost_utils.process_allgather(np.uint32(number))
 
+    def replica_values(self) -> dict[str, np.ndarray]:
+        """For the variables that differ among replicas, by number: a row of bytes for each one.
+
+        Such are the moving statistics of BatchNormalization, of which Keras saves only the first.
+        """
+        return {}
+
+    def restore_replicas(self, values: dict[str, np.ndarray]) -> None:
+        """Takes what `replica_values` gave."""
+
     def own_part(self, train: LoadedDataset) -> LoadedDataset:
         """What this process reads. Refuses what Keras would rebatch, since steps are counted."""
         distribution, plan = keras.distribution.distribution(), train.plan

@@ -26,13 +26,16 @@ def _other_variables(model: keras.Model) -> list[keras.Variable]:
     return [each for each in model.variables if id(each) not in weights] + model.metrics_variables
 
 
-def restore_model(model: keras.Model, backup: Backup, saved: dict[str, Any]) -> None:
+def restore_model(
+    model: keras.Model, backup: Backup, processes: Processes, saved: dict[str, Any]
+) -> None:
     backup.load_weights(model)
     variables = _other_variables(model)
     if [each.shape for each in variables] != [value.shape for value in saved["variables"]]:
         raise ValueError("The model has other metrics or other random layers")
     for variable, value in zip(variables, saved["variables"], strict=True):
         variable.assign(value)
+    processes.restore_replicas(saved.get("replicas", {}))  # Earlier releases did not store them.
 
 
 class Run(keras.callbacks.CallbackList):
@@ -90,7 +93,7 @@ class Run(keras.callbacks.CallbackList):
         super().on_epoch_begin(epoch, logs)
         if self._saved and self._progress.epoch == epoch and self._progress.epoch_end is not None:
             # This epoch had begun before: its metrics go on, and its learning rate is already set.
-            restore_model(self.model, self._backup, self._saved)
+            restore_model(self.model, self._backup, self._processes, self._saved)
             self._restore_callbacks()
         self._saved = None
 
@@ -144,6 +147,7 @@ class Run(keras.callbacks.CallbackList):
         saved = {
             "place": asdict(progress),
             "variables": [variable.numpy() for variable in _other_variables(self.model)],
+            "replicas": self._processes.replica_values(),
             "callbacks": {
                 key: {name: getattr(callback, name) for name in names}
                 for key, callback, names in self._stateful_callbacks()

@@ -5,7 +5,10 @@ each worker loads its own shard, with one batch a step for each of its replicas.
 """
 
 import contextlib
-from collections.abc import Iterator
+import functools
+import itertools
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +36,17 @@ def _overriding(target: object, name: str, method: Any) -> Iterator[None]:
             vars(target)[name] = earlier
 
 
+def _step_by_step(function: Callable[[Any], Any], steps: int) -> Callable[[Any], Any]:
+    """Given a list, Keras loops in Python. Its loop in a graph cannot hold the collective ops."""
+
+    def run(iterator: Iterator[Any]) -> Any:
+        if not (batches := list(itertools.islice(iterator, steps))):
+            raise StopIteration
+        return function(batches)
+
+    return run
+
+
 class Workers(Processes):
     def __init__(self, model: keras.Model) -> None:
         self._model, self._strategy = model, model.distribute_strategy
@@ -44,12 +58,52 @@ class Workers(Processes):
         self._replicas_each = len(own)
         self.index = int(own[0]) // len(own)
         self.count = self._strategy.num_replicas_in_sync // len(own)
+        gather = functools.partial(self._strategy.gather, axis=0)
+        self._all_gather = tf.function(gather, reduce_retracing=True, autograph=False)
 
     def _gather(self, number: int) -> np.ndarray:
+        return self._of_all_replicas([np.array([number], np.int64)] * self._replicas_each)
+
+    def _of_all_replicas(self, own: Sequence[np.ndarray]) -> np.ndarray:
+        """Given a vector of int64 for each local replica, a matrix with a row for every replica."""
         values = self._strategy.experimental_distribute_values_from_function(
-            lambda _: tf.constant([number], tf.int64)
+            lambda context: tf.constant(own[context.replica_id_in_sync_group % len(own)])
         )
-        return self._strategy.gather(values, axis=0).numpy()
+        return self._all_gather(values).numpy().reshape(self._strategy.num_replicas_in_sync, -1)
+
+    def _copies(self) -> list[Sequence[tf.Variable]]:
+        """Of each variable, those of the local replicas. Trained ones never differ."""
+        return [
+            () if each.trainable else self._strategy.experimental_local_results(each.value)
+            for each in self._model.variables + self._model.metrics_variables
+        ]
+
+    def replica_values(self) -> dict[str, np.ndarray]:
+        copies = self._copies()
+        replicas = range(self._replicas_each)
+
+        def bytes_of(number: int, replica: int) -> bytes:
+            return np.asarray(copies[number][replica]).tobytes() if copies[number] else b""
+
+        checksums = self._of_all_replicas(
+            [np.int64([zlib.crc32(bytes_of(n, r)) for n in range(len(copies))]) for r in replicas]
+        )
+        if not (uneven := np.flatnonzero((checksums != checksums[0]).any(axis=0)).tolist()):
+            return {}
+        joined = (b"".join(bytes_of(number, replica) for number in uneven) for replica in replicas)
+        words = [np.frombuffer(each + bytes(-len(each) % 8), np.int64) for each in joined]
+        ends = np.cumsum([len(bytes_of(number, 0)) for number in uneven])
+        parts = np.split(self._of_all_replicas(words).view(np.uint8), ends, axis=1)
+        return dict(zip(map(str, uneven), parts[:-1], strict=True))
+
+    def restore_replicas(self, values: dict[str, np.ndarray]) -> None:
+        copies, first = self._copies(), self.index * self._replicas_each
+        for number, rows in values.items():
+            if len(rows) != self._strategy.num_replicas_in_sync:
+                return  # Other replicas all go on from what Keras has saved.
+            for copy, row in zip(copies[int(number)], rows[first:], strict=False):
+                value = np.frombuffer(row.tobytes(), copy.dtype.as_numpy_dtype)
+                copy.assign(value.reshape(copy.shape))
 
     def own_part(self, train: LoadedDataset) -> LoadedDataset:
         """With the same number of records in a step of all workers."""
@@ -71,7 +125,7 @@ class Workers(Processes):
 
     @contextlib.contextmanager
     def training(self) -> Iterator[None]:
-        """Mends two faults that stop the `fit` of Keras 3 on more than one worker."""
+        """Mends the faults that stop the `fit` of Keras 3 on more than one worker."""
         strategy, model = self._strategy, self._model
         reduce, build = strategy.reduce, model._maybe_symbolic_build
 
@@ -88,10 +142,15 @@ class Workers(Processes):
                 break
             build(data_batch=data_batch)
 
-        with (
-            _overriding(strategy, "reduce", reduce_scalars_too),
-            _overriding(model, "_maybe_symbolic_build", build_from_own_batch),
-        ):
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(_overriding(strategy, "reduce", reduce_scalars_too))
+            stack.enter_context(_overriding(model, "_maybe_symbolic_build", build_from_own_batch))
+            if (steps := model.steps_per_execution) > 1:
+                model.make_train_function()
+                model.make_test_function()
+                for name in ("train_function", "test_function"):
+                    function = _step_by_step(getattr(model, name), steps)
+                    stack.enter_context(_overriding(model, name, function))
             yield
 
     def fit(self, model: keras.Model, data: LoadedDataset, **arguments: Any) -> Any:

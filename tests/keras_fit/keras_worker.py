@@ -1,5 +1,6 @@
 """One of two workers, each with two replicas. Prints what each run trained on."""
 
+import functools
 import json
 import shutil
 import sys
@@ -29,13 +30,13 @@ import tensorflow_dataops as dataops  # noqa: E402
 class Tally(keras.Model):
     """Counts how often all workers together have trained on each record, or tested it."""
 
-    def __init__(self):
+    def __init__(self, **options):
         super().__init__()
         self.trained, self.tested = (
             self.add_weight(shape=[50], initializer="zeros", trainable=False, aggregation="sum")
             for _ in range(2)
         )
-        self.compile("sgd", "mse")
+        self.compile("sgd", "mse", **options)
 
     def call(self, x):
         return x[:, :1]
@@ -92,7 +93,8 @@ results["resumed"] = fit(lambda: new_model(seed=1), train, folder=f"{backup_dir}
 
 fit(Tally, pairs(path, 4, shard=(rank, 2), epochs=1), {4: crash})
 validation = pairs(path, 20, epochs=1)
-results["tally"] = fit(Tally, pairs(path, 12, epochs=1), validation_data=validation)
+grouped = functools.partial(Tally, steps_per_execution=2)
+results["tally"] = fit(grouped, pairs(path, 12, epochs=1), validation_data=validation)
 
 results["uneven"] = fit(Tally, pairs(path, 7))
 results["three shards"] = fit(Tally, pairs(path, shard=(rank, 3)))

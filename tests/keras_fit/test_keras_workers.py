@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
 from records import free_addresses, outputs_of, start_python
 from training import write_data
 
@@ -16,15 +15,13 @@ def test_two_workers_resume_and_train_on_each_record_once_an_epoch(tmp_path):
         start_python(script, data, backup, env={"TF_CONFIG": json.dumps(task)}) for task in tasks
     ]
     first, second = (json.loads(output.splitlines()[-1]) for output in outputs_of(workers))
-    plain, resumed = first["plain"], first["resumed"]
-    assert plain["steps"] == [*range(6)] * 3
-    assert resumed["steps"] == second["resumed"]["steps"] == plain["steps"][9:]
-    assert (resumed["weights"], resumed["epochs"]) == (plain["weights"], [0, 1, 2])
-    for name, values in plain["history"].items():
-        assert resumed["history"][name] == pytest.approx(values, rel=1e-5)
     for results in (first, second):
+        plain, resumed = results["plain"], results["resumed"]
+        assert plain["steps"] == [*range(6)] * 3
+        assert resumed == plain | {"steps": plain["steps"][9:]}
         assert results["tally"]["weights"] == [[3] * 50] * 2
         assert "4 replicas cannot share evenly" in results["uneven"]
         assert "3 shards, but there are 2 workers" in results["three shards"]
         assert "different data" in results["two seeds"]
+    assert first["plain"]["history"] == second["plain"]["history"]
     assert not list(backup.iterdir())

@@ -8,6 +8,9 @@ from records import numbered, write
 pytest.importorskip("torch")
 StatefulDataLoader = pytest.importorskip("torchdata.stateful_dataloader").StatefulDataLoader
 
+from torch_training import checkpoints, epochs_of, lightning_fit, new, write_data  # noqa: E402
+
+import dataops_records  # noqa: E402
 from dataops_records.torch import TFRecordLoader  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings(
@@ -93,3 +96,17 @@ def test_stateful_data_loader(data, workers):
     assert numbers(batches) == []
     loader.set_epoch(2)
     assert sorted(numbers(batches)) == list(range(75))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "saving, step", [({"every_n_train_steps": 2}, 8), ({"save_on_train_epoch_end": True}, 12)]
+)
+def test_lightning(scratch_folder, saving, step):
+    pytest.importorskip("lightning")
+    data = write_data("data")
+    lightning_fit(new(data), callbacks=[checkpoints("saved", **saving)], max_epochs=2)
+    dataops_records.write(data, {"id": range(23, 40)}, prefix="more")
+    loader = new(data, on_change="next_epoch")
+    seen = lightning_fit(loader, ckpt_path=f"saved/{step}.ckpt", max_epochs=4)
+    assert seen == epochs_of(data, 2, 3)
