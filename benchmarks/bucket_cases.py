@@ -134,6 +134,51 @@ def _failing(workload: Workload, data: Path, rounds: int) -> Result:
         return compare(Contest(run(faulty), {"no failures": run(sound)}), rounds)
 
 
+@contextmanager
+def _cache(data: Path, size: int) -> Iterator[None]:
+    before = dataops.configure()
+    with tempfile.TemporaryDirectory(dir=data) as folder:
+        dataops.configure(cache_bytes=size, cache_dir=folder)
+        try:
+            yield
+        finally:
+            dataops.configure(cache_bytes=before["cache_bytes"], cache_dir=before["cache_dir"])
+
+
+def _epoch_two(reader: Reader, workload: Workload, data: Path, rounds: int) -> Result:
+    local = workload.files(data)
+
+    def measure(files: Sequence[str], rounds: int) -> Result:
+        ours, theirs = (consume(stock.untuned(reader(names))) for names in (files, local))
+        ours()
+        os.sync()  # Writing the cache back would take cores from both sides.
+        before = _sent()
+        result = compare(Contest(ours, {"local files": theirs}), rounds)
+        if fetched := _sent() - before:
+            raise AssertionError(f"later epochs fetched {fetched} bytes")
+        return result
+
+    with _cache(data, 2 * workload.size):
+        return _in_bucket(measure, workload, data, rounds)
+
+
+def _half_cached(workload: Workload, data: Path, rounds: int) -> Result:
+    size = sum(map(os.path.getsize, workload.files(data)))
+
+    def measure(files: Sequence[str], rounds: int) -> Result:
+        def hits(seed: int) -> float:
+            before = _sent()
+            consume(dataops.load(files, CLICKS.batch, shuffle=True, seed=seed))()
+            return 1 - (_sent() - before) / size
+
+        dataops.build_index(files)
+        with _cache(data, size // 2):
+            later = [hits(seed) for seed in range(1 + rounds)][1:]
+        return Result(min(later), "of the bytes are not fetched, in the worst later epoch")
+
+    return _in_bucket(measure, workload, data, rounds)
+
+
 def cases() -> Iterator[Case]:
     for layout, workload in LAYOUTS.items():
         yield from _cases_of(layout, workload)
@@ -154,3 +199,7 @@ def _cases_of(layout: str, workload: Workload) -> Iterator[Case]:
     for name in ("TFRecordDataset", "load"):
         yield case(f"TensorFlow's client, {name}", 0.9, partial(_through_tensorflow, READERS[name]))
     yield case("TensorFlow's client, memory", 1, _memory_through_tensorflow, True)
+    for name in ("TFRecordDataset", "load", "shuffle=True"):
+        run = partial(_epoch_two, READERS[name], workload)
+        yield Case(f"cache, {layout}: epoch two, {name}", 0.8, run)
+    yield Case(f"cache, {layout}: hits with half the data", 0.4, partial(_half_cached, workload))

@@ -289,6 +289,22 @@ class CachedFile final : public File {
 
 }  // namespace
 
+bool SeemsCached(const File& file, uint64_t begin, uint64_t end) {
+  if (file.info().expected_latency == LatencyEstimator::Duration() || begin >= end) return false;
+  for (const uint64_t eighths : {1, 3, 5, 7}) {
+    char byte;
+    LatencyEstimator unused;
+    ReadRequest probe{begin + (end - begin) / 8 * eighths, 1, &byte};
+    file.ReadCached(&probe, 1, unused);
+    if (probe.read == 0) return false;
+  }
+  return true;
+}
+
+bool MayBeCached(const std::string& path) {
+  return path.find("://") != path.npos && DiskCache::Current() != nullptr;
+}
+
 Status ReadThroughCache(FileRef* file, uint64_t segment_bytes) {
   DiskCache::Ref cache;
   DATAOPS_RETURN_IF_ERROR(DiskCache::Prepare(&cache));

@@ -16,6 +16,11 @@ namespace dataops {
 // all of one is stored at once.
 Status ReadThroughCache(FileRef* file, uint64_t segment_bytes = 0);
 
+// Whether `file` is remote, and a few samples of [begin, end) can be read with no wait.
+bool SeemsCached(const File& file, uint64_t begin, uint64_t end);
+// Whether reads of `path` may turn out fast although it is slow to open.
+bool MayBeCached(const std::string& path);
+
 }  // namespace dataops
 
 #endif  // CC_CORE_IO_CACHED_FILE_H_

@@ -5,6 +5,7 @@
 
 #include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
+#include "cc/core/io/cached_file.h"
 
 namespace dataops {
 
@@ -75,7 +76,12 @@ Status FileSystem::OpenTimed(const std::string& path, LatencyEstimator& latency,
   const Stopwatch reading(Stat::kReading);
   const Status status = Open(path, file);
   if (status.ok() && (*file)->info().expected_latency > LatencyEstimator::Duration()) {
-    latency.ObserveRemoteOpen((*file)->info().expected_latency, (*file)->info().read_ahead_bytes);
+    // A file of this size that the disk cache has is read as a local one is, which costs less.
+    // Smaller ones end so soon that many must be opened ahead, as on slow storage.
+    constexpr uint64_t kLargeFile = 32 << 20;
+    const FileInfo& info = (*file)->info();
+    if (info.size < kLargeFile || !SeemsCached(**file, 0, info.size))
+      latency.ObserveRemoteOpen(info.expected_latency, info.read_ahead_bytes);
   } else {
     latency.Observe(reading.elapsed(), 0);
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cc/core/io/cached_file.h"
+
 namespace dataops {
 
 Status Prefetcher::Read(uint64_t offset, size_t size, char* out, size_t* read) {
@@ -91,16 +93,7 @@ bool Prefetcher::DropLast() {
 // A remote file is slow to open even if the disk cache has it all. Fetching ahead would then only
 // copy it twice.
 bool Prefetcher::SeemsCached(uint64_t limit) const {
-  if (file_->info().expected_latency == LatencyEstimator::Duration() || position_ >= limit)
-    return false;
-  for (const uint64_t eighths : {1, 3, 5, 7}) {
-    char byte;
-    LatencyEstimator unused;
-    ReadRequest probe{position_ + (limit - position_) / 8 * eighths, 1, &byte};
-    file_->ReadCached(&probe, 1, unused);
-    if (probe.read == 0) return false;
-  }
-  return true;
+  return dataops::SeemsCached(*file_, position_, limit);
 }
 
 Prefetcher::Fetches::iterator Prefetcher::Fetch(Fetches::iterator before, uint64_t offset,

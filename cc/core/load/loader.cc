@@ -6,6 +6,7 @@
 #include "cc/core/base/limits.h"
 #include "cc/core/base/random.h"
 #include "cc/core/base/stats.h"
+#include "cc/core/io/cached_file.h"
 #include "cc/core/load/row_builder.h"
 
 namespace dataops {
@@ -20,6 +21,15 @@ uint64_t BytesOf(const RecordBatch& batch) {
   uint64_t bytes = 0;
   for (const std::string_view record : batch.records) bytes += record.size();
   return bytes;
+}
+
+// A file in the disk cache may be read in less time than its bucket takes to open it.
+void OpenAfter(size_t file, Catalog& catalog) {
+  constexpr size_t kCachedFilesAhead = 8;
+  const size_t last = catalog.manifest().files() - 1;
+  const bool may_be_cached = MayBeCached(catalog.manifest().path(std::min(file, last)));
+  for (size_t ahead = 1; ahead <= (may_be_cached ? kCachedFilesAhead : 1); ++ahead)
+    catalog.Open(std::min(file + ahead, last));
 }
 
 uint64_t AverageBatchBytes(const LoadPlan& plan, const BatchFormat& format) {
@@ -270,8 +280,7 @@ Status Loader::Gather(Job& job, uint64_t max_bytes, const Cancelled& cancelled, 
     // The batches of a global shuffle are all alike, and have all files open soon.
     if (plan_->order().shuffle == Shuffle::kNone && !slots.empty()) {
       // The next file may be another rank's, which a manifest file promises not to open.
-      if (!options_.index.hints)
-        catalog_.Open(std::min(manifest.FileOf(slots.back() + 1) + 1, manifest.files() - 1));
+      if (!options_.index.hints) OpenAfter(manifest.FileOf(slots.back() + 1), catalog_);
       job.unmeasured = std::move(slots);
     }
   }
