@@ -1,7 +1,6 @@
 """Finds the values in the buffers of an Arrow array, by the format of its type."""
 
 import json
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -133,7 +132,7 @@ def _lists(field: Field, part: Part) -> Iterator[Leaf]:
         begins, ends, first, last = offsets[:-1], offsets[1:], int(offsets[0]), int(offsets[-1])
     shape = _tensor_shape(field)
     for path, inner in leaves(field.children[0], Part.of(array, first, last - first)):
-        if len(shape) > 1 and math.prod(shape):
+        if len(shape) > 1 and all(shape):
             for size in reversed(shape):
                 offsets = np.arange(0, len(inner) + 1, size)
                 inner = Lists(len(offsets) - 1, None, offsets[:-1], offsets[1:], 0, inner)

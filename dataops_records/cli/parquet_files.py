@@ -170,7 +170,8 @@ def _row_groups(batches: Iterator[Any], counts: Sequence[int]) -> Iterator[tuple
     """The batches of each, with the number of its shard. An empty shard has one without any."""
     rest: Any = ()
     for shard, left in enumerate(counts):
-        group, size = [], 0
+        group: list[Any] = []
+        size = 0
         while left:
             if not len(rest) and (rest := next(batches, None)) is None:
                 raise ValueError("the number of records changed during the conversion")
