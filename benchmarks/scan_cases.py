@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import dataops_records
@@ -15,6 +16,7 @@ from benchmarks import stock
 from benchmarks.measure import CORES, Case, Contest, Result, Run, Unavailable, consume, race
 from benchmarks.workloads import CLICKS
 
+_RAY_FILE_BYTES = 10_000_000
 _GROUP_BY = """
 import re, sys
 import dataops_records, duckdb
@@ -87,7 +89,8 @@ def _against_ray(data: Path, rounds: int) -> Result:
 
     if not os.environ.get("ONLY_LOOPBACK"):
         raise Unavailable("this needs a network with only loopback; see on_loopback.sh")
-    files = CLICKS.files(data)[:CORES]  # Ray's own would take minutes for all.
+    # Ray's own would take many minutes for the usual size.
+    files = replace(CLICKS, size=CORES * _RAY_FILE_BYTES, count=CORES).files(data)
     dataops.build_index(files)
     command = [sys.executable, "-m", "benchmarks.ray_race", str(min(rounds, 3)), *files]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
