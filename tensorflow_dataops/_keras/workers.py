@@ -85,9 +85,8 @@ class Workers(Processes):
         def bytes_of(number: int, replica: int) -> bytes:
             return np.asarray(copies[number][replica]).tobytes() if copies[number] else b""
 
-        checksums = self._of_all_replicas(
-            [np.int64([zlib.crc32(bytes_of(n, r)) for n in range(len(copies))]) for r in replicas]
-        )
+        own = [[zlib.crc32(bytes_of(n, r)) for n in range(len(copies))] for r in replicas]
+        checksums = self._of_all_replicas([np.array(each, np.int64) for each in own])
         if not (uneven := np.flatnonzero((checksums != checksums[0]).any(axis=0)).tolist()):
             return {}
         joined = (b"".join(bytes_of(number, replica) for number in uneven) for replica in replicas)
