@@ -36,6 +36,12 @@ REGISTER_OP("DataOps>TakeRanges")
     .Attr("T: type")
     .SetShapeFn(::tensorflow::shape_inference::UnknownShape);
 
+// A quicker ComplexAbs, for what runs record by record.
+REGISTER_OP("DataOps>ComplexAbs")
+    .Input("x: complex64")
+    .Output("y: float")
+    .SetShapeFn(::tensorflow::shape_inference::UnchangedShape);
+
 // The row of each value of a ragged column.
 REGISTER_OP("DataOps>RowIds")
     .Input("splits: int64")

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 import tensorflow as tf
 
 from tensorflow_dataops._runtime import tf_private
-from tensorflow_dataops._vectorize import columns, costs, precision
+from tensorflow_dataops._runtime.plugin import kernels
+from tensorflow_dataops._vectorize import columns, precision
 from tensorflow_dataops._vectorize.batch import Batch
 from tensorflow_dataops._vectorize.columns import Ragged, Stacked
 from tensorflow_dataops._vectorize.fusion import Fusion
@@ -113,11 +114,6 @@ class BatchedProgram:
             raise _Misfits(reasons)
 
     @property
-    def share(self) -> float:
-        """Roughly, the fraction of the original's time that the batched part stands for."""
-        return costs.share(self.batched, self.rest)
-
-    @property
     def decodes(self) -> bool:
         """Whether records are decoded in batches, which is worth some overhead."""
         return any(node.type in DECODERS for node in self.batched)
@@ -153,7 +149,7 @@ class BatchedProgram:
         program = self.program
         encoders = [ref.node for ref in program.outputs if result_parts(ref) != [ref]]
         nodes = [*self.rest, *dict.fromkeys(node for node in encoders if node not in self.rest)]
-        return program.part("rest", self.batch_outputs, nodes, program.outputs)
+        return program.part("rest", self.batch_outputs, nodes, program.outputs, self._quicker)
 
     def run(
         self,
@@ -188,7 +184,9 @@ class BatchedProgram:
         between = [*inputs_of(ordered), *(ref for ref in wanted if ref.node not in ordered)]
         between = list(dict.fromkeys(between))
         if not (ordered and free and between):
-            function = self._exact(self.program.part("rest", inputs, self.rest, wanted))
+            function = self._exact(
+                self.program.part("rest", inputs, self.rest, wanted, self._quicker)
+            )
             return map_rows(
                 rows, arguments, function, specs, ragged, effect=effect, origins=origins
             )[0]
@@ -210,6 +208,12 @@ class BatchedProgram:
         )
         function = self._exact(tf_private.trace(second, optional_spec, "in_order"))
         return map_rows(rows, optionals, function, specs, ragged, effect=effect, origins=origins)[0]
+
+    def _quicker(self, node: Node, inputs: list[tf.Tensor]) -> list[tf.Tensor] | None:
+        """TensorFlow's `abs` of a spectrum takes longer than the Fourier transform before it."""
+        if node.type == "ComplexAbs" and inputs[0].dtype == tf.complex64 and node not in self._kept:
+            return [kernels.data_ops_complex_abs(inputs[0])]
+        return None
 
     def _exact(self, function: tf_private.Function) -> tf_private.Function:
         """MapRows runs a function as it is, whereas a map lets Grappler rewrite it first."""

@@ -13,7 +13,7 @@ from records import write
 import tensorflow_dataops as dataops
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.plugin import kernels
-from tensorflow_dataops._vectorize import probes
+from tensorflow_dataops._vectorize import costs, probes
 from tensorflow_dataops._vectorize.batched import BatchedProgram
 from tensorflow_dataops._vectorize.program import Program
 
@@ -154,9 +154,9 @@ def test_what_follows_decides_whether_an_image_is_fused():
         return tf.math.log(tf.image.resize(image := colour(text), [4, 4])), image
 
     assert batched(small, into_batch=False).fused
-    assert batched(resized).writes_large and batched(resized).share == 1
+    assert batched(resized).writes_large and not batched(resized).rest
     for program in (batched(large), batched(twice), batched(resized, into_batch=False)):
-        assert not program.fused and program.share < 0.1
+        assert not program.fused and costs.share(program.batched, program.rest) < 0.1
 
 
 @pytest.fixture(scope="module")

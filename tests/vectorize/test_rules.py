@@ -1,5 +1,6 @@
 """Each rule for an op, against the same function on single records."""
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from optimize_checks import (
@@ -384,3 +385,10 @@ def test_a_check_raises_though_no_result_is_computed_for_each_record(files):
 
     dataset = mapped(files, function).batch(8)
     assert assert_equivalent(optimized(dataset), dataset) is tf.errors.InvalidArgumentError
+
+
+def test_the_absolute_values_of_a_spectrum(files):
+    parts = tf.constant([0, -3, 4, 1e-30, 2e38, float("inf"), float("nan")])
+    numbers = tf.complex(*tf.meshgrid(parts, parts))
+    np.testing.assert_allclose(kernels.data_ops_complex_abs(numbers), tf.abs(numbers), rtol=1e-6)
+    check(mapped(files, lambda p: tf.abs(tf.signal.rfft(p["vector"]))).batch(16))

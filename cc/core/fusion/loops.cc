@@ -188,6 +188,14 @@ Loop ArithmeticLoop(std::string_view name, DType dtype) {
 
 }  // namespace
 
+void Magnitudes(const float* pairs, size_t count, float* out) {
+  for (size_t i = 0; i < count; ++i) {
+    // A double holds any square. Only an infinity beside a NaN needs the library's care.
+    const double x = pairs[2 * i], y = pairs[2 * i + 1], square = x * x + y * y;
+    out[i] = square >= 0 ? std::sqrt(square) : std::hypot(x, y);
+  }
+}
+
 Loop CastLoop(DType from, DType to) { return {CastFunction(from, to), 1, to}; }
 
 Loop LoopNamed(std::string_view name, DType dtype) {

@@ -26,6 +26,9 @@ Loop CastLoop(DType from, DType to);
 // Such as "add" or "less". The first input of "where" is a bool, and `dtype` is that of the others.
 Loop LoopNamed(std::string_view name, DType dtype);
 
+// The absolute values of `count` complex numbers, for the kernel of ComplexAbs.
+void Magnitudes(const float* pairs, size_t count, float* out);
+
 }  // namespace dataops::fusion
 
 #endif  // CC_CORE_FUSION_LOOPS_H_
