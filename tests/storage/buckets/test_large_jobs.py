@@ -175,6 +175,23 @@ def test_a_rank_of_a_thousand_shuffles_a_billion_records(store, virtual):
     assert sum(asked.values()) < 400
 
 
+@pytest.mark.parametrize("mixes", [False, True])
+def test_the_first_batch_comes_before_the_rest_of_many_small_files(store, mixes):
+    """The 300 files are one window, and the rank's epoch has records of most."""
+
+    def batches(files):
+        source = records.mix([files, records.select(files, "[:40]")], [3, 1]) if mixes else files
+        return records.load(source, 16, shuffle=True, shard=(7, 20))
+
+    virtual = VirtualFiles(store.folder, 20, range(4, 40))
+    store.virtual = virtual.objects
+    expected = [batch.tolist() for batch in batches([virtual.objects["b/data/"]] * 300)]
+    assert [batch.tolist() for batch in batches(virtual.manifest(300))] == expected
+    # In file order, the first requests would all be for the first files.
+    asked = [int(target.rpartition("/")[2]) for _, target, _ in store.log if "/data/" in target]
+    assert max(asked[:40]) > 200
+
+
 def test_an_index_that_was_evicted_costs_one_more_request(store, virtual, memory_limit):
     """The indexes of these 256 files take 27 MB, and their budget is 2."""
     numbers = [file * 100_000 + at for file in range(256) for at in range(70_000, 70_200)]
