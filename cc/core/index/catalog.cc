@@ -6,6 +6,7 @@
 #include "cc/core/base/limits.h"
 #include "cc/core/index/file_opener.h"
 #include "cc/core/index/indexing.h"
+#include "cc/core/io/cached_file.h"
 
 namespace dataops {
 
@@ -66,7 +67,8 @@ void Catalog::TakeKept() {
     SetIndex(known.file, std::move(known.index));
     if (!known.remote) continue;
     const FileInfo& info = known.remote->info();
-    latency_->ObserveRemoteOpen(info.expected_latency, info.read_ahead_bytes);
+    if (latency_->slow() || !SeemsCached(*known.remote, 0, info.size))
+      latency_->ObserveRemoteOpen(info.expected_latency, info.read_ahead_bytes);
     entry.opening = std::make_shared<Opening>();
     entry.opening->file = std::move(known.remote);
     entry.opening->is_inherited = true;

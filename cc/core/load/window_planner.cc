@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cc/core/io/remote_files.h"
 #include "cc/core/load/row_planner.h"
 
 namespace dataops {
@@ -33,6 +34,14 @@ std::vector<Segment> Subset(const WindowLayout& layout, const std::vector<Range>
     kept.back().numbers.end = number + 1;
   }
   return kept;
+}
+
+// A file counts once for each segment that it has records of.
+uint64_t FilesOf(const WindowLayout& layout, const Selection& source) {
+  uint64_t files = 0;
+  for (const Segment& segment : layout.segments)
+    source.SplitByFile(segment.numbers, [&](Range, const auto&) { ++files; });
+  return files;
 }
 
 bool HasLargeRecords(const Selection& source) { return source.bytes() / source.size() >= 4096; }
@@ -289,6 +298,18 @@ WindowView WindowPlanner::ViewOf(const WindowLayout& layout, const GroupRequest&
         records, Subset(layout, WantedPositions(request, source, view.positions)), sizes_,
         MaxGap(request, records));
   };
+
+  // A rank's first batch need not wait for a request to each of many small files in a bucket.
+  if (!interleaved_ && request.batches.begin == 0 && plan_.schedule().options().pipelines > 1 &&
+      IsRemote(plan_.manifest()->path(0))) {
+    constexpr uint64_t kManyFiles = 128;
+    const uint64_t end = EndPosition({0, 1}, source);
+    const uint64_t files = std::min(FilesOf(layout, records), SizeOf(own));
+    if (end > position && files > std::max(kManyFiles, 2 * (end - position))) {
+      read_subset(end);
+      return view;
+    }
+  }
 
   // A source's only window is kept for later requests, and so is one of shuffle="window".
   const bool is_kept = interleaved_ ? request.stride == 1

@@ -220,9 +220,11 @@ std::optional<WindowQueue::Task> WindowQueue::StartPart(MemoryQuota& quota) {
         std::find_if_not(entry->unstarted.begin(), entry->unstarted.end(),
                          [this](const Unstarted& each) { return AwaitsPredecessor(each); });
     if (next == entry->unstarted.end()) continue;
-    // The first batch of a shuffle waits for a whole window, which the next would slow down.
+    // The first batch of a shuffle waits for a whole window, which the next would slow down. That
+    // starts a little early, to keep storage busy, unless the first serves this batch alone.
     const bool holds_back =
-        first_serial_ == 0 && plan_.shuffles_windows() && needed_parts >= kMinStartedParts;
+        first_serial_ == 0 && plan_.shuffles_windows() &&
+        needed_parts >= (groups_[0]->batches.size() == 1 ? 1 : kMinStartedParts);
     if (!IsNeeded(*entry) && (holds_back || !quota.Admits(next->task.part->bytes))) break;
     const Task task = entry->started.emplace_back(next->task);
     entry->unstarted.erase(next);
