@@ -108,11 +108,12 @@ def _two_cores(data: Path, rounds: int) -> Result:
     return _race_writes((columns, 2), (columns, 1), "one core", rounds)
 
 
-def _from_arrow(data: Path, rounds: int) -> Result:
+def _from_arrow(batch: int, data: Path, rounds: int) -> Result:
     import pyarrow
 
     columns = _columns(data)
-    return _race_writes((pyarrow.table(columns), CORES), (columns, CORES), "NumPy columns", rounds)
+    table = pyarrow.Table.from_batches(pyarrow.table(columns).to_batches(batch))
+    return _race_writes((table, CORES), (columns, CORES), "NumPy columns", rounds)
 
 
 def _endless_mix(data: Path) -> Contest:
@@ -127,7 +128,8 @@ def _endless_mix(data: Path) -> Contest:
 
 def cases() -> Iterator[Case]:
     yield Case("write to memory, two cores against one", 1.6, _two_cores)
-    yield Case("write to memory from Arrow", 0.9, _from_arrow)
+    yield Case("write to memory from Arrow", 0.9, partial(_from_arrow, _WRITTEN_ROWS))
+    yield Case("write to memory from Arrow, in batches of 2048", 0.9, partial(_from_arrow, 2048))
     yield race("endless mix of three against plain load", 0.8, _endless_mix)
     for name in _FILES:
         yield Case(f"serial share: {name}", 2, partial(_serial_share, name), at_most=True)

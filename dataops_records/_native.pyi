@@ -143,6 +143,12 @@ class InputArray:
 
     def children(self) -> list[InputArray]: ...
     def dictionary(self) -> InputArray: ...
+    def add_to(self, table: Table, fields: Sequence[tuple[str, str, str]]) -> bool:
+        """Adds a whole batch of int64, float32, strings with offsets, and plain lists of those.
+
+        A field is a name, the format of its values, and that of its lists or "". If it returns
+        False, the batch has something irregular, and `table` is of no use.
+        """
     def buffer(self, number: int, size: int) -> Any:
         """The first `size` bytes, as uint8. Only the format tells how many there are."""
 

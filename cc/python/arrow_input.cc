@@ -3,11 +3,14 @@
 #include <pybind11/stl.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "cc/core/arrow/abi.h"
+#include "cc/python/table.h"
 
 namespace dataops {
 namespace {
@@ -67,6 +70,8 @@ struct InputArray {
     return number >= 0 && number < array->n_buffers && array->buffers[number] != nullptr;
   }
 
+  bool MayHaveNulls() const { return array->null_count != 0 && HasBuffer(0); }
+
   std::shared_ptr<const ArrowArray> array;
 };
 
@@ -76,6 +81,77 @@ py::array ViewInputBuffer(const py::object& self, int64_t number, size_t size) {
   if (!input.HasBuffer(number)) throw py::value_error("its Arrow array lacks a buffer");
   return py::array_t<uint8_t>(size, static_cast<const uint8_t*>(input.array->buffers[number]),
                               self);
+}
+
+// A column whose values are stored as they lie, with the arrays that FlatColumn needs besides.
+struct DirectColumn {
+  // `list` is the format of the lists around the values, or empty. False if Python must look at it.
+  bool Read(const std::string& format, const std::string& list, int64_t first, int64_t rows,
+            example::FlatColumn* flat) {
+    const ArrowArray& array = *input.array;
+    if (first + rows > array.length) return false;
+    first += array.offset;
+    flat->features = rows;
+    if (input.MayHaveNulls()) {
+      const auto* const bits = static_cast<const uint8_t*>(array.buffers[0]);
+      flat->missing = (missing = std::make_unique<bool[]>(rows)).get();
+      for (int64_t row = 0, at = first; row < rows; ++row, ++at)
+        missing[row] = !((bits[at / 8] >> (at % 8)) & 1);
+    }
+    if (list.empty()) return ReadValues(input, format, first, rows, flat);
+    if (array.n_children != 1) return false;
+    const InputArray inner = input.Children()[0];
+    if (inner.MayHaveNulls() || (list[1] != 'w' && !input.HasBuffer(1))) return false;
+    const int64_t width = list[1] == 'w' ? std::atoll(list.c_str() + 3) : 0;
+    const auto* const offsets =
+        list[1] == 'w' ? nullptr : static_cast<const char*>(array.buffers[1]);
+    for (int64_t at = first; at <= first + rows; ++at) {
+      splits.push_back(!offsets       ? at * width
+                       : list == "+l" ? Load<int32_t>(offsets + 4 * at)
+                                      : Load<int64_t>(offsets + 8 * at));
+    }
+    flat->splits = splits.data();
+    return ReadValues(inner, format, inner.array->offset, inner.array->length, flat);
+  }
+
+  static bool ReadValues(const InputArray& values, const std::string& format, int64_t first,
+                         int64_t count, example::FlatColumn* flat) {
+    using example::Kind;
+    flat->kind = format == "l" ? Kind::kInt64 : format == "f" ? Kind::kFloat : Kind::kBytes;
+    if ((flat->values = count) == 0) return true;
+    if (!values.HasBuffer(1)) return false;
+    const size_t size = format == "l" || format == "U" || format == "Z" ? 8 : 4;
+    const char* const items = static_cast<const char*>(values.array->buffers[1]) + first * size;
+    flat->numbers = items;
+    if (flat->kind != Kind::kBytes) return reinterpret_cast<uintptr_t>(items) % size == 0;
+    const char* const last = items + count * size;
+    const int64_t end = size == 4 ? Load<int32_t>(last) : Load<int64_t>(last);
+    if (end < 0 || !values.HasBuffer(2)) return false;
+    const std::string_view bytes(static_cast<const char*>(values.array->buffers[2]), end);
+    flat->strings = {example::StringArray::Layout::kOffsets, items, size, flat->values, {bytes}};
+    return true;
+  }
+
+  InputArray input;
+  std::unique_ptr<bool[]> missing = nullptr;
+  std::vector<int64_t> splits = {};
+};
+
+bool AddDirectColumns(const InputArray& batch, Table& table,
+                      const std::vector<std::tuple<py::str, std::string, std::string>>& fields) {
+  const std::vector<InputArray> children = batch.Children();
+  if (batch.MayHaveNulls() || children.size() != fields.size() ||
+      table.rows() != static_cast<size_t>(batch.array->length)) {
+    return false;
+  }
+  for (size_t i = 0; i < fields.size(); ++i) {
+    const auto& [name, format, list] = fields[i];
+    const auto column = std::make_shared<DirectColumn>(DirectColumn{children[i]});
+    example::FlatColumn flat{std::string(name)};
+    if (!column->Read(format, list, batch.array->offset, batch.array->length, &flat)) return false;
+    table.AddOwnedColumn(name, std::move(flat), column);
+  }
+  return true;
 }
 
 // A producer may need the GIL on another thread, so the stream is used and released without it.
@@ -158,9 +234,8 @@ void BindArrowInput(py::module_& module) {
       .def_property_readonly("length", [](const InputArray& a) { return a.array->length; })
       .def_property_readonly("offset", [](const InputArray& a) { return a.array->offset; })
       .def_property_readonly("buffers", [](const InputArray& a) { return a.array->n_buffers; })
-      .def_property_readonly(
-          "may_have_nulls",
-          [](const InputArray& a) { return a.array->null_count != 0 && a.HasBuffer(0); })
+      .def_property_readonly("may_have_nulls", &InputArray::MayHaveNulls)
+      .def("add_to", &AddDirectColumns)
       .def("children", &InputArray::Children)
       .def("dictionary", &InputArray::Dictionary)
       .def("buffer", &ViewInputBuffer);

@@ -4,7 +4,9 @@
 #define CC_PYTHON_TABLE_H_
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "cc/core/example/flat_column.h"
@@ -23,6 +25,11 @@ class Table {
   void AddFlatColumn(const py::str& name, int kind, const py::object& values,
                      const py::object& splits, const py::object& missing, const py::object& steps,
                      const py::object& missing_steps);
+  // For a column of features whose arrays `owner` keeps alive.
+  void AddOwnedColumn(const py::str& name, example::FlatColumn flat, std::shared_ptr<void> owner) {
+    owners_.push_back(std::move(owner));
+    columns_.push_back({name, std::move(flat)});
+  }
   // What the column added last holds, as a Kind, or 0 if it has no values.
   int FindKind();
 
@@ -58,6 +65,7 @@ class Table {
   const size_t first_row_, rows_;
   std::vector<Column> columns_;
   std::vector<py::object> arrays_;
+  std::vector<std::shared_ptr<void>> owners_;
   bool has_feature_lists_ = false, has_objects_ = false;
   example::RowEncoder encoder_;
   FeatureValue value_;

@@ -12,10 +12,13 @@ from dataops_records._write.arrow_values import Flat, either
 from dataops_records._write.column import Column, errors_of_column
 from dataops_records._write.columns import Columns
 from dataops_records._write.kinds import UNKNOWN, Kinds
+from dataops_records._write.values import simplify
 
 # Keys in the metadata of a field.
 FEATURE_LIST = b"dataops.feature_list"  # "true" for a feature list of SequenceExamples.
 STORED_NAME = b"dataops.key"  # Where that is not the field's name.
+
+_MOST_DIRECT_ROWS = 2**16  # Larger batches are encoded in slices.
 
 
 class ArrowTable:
@@ -28,9 +31,30 @@ class ArrowTable:
         self.has_columns = self._schema.format == "+s"  # A stream may also be one array.
 
     def __iter__(self) -> Iterator[Columns]:
-        while (batch := self._stream.next()) is not None:
-            if batch.length:
-                yield Columns(list(self._columns(Part.of(batch))), batch.length)
+        return map(self._chunk, self._batches())
+
+    def tables(self) -> Iterator[_native.Table]:
+        """Python's work for each column would take longer than encoding a small batch.
+
+        So once the first has shown the names to be valid, the core takes those that it can.
+        """
+        direct = [each for field in self._schema.children if (each := _direct(field))]
+        is_direct = len(direct) == len(self._schema.children)
+        kinds, first_row = Kinds(), 0
+        for batch in self._batches():
+            table = _native.Table(first_row, batch.length, simplify)
+            is_small = batch.length <= _MOST_DIRECT_ROWS
+            if first_row and is_direct and is_small and batch.add_to(table, direct):
+                yield table
+            else:
+                yield from self._chunk(batch).tables(kinds, first_row)
+            first_row += batch.length
+
+    def _batches(self) -> Iterator[_native.InputArray]:
+        return (batch for batch in iter(self._stream.next, None) if batch.length)
+
+    def _chunk(self, batch: _native.InputArray) -> Columns:
+        return Columns(list(self._columns(Part.of(batch))), batch.length)
 
     def _columns(self, batch: Part) -> Iterator[Column]:
         missing = batch.missing()
@@ -40,6 +64,17 @@ class ArrowTable:
             for path, values in found:
                 values.missing = either(missing, values.missing)
                 yield _ArrowColumn(Leaf((field, *path), values))
+
+
+def _direct(field: Field) -> tuple[str, str, str] | None:
+    """The field as `InputArray.add_to` takes it, if its values need no conversion."""
+    is_list = field.format in ("+l", "+L") or field.format.startswith("+w:")
+    values = field.children[0] if is_list else field
+    keys = [*field.metadata, *values.metadata]
+    is_marked = any(key.startswith((b"dataops.", b"ARROW:extension")) for key in keys)
+    if values.format not in ("l", "f", "u", "U", "z", "Z") or values.dictionary or is_marked:
+        return None
+    return field.name, values.format, field.format if is_list else ""
 
 
 def _refuse_objects(data: Any) -> None:

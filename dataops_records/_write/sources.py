@@ -21,7 +21,7 @@ _BYTES_PER_OBJECT = 48
 
 
 def _is_table(data: object) -> bool:
-    return isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "iloc"))
+    return isinstance(data, Mapping) or (hasattr(data, "iloc") and hasattr(data, "columns"))
 
 
 def _is_three_dicts(data: Any) -> bool:
@@ -105,13 +105,13 @@ def batches_of_chunk(chunk: "Columns", features: "Features | None") -> Iterator[
 
 
 def batches_of_table(table: "ArrowTable", features: "Features | None") -> Iterator[Batch]:
-    def tables(kinds: Kinds) -> Iterator[Batch]:
-        first_row = 0
+    def tables(specs: "Features") -> Iterator[Batch]:
+        kinds, first_row = specs.kinds(), 0
         for chunk in table:
-            yield from (features.apply(chunk) if features else chunk).tables(kinds, first_row)
+            yield from specs.apply(chunk).tables(kinds, first_row)
             first_row += chunk.rows
 
-    return features.checked(tables(features.kinds())) if features else tables(Kinds())
+    return features.checked(tables(features)) if features else table.tables()
 
 
 def batches_of(

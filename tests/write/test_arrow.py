@@ -34,7 +34,13 @@ CASES = [
     (WORDS, pa.dictionary(pa.uint8(), pa.string())),
     (NUMBERS, pa.dictionary(pa.int32(), pa.int16())),
     (sorted(WORDS, key=str), pa.run_end_encoded(pa.int32(), pa.string())),
-    *((LISTS, of(pa.int32())) for of in LIST_TYPES),
+    *((LISTS, of(inner)) for of in LIST_TYPES for inner in (pa.int32(), pa.int64())),
+    *((TEXTS, of(inner)) for of in LIST_TYPES[:2] for inner in (pa.string(), pa.large_binary())),
+    (PAIRS, pa.list_(pa.float32(), 2)),
+    ([[1, 2], [3, 4], [5, 6]] * 4, pa.list_(pa.int64(), 2)),
+    ([[], [], None, [""]] * 3, pa.list_(pa.string())),
+    ([""] * 12, pa.string()),
+    (NUMBERS, pa.dictionary(pa.int64(), pa.int64())),
     *((TEXTS, of(pa.string_view())) for of in LIST_TYPES),
     (TEXTS, pa.list_(pa.dictionary(pa.int8(), pa.string()))),
     (PAIRS, pa.list_(pa.float64(), 2)),
@@ -58,7 +64,9 @@ def test_every_layout_gives_the_records_of_its_lists(rows, kind):
     assert encoded(array) == expected
     for begin, end in (1, 3), (9, 12), (3, len(rows)), (2, 2):
         assert encoded(array[begin:end]) == expected[begin:end]
-    assert encoded(pa.chunked_array([array[5:], array[:0], array])) == expected[5:] + expected
+    # Batches after the first may take a shorter way.
+    chunks = pa.chunked_array([array[5:], array[:0], array, array[9:11], array[3:]])
+    assert encoded(chunks) == expected[5:] + expected + expected[9:11] + expected[3:]
 
 
 def test_what_lies_under_a_null_is_not_looked_at():
@@ -124,6 +132,13 @@ def test_offsets_that_point_elsewhere_are_refused():
     ):
         with pytest.raises(ValueError, match="column 'x'.* lie outside"):
             encoded(array)
+        with pytest.raises(ValueError, match="column 'x'.* lie outside"):
+            encoded(pa.chunked_array([pa.nulls(1, array.type), array]))
+
+
+def test_a_null_in_a_list_is_refused_in_a_later_batch():
+    with pytest.raises(ValueError, match="row 2 has a null within a list"):
+        encoded(pa.chunked_array([[[1]], [[2], [None]]]))
 
 
 def test_a_stream_that_fails_leaves_no_shard_and_no_memory(tmp_path):
