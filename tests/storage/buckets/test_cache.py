@@ -150,6 +150,14 @@ def test_an_object_with_no_version_is_not_kept(store):
         assert fetched(f"{store.address}/b/0000.tfrecord", written) >= size
 
 
+def test_a_large_file_that_seems_cached_may_still_have_gaps(store, cache):
+    written, size = fill(store.bucket, 33, files=1)
+    records.build_index("s3://b/")
+    os.truncate(cache / "data-0", (cache / "data-0").stat().st_size - BLOCK)
+    assert 0 < fetched("s3://b/", written) < size / 10
+    assert fetched("s3://b/", written) == 0
+
+
 def test_data_that_nearly_fills_it_is_all_kept(store):
     records.configure(cache_bytes=36 * MIB)
     written, size = fill(store.bucket, 32)
