@@ -99,8 +99,11 @@ def _against_grain(data: Path) -> Contest:
     theirs = grain.experimental.BestFitPackIterDataset(
         sequences, length_struct={"ids": _LENGTH}, num_packing_bins=128
     ).batch(_ROWS)
-    rival = {"Grain": lambda: sum(np.count_nonzero(each["ids_segment_ids"]) for each in theirs)}
-    return Contest(_packed_tokens(files, too_long="truncate"), rival, "tokens")
+
+    def tokens() -> int:
+        return sum(int(np.count_nonzero(batch["ids_segment_ids"])) for batch in theirs)
+
+    return Contest(_packed_tokens(files, too_long="truncate"), {"Grain": tokens}, "tokens")
 
 
 def _against_load(data: Path) -> Contest:
@@ -173,7 +176,7 @@ def _frames(data: Path) -> Contest:
     def finish(rows: tf.data.Dataset) -> tf.data.Dataset:
         return rows.shuffle(2000).map(decode, num_parallel_calls=CORES).batch(32)
 
-    rows = dataops.sliding_windows(files, steps, {"image": [0], "action": 50})
+    rows = dataops.sliding_windows(files, steps, {"image": [0], "action": range(50)})
     ours = consume(stock.untuned(dataops.load(rows, 32, shuffle=True)))
     return Contest(ours, _stock_windows(files, rows_of, finish), "rows")
 

@@ -89,7 +89,8 @@ class Schema(NamedTuple):
         numbers = [DecodedOutput(name, "int64", [size]) for name in names]
         valid = [DecodedOutput("valid", "bool", [size])] if self.pads else []
         steps = _native.RowSpec(self.rows).outputs(size) if self.rows else []
-        return [*(DecodedOutput(*each) for each in [*listed, *steps]), *numbers, *valid]
+        arrays = [*map(DecodedOutput._make, listed), *(DecodedOutput(*each) for each in steps)]
+        return [*arrays, *numbers, *valid]
 
     def unpadded(self) -> "Schema":
         """With ragged features for the padded ones, so that a record's own values can be told."""

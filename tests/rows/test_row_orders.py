@@ -56,6 +56,17 @@ def test_layouts_and_seeded_orders_never_change(paths):
     }
 
 
+def test_the_blocks_of_tiny_records_and_of_long_ones_never_change(tmp_path):
+    def state(name, lengths, method):
+        path = write_steps(tmp_path / name, ids=[bytes(size) for size in lengths])
+        rows = records.pack(path, {"ids": records.ArrayFeature([], "uint8")}, 256, method=method)
+        return len(rows), records.load(rows, 8).state_after(1).split(".")[5]
+
+    assert state("a", np.arange(70_000) % 3, "best_fit") == (274, "e9f9156e55fe")
+    assert state("b", 100_001 + np.arange(20), "best_fit") == (7820, "6911ad774604")
+    assert state("c", 100_001 + np.arange(20), "concatenate") == (7814, "13732e711eb7")
+
+
 @pytest.mark.parametrize(
     "kind, shuffle", [*itertools.product(MAKERS, [None, True]), ("best_fit", "global")]
 )

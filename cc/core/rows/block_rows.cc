@@ -1,31 +1,47 @@
 #include "cc/core/rows/block_rows.h"
 
 #include <algorithm>
+#include <numeric>
 #include <queue>
 #include <utility>
 
 namespace dataops::rows {
 namespace {
 
-// Places what is left of each sequence once whole rows are cut off. Calls `place(record, bin)`, and
-// returns the number of bins.
+// What is left of each sequence once whole rows are cut off, as the room that it leaves in a row
+// and then its record. So the longest come first.
+std::vector<uint64_t> SortedRests(const RowSpec& spec, const StepCounts& counts) {
+  std::vector<uint64_t> keys;
+  keys.reserve(counts.size());
+  for (size_t record = 0; record < counts.size(); ++record) {
+    const uint64_t steps = KeptSteps(spec, counts[record]);
+    if (const uint64_t rest = steps < spec.length ? steps : steps % spec.length; rest > 0)
+      keys.push_back((spec.length - rest) << 32 | record);
+  }
+  if (spec.length > 16 * keys.size()) {
+    std::sort(keys.begin(), keys.end());
+    return keys;
+  }
+  // Comparing would take most of the time that laying out millions of records does.
+  std::vector<uint32_t> places(spec.length + 1);
+  for (const uint64_t key : keys) ++places[(key >> 32) + 1];
+  std::partial_sum(places.begin(), places.end(), places.begin());
+  std::vector<uint64_t> sorted(keys.size());
+  for (const uint64_t key : keys) sorted[places[key >> 32]++] = key;
+  return sorted;
+}
+
+// Places those rests. Calls `place(record, bin)`, and returns the number of bins.
 //
 // The sizes descend, so a bin that has room stays usable until it is used. Those are a stack with
 // the fullest on top, and the others wait in a heap for a size that is small enough.
 template <typename Place>
 uint32_t FillBins(const RowSpec& spec, const StepCounts& counts, Place&& place) {
-  std::vector<uint64_t> keys;  // They sort by descending size, and then by record.
-  keys.reserve(counts.size());
-  for (size_t record = 0; record < counts.size(); ++record) {
-    if (const uint64_t rest = KeptSteps(spec, counts[record]) % spec.length; rest > 0)
-      keys.push_back((spec.length - rest) << 32 | record);
-  }
-  std::sort(keys.begin(), keys.end());
   // A bin is its room and then its number.
   std::vector<uint64_t> usable;
   std::priority_queue<uint64_t> waiting;
   uint32_t bins = 0;
-  for (const uint64_t key : keys) {
+  for (const uint64_t key : SortedRests(spec, counts)) {
     const uint64_t size = (spec.length - (key >> 32)) << 32;
     for (; !waiting.empty() && waiting.top() >= size; waiting.pop())
       usable.push_back(waiting.top());
@@ -50,7 +66,10 @@ uint64_t KeptSteps(const RowSpec& spec, uint32_t count) {
 
 uint64_t CountBestFit(const RowSpec& spec, const StepCounts& counts) {
   uint64_t rows = FillBins(spec, counts, [](uint32_t, uint32_t) {});
-  for (const uint32_t count : counts) rows += KeptSteps(spec, count) / spec.length;
+  for (const uint32_t count : counts) {
+    if (const uint64_t steps = KeptSteps(spec, count); steps >= spec.length)
+      rows += steps / spec.length;
+  }
   return rows;
 }
 

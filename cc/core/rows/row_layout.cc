@@ -62,6 +62,10 @@ std::string RowLayout::Serialize() const {
 
 LayoutBuilder::LayoutBuilder(const RowSpec& spec, uint64_t source_bytes)
     : spec_(spec),
+      block_steps_(spec.packs()
+                       ? std::clamp(kBlockSteps / spec.length, kFewestBlockRows, kMostBlockRows) *
+                             spec.length
+                       : 0),
       window_block_bytes_(
           std::clamp<uint64_t>(source_bytes / 1024, kFewestWindowBytes, kMostWindowBytes)) {}
 
@@ -129,13 +133,11 @@ bool LayoutBuilder::IsFullBefore(uint64_t size) const {
     return true;
   // A record that two blocks share is read twice, which must not be most of them.
   if (shares_records && counts_.size() < 8) return false;
+  const bool is_large = bytes_ >= kLargeBlockBytes || counts_.size() >= kManyBlockRecords;
+  if (size_ + size <= block_steps_ && !(is_large && size_ >= kFewestBlockRows * spec_.length))
+    return false;
   // Staying below a whole number of rows leaves less room in the last one.
-  if (size_ + size <= (size_ + spec_.length - 1) / spec_.length * spec_.length) return false;
-  if (bytes_ >= kLargeBlockBytes || counts_.size() >= kManyBlockRecords) {
-    if (size_ >= kFewestBlockRows * spec_.length) return true;
-  }
-  return size_ + size >
-         std::clamp(kBlockSteps / spec_.length, kFewestBlockRows, kMostBlockRows) * spec_.length;
+  return size_ + size > (size_ + spec_.length - 1) / spec_.length * spec_.length;
 }
 
 void LayoutBuilder::EndBlock(bool is_last) {

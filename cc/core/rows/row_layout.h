@@ -72,6 +72,7 @@ class LayoutBuilder {
   void CarryOver(RecordBlock* block);
 
   const RowSpec& spec_;
+  const uint64_t block_steps_;
   const uint64_t window_block_bytes_;
   std::vector<RecordBlock> blocks_;
   LayoutTotals totals_;
