@@ -106,11 +106,12 @@ class Indexer:
         summaries = [found[number][0] for number in range(len(paths))]
         keys = [found[number][1] for number in range(len(paths))]
         if missing := [number for number, summary in enumerate(summaries) if summary.slots < 0]:
-            size = sum(summaries[number].size for number in missing)
             if announce and self.may_build:
-                first = as_text(paths[missing[0]])
-                others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
-                logger.warning("Indexing %s%s (%.1f MB), once", first, others, size / 1e6)
+                sizes = {paths[number]: summaries[number].size for number in missing}
+                first, total = as_text(paths[missing[0]]), sum(sizes.values())
+                others = f" and {len(sizes) - 1} more" if len(sizes) > 1 else ""
+                logger.warning("Indexing %s%s (%.1f MB), once", first, others, total / 1e6)
+            size = sum(summaries[number].size for number in missing)
             with progress_bar("Indexing", size) as advance:
                 for number, summary in self._build(paths, summaries, keys, mode):
                     summaries[number] = summary
@@ -126,7 +127,9 @@ class Indexer:
     def _index_some(
         self, paths: Sequence[bytes], numbers: Sequence[int], mode: IndexMode
     ) -> dict[int, Summary]:
-        return dict(zip(numbers, self.index_files([paths[n] for n in numbers], mode), strict=True))
+        distinct = list(dict.fromkeys(paths[n] for n in numbers))  # A path may be listed often.
+        found = dict(zip(distinct, self.index_files(distinct, mode), strict=True))
+        return {number: found[paths[number]] for number in numbers}
 
     def _build(
         self,

@@ -59,7 +59,7 @@ class Inference:
         for is_list, keys in enumerate((features, lists)):
             for key in keys or ():
                 if key not in found[is_list] and not (either and key in found[not is_list]):
-                    self._refuse_unseen(key, is_sampled)
+                    self._refuse_unseen(key, is_sampled, is_list=bool(is_list))
                     found[is_list][key] = []
         columns = [
             _column(key, list(map(Sighting._make, seen)), is_list=bool(is_list), skips=self.skips)
@@ -68,13 +68,17 @@ class Inference:
         ]
         return columns, is_sampled
 
-    def _refuse_unseen(self, key: bytes, is_sampled: bool) -> None:
+    def _refuse_unseen(self, key: bytes, is_sampled: bool, *, is_list: bool) -> None:
         """Where no record has any feature, a name may be right, and its column is all null."""
         surveyor = _native.Surveyor(None, None)
         is_partial = self.sample.survey(surveyor, _RECORDS_FOR_SUGGESTIONS)
         features, lists, _ = surveyor.findings()
         if not (features or lists or is_partial):
             return
+        if key in (features if is_list else lists):
+            kind = "a plain feature" if is_list else "a feature list"
+            argument = "features" if is_list else "sequence_features"
+            raise ValueError(f"{name_of(key)!r} is {kind}; name it in `{argument}`")
         where = f"none of {self.records} sampled records" if is_sampled else "no record"
         advice = " infer_records=None reads all of them." if is_sampled else ""
         like = difflib.get_close_matches(name_of(key), list(map(name_of, features | lists)), 10, 0)

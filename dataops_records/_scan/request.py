@@ -1,12 +1,12 @@
 """Checks the arguments of `scan`, and turns them into a plan and a table's columns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from dataops_records import _native
 from dataops_records._base.arguments import corruption_limit, integer
-from dataops_records._index.indexer import MAX_RECORD_BYTES
+from dataops_records._index.indexer import MAX_RECORD_BYTES, Summary
 from dataops_records._load.arguments import WINDOW_BYTES, Reading, plan_load
 from dataops_records._load.plan import Plan
 from dataops_records._load.process import with_absolute_paths
@@ -27,6 +27,8 @@ Features = Mapping[str, Any] | Iterable[str] | None
 # consumer's work for each batch does not count.
 _BATCH_BYTES, _MOST_ROWS = 2 * 2**20, 2**16
 _BYTES_OF_A_NULL = 8
+# For where some files have far larger records than the others.
+_HEAVIEST_BATCH_BYTES = 64 * 2**20
 
 
 def _keys(argument: str, features: Features) -> list[bytes]:
@@ -50,6 +52,17 @@ def _schema_of_specs(features: Features, lists: Features) -> Schema:
     return Schema((), None if lists is None else ())
 
 
+def _rows_of_heaviest_batch(summaries: Sequence[Summary]) -> int:
+    """How many of the largest records fit into a batch, beside the one that it must have."""
+    files = [(max(s.stream_bytes // s.slots, 1), s.slots) for s in summaries if s.slots]
+    rows, room = 0, _HEAVIEST_BATCH_BYTES + max(files, default=(0, 0))[0]
+    for record_bytes, records in sorted(files, reverse=True):
+        if record_bytes * records > room:
+            return rows + room // record_bytes
+        rows, room = rows + records, room - record_bytes * records
+    return _MOST_ROWS
+
+
 def _default_batch_size(plan: Plan, table: Table | None) -> int:
     """A power of two, so that batches divide evenly into a consumer's own."""
     summaries = plan.manifest.summaries
@@ -58,6 +71,7 @@ def _default_batch_size(plan: Plan, table: Table | None) -> int:
     row_bytes = max(stored + decoded, _BYTES_OF_A_NULL * (len(table.names) if table else 0), 1)
     # Decoding takes long for its bytes, and threads share a batch of it.
     rows = (8 if decoded else 1) * _BATCH_BYTES // row_bytes
+    rows = min(rows, _rows_of_heaviest_batch(summaries))
     return 1 << (min(max(rows, 1), _MOST_ROWS).bit_length() - 1)
 
 

@@ -151,6 +151,34 @@ def test_batches_have_the_size_asked_for_and_outlive_their_stream(tmp_path):
     assert columns[2].to_pylist() == ["u1", "u2"]
 
 
+def test_a_file_of_large_records_does_not_make_a_huge_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr("dataops_records._scan.request._HEAVIEST_BATCH_BYTES", 200_000)
+    small = save(tmp_path / "small", [{"x": b"a"}] * 1000)
+    large = save(tmp_path / "large", [{"x": bytes(50_000)}] * 20)
+    batches = list(pa.RecordBatchReader.from_stream(scan([small, large])))
+    assert sum(map(len, batches)) == 1020
+    assert max(batch.nbytes for batch in batches) < 260_000
+    lone = save(tmp_path / "lone", [{"x": bytes(300_000)}])
+    assert len(list(pa.RecordBatchReader.from_stream(scan([small, lone])))) == 1
+
+
+def test_a_name_in_the_wrong_argument_is_pointed_to_the_right_one(tmp_path):
+    path = save(tmp_path / "a", [record({"id": 1}, {"x": [1, 2]})])
+    with pytest.raises(ValueError, match="'id' is a plain feature; name it in `features`"):
+        scan(path, [], sequence_features=["id"])
+    with pytest.raises(ValueError, match="'x' is a feature list; name it in `sequence_features`"):
+        scan(path, ["x"], sequence_features=[])
+
+
+def test_a_file_that_is_listed_often_is_indexed_once(tmp_path, caplog):
+    path, other = save(tmp_path / "a", clicks(2000)), save(tmp_path / "b", clicks(3))
+    before = dataops_records.stats()["bytes_read"]
+    source = scan([path] * 50 + [other, path], {"id": FixedLenFeature([], "int64")})
+    assert 1 <= (dataops_records.stats()["bytes_read"] - before) / Path(path).stat().st_size < 10
+    assert "and 1 more" in caplog.text
+    assert ids(source) == [*range(2000)] * 50 + [0, 1, 2, *range(2000)]
+
+
 def records_parsed_by(work):
     before = dataops_records.stats()["records"]
     work()
