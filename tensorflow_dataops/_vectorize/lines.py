@@ -26,6 +26,7 @@ _FLOATS = (tf.float32, tf.float64)
 _COMPUTED = (tf.uint8, tf.int32, tf.int64, *_FLOATS)
 _HALVES = (tf.float16, tf.bfloat16)
 _MOST_BROADCAST_AXES = 5
+_MOST_PLACES = 16
 
 
 def _translates(op_types: str) -> Callable[[Translator], Translator]:
@@ -252,11 +253,21 @@ def _gather(node: Node, x: Operand, *_: Operand) -> Line:
     """Of a few fixed places, such as the bands of an image."""
     indices, axis, rank = _known(node, 1), _known(node, 2), node.inputs[0].shape.rank
     _need(node.attr("batch_dims") == 0 and node.inputs[1].shape.rank == 1)
-    _need(rank and -rank <= axis < rank and 0 < len(indices) <= 16)
-    is_axis = [each == axis % rank for each in range(rank)]
-    size = _constant([1 if chosen else -1 for chosen in is_axis], tf.int64)
-    begins = (_constant([index * chosen for chosen in is_axis], tf.int64) for index in indices)
-    return Line("concat", [Line("slice", [x, begin, size]) for begin in begins], [axis])
+    _need(rank and -rank <= axis < rank and 0 < len(indices) <= _MOST_PLACES)
+    return Line("concat", [_part(x, rank, axis, index, 1) for index in indices], [axis])
+
+
+@_translates("SplitV")
+def _split_unevenly(node: Node, x: Operand, *_: Operand) -> list[Operand]:
+    sizes, axis, shape = _known(node, 1), _known(node, 2), node.inputs[0].shape
+    _need(shape.rank and isinstance(axis, int) and min(sizes) >= 0 and sum(sizes) == shape[axis])
+    return [_part(x, shape.rank, axis, sum(sizes[:i]), size) for i, size in enumerate(sizes)]
+
+
+def _part(x: Operand, rank: int, axis: int, start: int, length: int) -> Line:
+    begin, size = [0] * rank, [-1] * rank
+    begin[axis], size[axis] = start, length
+    return Line("slice", [x, _constant(begin, tf.int64), _constant(size, tf.int64)])
 
 
 @_translates("Fill")

@@ -16,6 +16,7 @@ import enum
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from tensorflow_dataops._vectorize import probes
@@ -184,8 +185,19 @@ def _could_differ(node: Node, outputs: Sequence[Precision]) -> bool:
     if node.type == "ResizeBilinear":
         return not probes.resizing_matches()
     if node.type in _CHOOSING:
-        return needed == Precision.SAME_BITS
+        return needed == Precision.SAME_BITS and not all(map(_comes_from_sizes, floats))
     return node.type not in _EXACT or _is_regrouped(node)
+
+
+def _comes_from_sizes(ref: Ref) -> bool:
+    """Whether `ref` is made as the scale of an image is, and so is neither negative nor -0.0."""
+    node = ref.node
+    if (value := ref.known()) is not None:
+        return bool(np.all(value > 0))
+    if node.type in ("Cast", "StridedSlice", "Unpack"):
+        return _comes_from_sizes(node.inputs[0])
+    combines = node.type in _PRODUCTS | {"Maximum", "Minimum"} and ref.spec.dtype.is_floating
+    return node.type == "Shape" or (combines and all(map(_comes_from_sizes, node.inputs)))
 
 
 def _is_regrouped(node: Node) -> bool:

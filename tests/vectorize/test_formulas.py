@@ -97,6 +97,11 @@ IMAGES = {
         tf.shape(image),
     ),
     "cropped or padded": lambda t: tf.image.resize_with_crop_or_pad(colour(t), 16, 24),
+    "letterbox": lambda t: tf.image.resize_with_pad(colour(t), 48, 64),
+    "shorter side": lambda t: tf.image.resize(
+        image := colour(t),
+        tf.cast((s := tf.cast(tf.shape(image), tf.float32)[:2]) * (9 / tf.reduce_min(s)), tf.int32),
+    )[:8, :8],
     "central crop": lambda t: tf.image.resize(tf.image.central_crop(colour(t), 0.8), [12, 12]),
     "upright": lambda t: tf.image.resize(
         tf.cond(
@@ -203,6 +208,7 @@ ARRAYS = {
     "bands": lambda p: (
         (cube := tf.transpose(tf.stack([p["red"], -p["red"], p["red"] * 3]), [1, 2, 0]))[..., :2],
         tf.gather(cube, [2, 0], axis=-1),
+        *tf.split(cube, [100, 30], 1),
         tf.cast(tf.clip_by_value(cube, 0, 1), tf.float16),
         tf.unstack(cube, axis=2)[1] > -0.5,
         p["red"],

@@ -71,6 +71,7 @@ FIXED = {
         tf.reduce_mean(p["weights"]),
         tf.reduce_max(p["tokens"], keepdims=True),
         tf.reduce_min(p["pairs"], 0),
+        tf.reduce_min(p["pairs"]),
         tf.reduce_any(p["tokens"] > 7),
         tf.reduce_all(p["tokens"] > 1),
         tf.size(p["pairs"]),
@@ -91,6 +92,7 @@ FIXED = {
     "slices": lambda p: (
         p["matrix"][::-1, 1:],
         p["matrix"][..., 0],
+        EMBEDDING[p["maybe"]],
         p["vector"][tf.cast(p["id"] % 4, tf.int32)],
         tf.slice(p["matrix"], [0, 1], [1, -1]),
         tf.gather(p["vector"], [3, 0]),

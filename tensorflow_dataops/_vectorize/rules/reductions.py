@@ -24,6 +24,12 @@ def _along_axes(call: Call) -> Column:
         return Stacked(call.again(call.stacked(0), tf.nest.map_structure(lambda a: a + 1, axes)))
     if 0 not in tf.nest.flatten(axes):
         return column.with_values(call.again(column.values, axes))
+    is_whole = sorted(tf.nest.flatten(axes)) == list(range(call.rank(0)))
+    if is_whole and call.rank(0) > 1 and call.node.type in ("Max", "Min", "Sum"):
+        if call.attr("keep_dims") or not column.values.dtype.is_integer:
+            raise Unsupported("takes a tensor whose length differs between records")
+        inner = call.again(column.values, list(range(1, call.rank(0))))
+        return Stacked(_reduce_rows(call, column.with_values(inner)))
     if tf.nest.flatten(axes) != [0]:
         raise Unsupported("takes a tensor whose length differs between records")
     if call.node.type == "Cumsum":

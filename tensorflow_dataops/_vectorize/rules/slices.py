@@ -30,6 +30,11 @@ def _strided_slice(call: Call) -> Column:
         if len(strides) - 1 - masks["new_axis_mask"].bit_count() >= call.rank(0):
             raise Unsupported("takes a tensor whose length differs between records")
         return on_input(call, 0)
+    is_index = strides == [1] and {k for k, mask in masks.items() if mask} == {"shrink_axis_mask"}
+    if is_index and isinstance(call[0], Shared):  # As in `batch_sizes[bucket]`.
+        index = call.stacked(1)[:, 0]
+        size = tf.shape(call.shared(0), index.dtype)[0]
+        return Stacked(tf.gather(call.shared(0), tf.where(index < 0, index + size, index)))
     if masks["new_axis_mask"] & 1 or strides[:1] != [1] or isinstance(call[0], Shared):
         raise Unsupported("takes a tensor whose length differs between records")
     column = _slice_first_axis(call, masks)
