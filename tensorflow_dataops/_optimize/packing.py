@@ -53,8 +53,10 @@ class Layout:
             raise Unsupported("Its elements are large, and gain nothing from being moved together.")
 
     @property
-    def is_dense(self) -> bool:
-        return all(isinstance(leaf, tf.TensorSpec) for leaf in self._leaves)
+    def is_fixed(self) -> bool:
+        """Whether all elements are dense tensors of the same shapes."""
+        is_dense = all(isinstance(leaf, tf.TensorSpec) for leaf in self._leaves)
+        return is_dense and not any(_is_ragged(part.shape) for part in self.parts)
 
     def precisions(self, of_leaves: Sequence[Precision]) -> list[Precision]:
         pairs = zip(self._leaves, of_leaves, strict=True)
@@ -76,23 +78,30 @@ class Layout:
         ]
         return kernels.data_ops_pack_rows(rows, columns.flatten(given), ragged_columns=ragged)
 
+    def _unpacked(self, records: tf.Tensor) -> list[tf.Tensor]:
+        shapes = [part.shape for part in self.parts]
+        return kernels.data_ops_unpack_rows(
+            records,
+            types=[part.dtype for part in self.parts],
+            row_shapes=shapes,
+            ragged_count=sum(map(_is_ragged, shapes)),
+        )[0]
+
     def unpacking(self) -> Function:
         """From one record to the flat tensors of its element."""
-        shapes = [part.shape for part in self.parts]
 
         def unpack(record: tf.Tensor) -> list[tf.Tensor]:
-            values, _ = kernels.data_ops_unpack_rows(
-                record,
-                types=[part.dtype for part in self.parts],
-                row_shapes=shapes,
-                ragged_count=sum(map(_is_ragged, shapes)),
-            )
-            for tensor, shape in zip(values, shapes, strict=True):
-                tensor.set_shape(shape)
+            values = self._unpacked(record)
+            for tensor, part in zip(values, self.parts, strict=True):
+                tensor.set_shape(part.shape)
             element = tf.nest.pack_sequence_as(self._leaves, values, expand_composites=True)
             return tf_private.to_flat(self._leaves, element)
 
         return tf_private.trace(unpack, [RECORD], "unpack")
+
+    def unpacking_batches(self) -> Function:
+        """If `is_fixed`, one op makes a batch. A larger function would slow each epoch's start."""
+        return tf_private.trace(self._unpacked, [tf.TensorSpec([None], tf.string)], "unpack_batch")
 
 
 @rule("DataOps>UnpackRows")

@@ -54,8 +54,7 @@ class Report:
         self.notes[step] = Note(text.strip(), True, rest=rest)
 
     def left(self, step: Step, text: str) -> None:
-        is_sentence = not text or text.endswith(".")
-        self.notes[step] = Note(text if is_sentence else f"{text[:1].upper()}{text[1:]}.")
+        self.notes[step] = Note(sentence(text))
 
     def batched(
         self, step: Step, own: Program, whole: BatchedProgram, unit: str, start: str
@@ -85,6 +84,10 @@ class Report:
         """The changes, as part of a note on the step whose function this report is on."""
         changed = ((step, note) for step, note in self.notes.items() if note.is_changed)
         return "".join(f"Its {step.name}: {note.text} " for step, note in changed)
+
+
+def sentence(text: str) -> str:
+    return text if not text or text.endswith(".") else f"{text[:1].upper()}{text[1:]}."
 
 
 def is_heavy(node: Node) -> bool:

@@ -10,7 +10,7 @@ from tensorflow_dataops._optimize import branches, buckets, groups, readers
 from tensorflow_dataops._optimize.graph import IGNORING_ELEMENTS, JOINING, Graph, is_memory_cache
 from tensorflow_dataops._optimize.nested import Nested
 from tensorflow_dataops._optimize.packing import Layout
-from tensorflow_dataops._optimize.report import Report
+from tensorflow_dataops._optimize.report import Report, sentence
 from tensorflow_dataops._optimize.steps import (
     is_eager,
     keeps_random_order,
@@ -85,7 +85,10 @@ class Rewriter:
 
     def _stop(self, step: Step, streams: Sequence[Stream], error: Unsupported) -> Stream:
         """Builds `step` as it was, on single elements."""
-        inputs = [stream.finish(f"No batch can move past {step.name}.") for stream in streams]
+        reason = f"No batch can move past {step.name}."
+        if step.kind in ("batch", "padded_batch"):
+            reason = f"The {step.name} behind it cannot move ahead. {sentence(str(error))}"
+        inputs = [stream.finish(reason) for stream in streams]
         self.report.left(step, str(error))
         return self._start(step, step.on(*inputs))
 
@@ -247,7 +250,7 @@ class Rewriter:
     ) -> Stream:
         """The packed slices, of `spec`, along the first dimension of the elements of `stream`."""
         layout = Layout(spec)
-        if not (layout.is_dense and all(part.shape.is_fully_defined() for part in layout.parts)):
+        if not layout.is_fixed:
             raise Unsupported("Its slices are not dense tensors of one shape.")
         elements, is_unbatch = stream.finish(), step.kind == "unbatch"
         sizes = (s.shape[0] for s in tf_private.flat_specs(elements.element_spec) if s.shape.rank)

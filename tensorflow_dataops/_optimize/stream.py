@@ -20,7 +20,7 @@ from tensorflow_dataops._optimize.report import Report, describe_obstacles, desc
 from tensorflow_dataops._optimize.steps import keeps_random_order, known
 from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.tf_private import Function, Step
-from tensorflow_dataops._vectorize import parsers, results, steps
+from tensorflow_dataops._vectorize import columns, parsers, results, steps
 from tensorflow_dataops._vectorize.batched import BatchedProgram, Columns
 from tensorflow_dataops._vectorize.precision import Precision
 from tensorflow_dataops._vectorize.program import Node, Program, Unsupported
@@ -37,10 +37,11 @@ class Map:
     steps: Sequence[Step] = ()  # Those whose work it does.
     moved: str = ""  # Says how it left the function of its step, if it did.
     is_step: bool = False  # Whether its one step is just this map.
+    layout: Layout | None = None  # If it unpacks.
 
 
 def unpacking(layout: Layout, precisions: Sequence[Precision]) -> Map:
-    return Map(layout.unpacking(), layout.spec, precisions)
+    return Map(layout.unpacking(), layout.spec, precisions, layout=layout)
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ class Stream:
         if self.has_records and pays and not repeated:
 
             def finish(group: Sequence[tf.Tensor], _: tf.Tensor, found: Columns) -> list[tf.Tensor]:
-                return [_stacked(found[program.outputs[0]]), group[0]]
+                return [*columns.flatten([found[program.outputs[0]]]), group[0]]
 
             decided = groups.mapped(self.without_maps(), predicate, finish)
             self.report.changed(step, "It decides for many records at once, ahead of the maps.")
@@ -187,7 +188,7 @@ class Stream:
 
         def finish(_: Sequence[tf.Tensor], rows: tf.Tensor, found: Columns) -> list[tf.Tensor]:
             records = layout.pack(rows, [found[ref] for ref in program.outputs[:count]])
-            rest = [_stacked(found[ref]) for ref in program.outputs[count:]]
+            rest = columns.flatten(found[ref] for ref in program.outputs[count:])
             if keep:
                 return [*rest, records]
             return [tf.fill([rows], True), records, *([tf.stack(rest, 1)] if numbers else [])]
@@ -198,9 +199,22 @@ class Stream:
 
     def then_batch(self, step: Step) -> tf.data.Dataset:
         """Moves the batch ahead of the maps."""
-        maps, size = self.maps, known(step, "batch_size")
-        if not maps:
+        if not (maps := self.maps):
             return self._batch_of_records(step)
+        layout = maps[-1].layout
+        if layout and layout.is_fixed and step.kind == "batch":
+            batches, spec = self._batch_source(step), step.original.element_spec
+            mapped = tf_private.map_flat(
+                batches, layout.unpacking_batches(), spec, tf.data.AUTOTUNE
+            )
+        else:
+            mapped = self._map_batches(step)
+        moves = "It moves ahead of the maps."
+        self.report.changed(step, "It takes many rows in one call." if self.only_unpacks else moves)
+        return steps.declare_batch_size(self.with_options(mapped), step)
+
+    def _map_batches(self, step: Step) -> tf.data.Dataset:
+        maps, size = self.maps, known(step, "batch_size")
         if not self.is_stackable:
             raise Unsupported("The elements before the maps have no fixed shape to be batched in.")
         spec = step.original.element_spec
@@ -215,9 +229,7 @@ class Stream:
             raise Unsupported(f"{describe_obstacles(batched.obstacles)} {_ADVICE}")
         mapped = steps.map_batches(self._batch_source(step), batched, spec, paddings)
         self._note_batched(maps, batched, "whole batches")
-        moves = "It moves ahead of the maps."
-        self.report.changed(step, "It takes many rows in one call." if self.only_unpacks else moves)
-        return steps.declare_batch_size(self.with_options(mapped), step)
+        return mapped
 
     def _batch_of_records(self, step: Step) -> tf.data.Dataset:
         if step.kind != "batch" or not _gives_many(self.source):
@@ -242,12 +254,12 @@ class Stream:
             raise Unsupported("A step before it has state or is unknown, so nothing is read early.")
 
     def _in_groups(self, maps: Sequence[Map], stateful: Step | None) -> tf.data.Dataset:
+        program = Program.of(*(item.function for item in maps))
+        if not any(map(_decodes_one_record, program.nodes)):
+            raise Unsupported
         self._check_groups()
         spec = maps[-1].spec
         results.leaf_specs(spec)
-        program = Program.of(*(item.function for item in maps))
-        if not any(map(_decodes_one_record, program.nodes)):
-            raise Unsupported("It parses no single records.")
         batched = BatchedProgram(program, maps[-1].precisions)
         if not (batched.decodes and batched.batch_outputs):
             raise Unsupported(describe_obstacles(batched.obstacles) or "It parses nothing.")
@@ -316,10 +328,6 @@ def called(function: Function, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
 def _epochs(one: Sequence[Step]) -> int:
     """If the one step is a repeat, its count or -1 for ever. Otherwise, or if unknown, 0."""
     return max(int(known(one[0], "count") or 0), -1) if one and one[0].kind == "repeat" else 0
-
-
-def _stacked(column: Any) -> tf.Tensor:
-    return column.tensor
 
 
 def _decodes_one_record(node: Node) -> bool:

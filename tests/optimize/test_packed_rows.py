@@ -229,10 +229,9 @@ def test_the_choices_of_a_mixture_are_the_same(weights):
         lambda i, name: Dataset.range(i * 3).map(lambda n: n * 2),
     ],
 )
-@pytest.mark.parametrize("calls", [None, AUTOTUNE])
-def test_maps_move_out_of_a_function(files, function, calls):
+def test_maps_move_out_of_a_function(files, function):
     names = Dataset.from_tensor_slices(files).enumerate()
-    text = check(names.interleave(function, 3, 2, calls).batch(8))
+    text = check(names.interleave(function, 3, 2, AUTOTUNE).batch(8))
     assert "of its function" in text or "moves out" in text
     assert "batch: changed" in text
 

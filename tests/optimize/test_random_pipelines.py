@@ -59,6 +59,9 @@ MOVING_STEPS = [
 STEPS = [
     *MOVING_STEPS,
     lambda rng, d: d.cache(),
+    lambda rng, d: d.concatenate(Records([]).map(prepare)),
+    lambda rng, d: d.enumerate().map(lambda place, row: (place + row[0], *row[1:])),
+    lambda rng, d: d.scan(0, lambda count, row: (count + 1, row)),
     keeping(lambda number, ids, x: number % 3 > 0),
     keeping(lambda number, ids, x: tf.size(ids) < 5),
     keeping(lambda number, ids, x: power_of_two(x) % 2 == 0),
@@ -72,6 +75,8 @@ ENDINGS = [
     lambda rng, d: d.padded_batch(rng.choice([3, 8, 16]), drop_remainder=rng.random() < 0.5),
     lambda rng, d: d.ragged_batch(rng.choice([3, 8, 16]), drop_remainder=rng.random() < 0.5),
     lambda rng, d: size_of(rng, d).batch(8).prefetch(1),
+    lambda rng, d: d.bucket_by_sequence_length(lambda _, ids, x: tf.size(ids), [2, 5], [3, 9, 4]),
+    lambda rng, d: d.flat_map(lambda _, ids, x: tf.data.Dataset.from_tensor_slices(ids)).batch(8),
     lambda rng, d: mapping(lambda number, ids, x: power_of_two(x))(rng, d.padded_batch(8)),
 ]
 
