@@ -146,7 +146,7 @@ def _features(parser: Node) -> tuple[dict[str, str], dict[Ref, str]]:
 def _files(graph: Graph) -> str:
     """The source code of the files, or a name for the user to fill in."""
     first = graph.in_order()[0]
-    tensors = first.argument("tensors") if first.kind == "from_tensor_slices" else ()
+    tensors = first.argument("tensors") if first.kind == "from_tensor_slices" else []
     values = tf.get_static_value(tensors[0]) if len(tensors) == 1 else None
     if values is None or values.dtype != object or values.ndim != 1:
         return "files"

@@ -94,8 +94,8 @@ class Stream:
                 for step in (item.steps[0] for item in maps if item.is_step):
                     self.report.left(step, " ".join(filter(None, [reason, str(error)])))
         dataset = self.source
-        for step in self.pending:
-            dataset = self._replay(step, dataset) if isinstance(step, Map) else step.on(dataset)
+        for item in self.pending:
+            dataset = self._replay(item, dataset) if isinstance(item, Map) else item.on(dataset)
         return dataset
 
     def _replay(self, item: Map, dataset: tf.data.Dataset) -> tf.data.Dataset:

@@ -29,7 +29,7 @@ class OpDataset(tf.data.Dataset):
         self, handle: tf.Tensor, element_spec: Any, inputs: Sequence[tf.data.Dataset] = ()
     ) -> None:
         self._spec = element_spec
-        self._input_datasets = list(inputs)
+        self._sources = list(inputs)  # `Dataset.apply` would overwrite `_input_datasets`.
         super().__init__(handle)
         answer_ctrl_c()
 
@@ -42,7 +42,7 @@ class OpDataset(tf.data.Dataset):
         return self._spec
 
     def _inputs(self) -> list[tf.data.Dataset]:
-        return self._input_datasets
+        return self._sources
 
 
 def handle_of(dataset: Any) -> tf.Tensor:
@@ -345,6 +345,8 @@ class Step:
         if is_reader:
             self.name = "TFRecordDataset"
         self.inputs: list[tf.data.Dataset] = list(dataset._inputs())
+        if self.kind == "concatenate":  # `Dataset.apply` overwrites the list that it keeps.
+            self.inputs = [dataset._input_dataset, dataset._dataset_to_concatenate]
 
     @property
     def is_repeatable(self) -> bool:
