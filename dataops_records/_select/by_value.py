@@ -5,6 +5,7 @@ as `splits/DIGEST.parts`: a little-endian uint16 for each record, compressed wit
 """
 
 import functools
+import hashlib
 import itertools
 import math
 import zlib
@@ -48,6 +49,16 @@ class ShareByValue:
         return Mask.of_pieces(parts.members_of_selection(earlier) if earlier else parts.members())
 
 
+def _seed_of_rule(seed: int, ends: Sequence[float]) -> int:
+    """With the seed alone, a second split of a part would draw the points of the first again.
+
+    All of them lie in that part's range, so some new parts would be empty. The ends are rounded,
+    so that 0.7 and 1 - 0.3 give the same parts.
+    """
+    key = words(seed, *(round(end * 10**6) for end in ends))
+    return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest(), "little", signed=True)
+
+
 @functools.cache
 def _warn_of_unwritable(folder: bytes) -> None:
     logger.warning(
@@ -62,7 +73,8 @@ class _Parts:
 
     def __init__(self, share: ShareByValue, manifest: Manifest, indexer: Indexer) -> None:
         self._share, self._manifest, self._indexer = share, manifest, indexer
-        ends = itertools.accumulate(share.fractions[:-1])
+        ends = list(itertools.accumulate(share.fractions[:-1]))
+        self._seed = _seed_of_rule(share.seed, ends)
         self._bounds = [min(int(math.ldexp(end, 64)), 2**64 - 1) for end in ends]
         self._has_announced = False
 
@@ -114,7 +126,7 @@ class _Parts:
     def _of_files(self, files: Sequence[int]) -> Iterator[tuple[int, "np.ndarray"]]:
         """Each file, and the part of each of its records."""
         paths, summaries = self._manifest
-        rule = (self._share.version, self._share.by, self._share.seed, self._bounds)
+        rule = (self._share.version, self._share.by, self._seed, self._bounds)
         keys = zip(files, file_keys([paths[file] for file in files]), strict=True)
         names = {
             file: b"splits/%s.parts" % digest(ascii((rule, key, *summaries[file])).encode())
@@ -158,7 +170,7 @@ class _Parts:
             )
             self._has_announced = True
         reading = (indexer.folder, indexer.may_build, indexer.max_record_bytes)
-        rule = (None if by == WHOLE_RECORD else by, self._share.seed, self._bounds)
+        rule = (None if by == WHOLE_RECORD else by, self._seed, self._bounds)
         parts = np.frombuffer(_native.assign_parts(paths, summaries, *reading, *rule), "<u2")
         ends = np.cumsum([summary.slots for summary in summaries])
         yield from zip(files, np.split(parts, ends[:-1]), strict=True)

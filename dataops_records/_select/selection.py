@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dataops_records._base.arguments import integer
+from dataops_records._base.errors import logger
 from dataops_records._index.hints import folder_for
 from dataops_records._index.indexer import Indexer, IndexMode, Manifest, Summary
 from dataops_records._select import tfds
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from dataops_records._select.manifests import Saved
 
 MAX_PARTS = 4096
+_MAX_DEPTH = 64  # Of joins within joins, as in cc/core/load/selection.cc.
 # Weights become whole shares of this, which keeps thirds, tenths and the like exact.
 _WHOLE_WEIGHT = 2**10 * 3**4 * 5**6 * 7 * 11 * 13
 _ROUNDING = 1e-6  # Fractions may have been float32.
@@ -308,6 +310,15 @@ def split(
         raise ValueError(f"`fractions` must add up to at most 1, got {asked}")
     shares = (*asked, rest) if rest > _ROUNDING else tuple(asked)
     whole, seed = _selection(files), integer("seed", seed, -(2**63))
+    if by is not None and any(
+        isinstance(cut, ShareByValue) and cut == ShareByValue(shares, cut.index, seed, by)
+        for cut in whole.cuts
+    ):
+        logger.warning(
+            "These records are a part of the same split(by=%r) already, so they all stay in one "
+            "part, and the others are empty. Pass another seed to divide them.",
+            by,
+        )
     return [
         whole._narrowed(
             Share(shares, index, seed) if by is None else ShareByValue(shares, index, seed, by)
@@ -322,6 +333,11 @@ def _listed_sources(sources: Iterable[Any]) -> list[Any]:
     if isinstance(sources, Mapping) and not all(hasattr(v, "__float__") for v in sources.values()):
         raise TypeError("`sources` must be a list of sources; for a dict, pass its values()")
     return [_resolved(source) for source in sources]
+
+
+def _depth(selection: Selection) -> int:
+    joins = (cut for cut in selection.cuts if isinstance(cut, Joined))
+    return max((1 + _depth(source) for cut in joins for source in cut.sources), default=0)
 
 
 def concatenate(sources: Iterable[Files | Selection]) -> Selection:
@@ -346,6 +362,11 @@ def concatenate(sources: Iterable[Files | Selection]) -> Selection:
     for part in parts:
         only = part.cuts[0] if len(part.cuts) == 1 else None
         flat += only.sources if isinstance(only, Joined) else [part]
+    if max(map(_depth, flat)) >= _MAX_DEPTH:
+        raise ValueError(
+            f"`concatenate` and `select` or `split` can take turns at most {_MAX_DEPTH} times. "
+            "Narrow each source down first, and then concatenate them all."
+        )
     return Selection._of(paths, (Joined(tuple(flat)),) if any(part.cuts for part in flat) else ())
 
 

@@ -93,7 +93,8 @@ def _find(arguments: Sequence[str]) -> Found:
 def _chosen(
     arguments: Sequence[str], part: str | None, index_dir: str | None, first: int | None = None
 ) -> Found:
-    return narrowed(arguments, _find(arguments), Choice(part, first=first), index_dir)
+    choice = Choice(part, first=first, keeps_order=first is not None)
+    return narrowed(arguments, _find(arguments), choice, index_dir)
 
 
 def _exit(ok: bool) -> None:
@@ -152,7 +153,7 @@ def inspect(
     if preview is not None and (root_of(os.fsencode(preview)) or preview[-4:].lower() != ".png"):
         raise UsageError("--preview needs the name of a local file that ends in .png")
     whole = _find(paths)
-    found, packing = narrowed(paths, whole, Choice(select), index_dir), None
+    found, packing = narrowed(paths, whole, Choice(select, keeps_order=False), index_dir), None
     if pack is not None:
         chosen = selection_of(paths, whole, select)
         packing = Packing(whole.paths if chosen is None else chosen, pack, index_dir)

@@ -36,6 +36,7 @@ from dataops_records.cli.output import (
     warn,
 )
 from dataops_records.cli.parallel import cores
+from dataops_records.cli.parts import Part
 from dataops_records.cli.reports import (
     FRAMING_BYTES,
     FileReport,
@@ -151,9 +152,12 @@ def shard_counts(reports: Sequence[FileReport], options: Options) -> list[int] |
         if min(total_records(reports), size / (options.shard_bytes or SHARD_BYTES)) > MAX_SHARDS:
             raise UsageError(f"--shard-bytes is too small: the limit is {MAX_SHARDS:,} shards")
         return None
-    if options.shards is None and options.shuffle_seed is None:
+    # A selection in another order than the files' comes back to each of them many times.
+    is_selected = any(isinstance(report.path, Part) for report in reports)
+    inputs = len({report.path for report in reports}) if is_selected else len(reports)
+    if options.shards is None and options.shuffle_seed is None and inputs == len(reports):
         return [report.records for report in reports]
-    return even_counts(total_records(reports), options.shards or len(reports))
+    return even_counts(total_records(reports), options.shards or inputs)
 
 
 def write_records(

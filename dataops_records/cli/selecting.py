@@ -9,7 +9,7 @@ from dataops_records._base.errors import DataLossError
 from dataops_records._index.hints import file_hints, hinted_folders
 from dataops_records._index.indexer import Indexer, Manifest
 from dataops_records._select import tfds
-from dataops_records._select.filters import Share, parse_terms
+from dataops_records._select.filters import MAX_LISTED, Share, parse_terms
 from dataops_records._select.manifests import resolved
 from dataops_records._select.selection import Selection, describe, paths_of, select
 from dataops_records._storage.buckets.serving import serve_if_needed
@@ -30,6 +30,7 @@ class Choice(NamedTuple):
     sample: int | float | None = None  # How many, or what fraction.
     first: int | None = None
     seed: int = 0
+    keeps_order: bool = True  # If not, the records of one file come together.
 
 
 def saved_selection(arguments: Sequence[str]) -> Selection | None:
@@ -71,11 +72,10 @@ def _slots(selected: _native.SelectedSlots, numbers: range) -> Iterator[tuple[in
         yield begin, np.frombuffer(selected.between(begin, end), "<i8")
 
 
-def _parts(manifest: Manifest, selected: _native.SelectedSlots, folder: bytes) -> Iterator[bytes]:
-    """One for each run of records from one file. That of a whole file is just its path."""
+def _runs(selected: _native.SelectedSlots, firsts: "np.ndarray") -> tuple[list[int], list[int]]:
+    """Where each run of records from one file begins, and that file."""
     import numpy as np
 
-    firsts = np.cumsum([0, *(summary.slots for summary in manifest.summaries)])
     begins: list[int] = []
     files: list[int] = []
     for begin, slots in _slots(selected, range(len(selected))):
@@ -83,6 +83,28 @@ def _parts(manifest: Manifest, selected: _native.SelectedSlots, folder: bytes) -
         changes = np.flatnonzero(np.diff(owners, prepend=files[-1] if files else -1))
         begins += (begin + changes).tolist()
         files += owners[changes].tolist()
+    return begins, files
+
+
+def _sorted(manifest: Manifest, selected: _native.SelectedSlots) -> _native.SelectedSlots:
+    import numpy as np
+
+    slots = np.sort(np.frombuffer(selected.between(0, len(selected)), "<i8"))
+    listed = select(Selection._of(manifest.paths), slots)
+    return _native.SelectedSlots(*manifest, describe(listed, manifest))
+
+
+def _parts(
+    manifest: Manifest, selected: _native.SelectedSlots, folder: bytes, *, keeps_order: bool
+) -> Iterator[bytes]:
+    """One for each run of records from one file. That of a whole file is just its path."""
+    import numpy as np
+
+    firsts = np.cumsum([0, *(summary.slots for summary in manifest.summaries)])
+    begins, files = _runs(selected, firsts)
+    if not keeps_order and len(set(files)) < len(files) and len(selected) <= MAX_LISTED:
+        selected = _sorted(manifest, selected)
+        begins, files = _runs(selected, firsts)
     hints = file_hints(manifest.paths, folder)
     serve_if_needed(hinted_folders(hints))
     catalog = _native.Catalog(*manifest, folder, hints)
@@ -127,4 +149,5 @@ def narrowed(
     if source.lengths is not None:  # Splits were named, so the folder's others do not matter.
         others = [path for path in found.side_files if os.path.basename(path) != tfds.INFO]
         found = found._replace(side_files=others)
-    return found._replace(paths=list(_parts(manifest, slots_of(source), indexer.folder)))
+    parts = _parts(manifest, slots_of(source), indexer.folder, keeps_order=choice.keeps_order)
+    return found._replace(paths=list(parts))

@@ -121,6 +121,20 @@ def test_a_manifest_of_a_selection(data):
     assert dataops("index", data, "--select", "[:301]", "--manifest", "n.dataops").code == 2
 
 
+def test_a_selection_that_jumps_between_files_counts_each_once(data):
+    numbers = [number * 107 % 300 for number in range(60)] + [0]
+    dataops_records.save_manifest(dataops_records.select(data, numbers), "m.dataops")
+    each = [sum(number // 100 == file for number in numbers) for file in range(3)]
+    for command in ("count", "verify", "inspect"):
+        files = dataops(command, "m.dataops", "--json").json["files"]
+        assert [file["records"] for file in files] == each
+    assert places(dataops("head", "m.dataops", "-n", "4")) == [
+        ("abc"[number // 100], number % 100) for number in numbers[:4]
+    ]
+    assert converted("m.dataops") == [numbered(300)[number] for number in numbers]
+    assert list(map(len, shards())) == [21, 20, 20]
+
+
 def test_no_records(data):
     for command in (["count"], ["verify", "--decode"], ["inspect"]):
         result = dataops(*command, data, "--select", "[5:5]", "--json")

@@ -58,6 +58,15 @@ def test_a_source_can_be_added_each_day(tmp_path):
     assert column(serialised(dataops.load(source, 16, features=ID))) == list(range(99, -1, -1))
 
 
+def test_the_limit_of_joins_within_joins_is_named(tmp_path):
+    source = path = add_file(tmp_path, "a", range(3))
+    for _ in range(64):
+        source = records.select(records.concatenate([source, records.select(path, [0])]), "[1:]")
+    assert records.count(source) == 3
+    with pytest.raises(ValueError, match="at most 64 times"):
+        records.concatenate([source, path])
+
+
 def test_concatenate_refuses(tmp_path):
     path = add_file(tmp_path, "a", range(3))
     with pytest.raises(TypeError, match="list of sources"):

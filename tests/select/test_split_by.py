@@ -1,5 +1,6 @@
 """`split(by=)`."""
 
+import hashlib
 import itertools
 import logging
 import pickle
@@ -33,7 +34,8 @@ def part_of(record, by, seed):
     words = [len(value) << 32 | crc32c(value) for value in strings]
     words += [value % 2**64 for value in feature.int64_list.value]
     words += [int.from_bytes(struct.pack("<f", x), "little") for x in feature.float_list.value]
-    point = seed % 2**64
+    key = hashlib.blake2b(struct.pack("<3q", seed, 500_000, 800_000), digest_size=8)
+    point = int.from_bytes(key.digest(), "little")
     for word in words:
         point = mixed(mixed((point + 0x9E3779B97F4A7C15) % 2**64) ^ word)
     return sum(point >= Fraction(end) * 2**64 for end in itertools.accumulate(FRACTIONS[:-1]))
@@ -105,6 +107,17 @@ def test_a_selection_is_split_as_its_files_are(tmp_path):
         assert ids_of(part) == own
         halves = records.split(part, [0.5, 0.5], 1, by="id")
         assert sorted(ids_of(records.concatenate(halves))) == sorted(own)
+
+
+def test_a_part_can_be_split_again_by_the_same_feature(tmp_path, caplog):
+    add_file(tmp_path, "a", range(2000))
+    train, _ = records.split(tmp_path, [0.8, 0.2], by="id")
+    fit, validation = records.split(train, [0.9, 0.1], by="id")
+    assert len(validation) / len(train) == pytest.approx(0.1, abs=0.03)
+    assert ids_of(records.split(train, [np.float32(0.9)], by="id")[0]) == ids_of(fit)
+    assert "another seed" not in caplog.text
+    assert len(records.split(train, [0.8, 0.2], by="id")[1]) == 0
+    assert "another seed" in caplog.text
 
 
 def test_context_features_count_and_packing_does_not(tmp_path):
