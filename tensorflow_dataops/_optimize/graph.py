@@ -8,6 +8,7 @@ import tensorflow as tf
 from tensorflow_dataops._datasets.reader import TFRecordDataset
 from tensorflow_dataops._optimize import precision
 from tensorflow_dataops._optimize.steps import is_seeded, known, steps_of
+from tensorflow_dataops._runtime import tf_private
 from tensorflow_dataops._runtime.tf_private import Step
 from tensorflow_dataops._vectorize.precision import Precision
 from tensorflow_dataops._vectorize.program import Effect, Node, Program, Unsupported
@@ -40,6 +41,12 @@ def _effect_in_dataset(node: Node) -> Effect:
     if node.type.startswith(("ShuffleDataset", "ShuffleAndRepeatDataset")):
         return Effect.NONE if any(ref.known() for ref in node.inputs[2:4]) else Effect.RANDOM
     return Effect.RANDOM if node.type.startswith("RandomDataset") else node.effect
+
+
+def _may_reorder(step: Step) -> bool:
+    """A parallel `interleave` does not keep what it was asked."""
+    is_parallel = step.name == "interleave" and step.argument("num_parallel_calls") is not None
+    return is_parallel or step.argument("deterministic") == "false"
 
 
 def is_memory_cache(step: Step) -> bool:
@@ -91,9 +98,9 @@ class Graph:
         users = self._users[step]
         return users[0] if len(users) == 1 else None
 
-    def upstream(self, step: Step) -> Iterator[Step]:
-        """`step` and all that feed it, each once."""
-        pending, seen = [step], {step}
+    def upstream(self, step: Step, avoided: Sequence[Step] = ()) -> Iterator[Step]:
+        """`step` and all that feed it, each once, except by way of the `avoided` steps."""
+        pending, seen = [step], {step, *avoided}
         while pending:
             yield (current := pending.pop())
             fresh = [source for source in dict.fromkeys(self.inputs(current)) if source not in seen]
@@ -120,16 +127,36 @@ class Graph:
         is_foreign = not (step.is_stock or isinstance(step.original, TFRecordDataset))
         if is_foreign or any(word in step.name for word in _HIDING):
             return Effect.STATE
+        leaves = tf_private.flatten_element(step.original.element_spec)
+        if not step.inputs and any(isinstance(leaf, tf.data.DatasetSpec) for leaf in leaves):
+            return Effect.STATE
         if step.kind == "random":
             return Effect.NONE if is_seeded(step) else Effect.RANDOM
         try:
             nodes = [node for function in step.functions for node in Program.of(function).nodes]
         except Unsupported:
             return Effect.STATE
-        return max(map(_effect_in_dataset, nodes), default=Effect.NONE)
+        # A dataset that a function captures may be shuffled, for all that the graph shows.
+        captures = (t for function in step.functions for t in function.concrete.captured_inputs)
+        least = Effect.RANDOM if any(t.dtype == tf.variant for t in captures) else Effect.NONE
+        return max([least, *map(_effect_in_dataset, nodes)])
+
+    def shared_shuffles(self, step: Step) -> set[Step]:
+        """The seeded shuffles before `step` that another branch reads too.
+
+        Each iterator takes the next epoch, so it matters which branch comes first.
+        """
+        if step is self.last:
+            return set()
+        shared = set(self.upstream(step)).intersection(self.upstream(self.last, [step]))
+        return {s for s in shared if s.kind == "shuffle" and reshuffles(s) and is_seeded(s)}
 
     def may_read_ahead(self, step: Step) -> bool:
-        return all(self.effect(earlier) < Effect.STATE for earlier in self.upstream(step))
+        return not any(
+            self.effect(earlier) == Effect.STATE
+            or (earlier.kind == "repeat" and self.shared_shuffles(earlier))
+            for earlier in self.upstream(step)
+        )
 
     def _followers(self, step: Step, kinds: Sequence[str]) -> list[Step]:
         """The steps that follow in a line, up to the first that has state or is not of `kinds`."""
@@ -171,7 +198,9 @@ class Graph:
         ):
             return False
         if all(map(is_seeded, shuffles)):
-            return dividing <= before or not any(map(reshuffles, shuffles))
+            is_free = tf_private.allows_any_order(self.last.original)
+            varies = is_free or any(map(reshuffles, shuffles)) or any(map(_may_reorder, before))
+            return dividing <= before or not varies
         later = self._followers(cache, (*IGNORING_ELEMENTS, *_MAPPING, "cache"))
         is_hidden = any(s.kind == "shuffle" and reshuffles(s) and not is_seeded(s) for s in later)
         return is_hidden and not dividing

@@ -43,6 +43,8 @@ class Rewriter:
         self.graph = graph
         self.report = Report()
         self._built: dict[Step, tf.data.Dataset] = {}
+        kept = (s for s in graph.in_order() if s.kind in ("ignore_errors", *_NEEDING_THEIR_INPUT))
+        self._kept_shuffles = {shuffle for step in kept for shuffle in graph.shared_shuffles(step)}
         self._selectors = {
             graph.inputs(step)[0]
             for step in graph.in_order()
@@ -129,6 +131,8 @@ class Rewriter:
                 )
             if any(earlier.kind == "assert_next" for earlier in steps):
                 return "The pipeline checks the names of its steps."
+        if step in self._kept_shuffles:
+            return "It counts its epochs together with a branch that is left alone."
         if keeps_random_order(step) and not is_eager(step):
             return "It keeps an order that no copy of it would have. Give it a seed."
         if step.kind == "cache" and not is_eager(step) and not self.graph.may_copy(step):
@@ -152,6 +156,9 @@ class Rewriter:
 
     def _defer(self, step: Step) -> Stream:
         stream = self._stream_into(step)
+        if step.kind == "repeat" and self.graph.shared_shuffles(step):
+            reason = "It takes turns with another branch at a shuffle, so nothing is read early."
+            return self._stop(step, [stream], Unsupported(reason))
         if step.kind == "shuffle" and not stream.only_unpacks and _might_grow(step):
             reason = "The large shuffle buffer behind it might need more memory for whole records."
             stream = self._packed(step, stream) or self._start(

@@ -158,6 +158,10 @@ def auto_sharding_is_off(dataset: tf.data.Dataset) -> bool:
     return policy == tf.data.experimental.AutoShardPolicy.OFF
 
 
+def allows_any_order(dataset: tf.data.Dataset) -> bool:
+    return dataset._options_attr.deterministic is False
+
+
 def has_symbolic_checkpoints(dataset: tf.data.Dataset) -> bool:
     return bool(dataset._options_attr.experimental_symbolic_checkpoint)
 

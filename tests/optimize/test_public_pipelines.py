@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 from optimize_checks import AUTOTUNE, assert_equivalent, check, optimized, parse, parse_id
 from pipelines import assert_resumes_everywhere, elements
+from records import flat
 from tensorflow.python.framework import config
 
 import tensorflow_dataops as dataops
@@ -42,6 +43,17 @@ def sliced(files):
 
 def cached(files):
     return ids(files).cache().repeat(2).batch(32)
+
+
+def rebalanced(files):
+    shuffled = Records(files).shuffle(99, seed=1).map(parse_id)
+    classes = [shuffled.filter(lambda n, k=k: n % 2 == k).repeat() for k in range(2)]
+    return Dataset.sample_from_datasets(classes, seed=1).batch(32).take(9)
+
+
+def ignoring_errors_once(files):
+    shuffled = Records(files).shuffle(99, seed=1)
+    return shuffled.map(parse_id).ignore_errors().concatenate(shuffled.map(parse_id)).batch(32)
 
 
 PIPELINES = {
@@ -100,6 +112,25 @@ PIPELINES = {
 @pytest.mark.parametrize("name", PIPELINES)
 def test_the_same_elements(files, name):
     check(PIPELINES[name](files))
+
+
+@pytest.mark.parametrize("make", [rebalanced, ignoring_errors_once])
+def test_branches_that_share_a_shuffle_keep_their_epochs(files, make):
+    assert_equivalent(optimized(make(files)), make(files))
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda f: Dataset.from_tensor_slices([Records(f).shuffle(99)]).interleave(lambda d: d),
+        lambda f: Dataset.range(1).flat_map(lambda _, d=Records(f).shuffle(99): d),  # noqa: B008
+        lambda f: Dataset.from_tensor_slices(f).interleave(Records, 4, 1, 4, deterministic=False),
+    ],
+)
+def test_a_split_of_a_cache_in_any_order_stays_disjoint(files, read):
+    frozen = read(files).map(parse_id).cache()
+    training = flat(elements(dataops.optimize(frozen.skip(20).batch(8))))
+    assert sorted(training + elements(frozen.take(20))) == list(range(50))
 
 
 def test_a_random_filter_decides_once(files):
