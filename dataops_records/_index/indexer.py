@@ -17,6 +17,7 @@ from dataops_records._index.keys import file_key, have_indexes
 from dataops_records._index.summary_cache import SummaryCache
 from dataops_records._storage.buckets.errors import BucketError, Code
 from dataops_records._storage.buckets.serving import serve_if_needed
+from dataops_records._storage.file_times import was_written
 from dataops_records._storage.manifest_file import ListedPath
 from dataops_records._storage.paths import as_text
 
@@ -80,10 +81,13 @@ class Indexer:
         for folder, numbers in by_folder.items():
             rows, hashes = _native.index_files([paths[n] for n in numbers], folder, mode, *options)
             for number, row, hashed in zip(numbers, rows, hashes, strict=True):
-                summary = Summary(*row)
-                if number in found and summary.slots >= 0 and found[number][0][:4] != summary[:4]:
+                summary, path = Summary(*row), paths[number]
+                if isinstance(path, ListedPath) and (
+                    (summary.slots >= 0 and path.summary[:4] != summary[:4])
+                    or was_written(path, path.version)
+                ):
                     reason = "the file has changed since its manifest was saved"
-                    raise BucketError(paths[number], Code.FAILED_PRECONDITION, reason)
+                    raise BucketError(path, Code.FAILED_PRECONDITION, reason)
                 found[number] = summary, file_key(summary.size, hashed)
         return [found[number] for number in range(len(paths))]
 

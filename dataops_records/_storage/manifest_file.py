@@ -1,4 +1,4 @@
-"""The bytes of a `.dataops` file, which docs/index-format.md describes. It does no I/O.
+"""The bytes of a `.dataops` file, which docs/index-format.md describes.
 
 This module knows the list of files. `_select/manifests.py` knows the source that is made of them.
 """
@@ -15,6 +15,7 @@ from urllib.parse import quote
 
 from dataops_records._base.errors import DataLossError
 from dataops_records._storage.buckets.addresses import is_web
+from dataops_records._storage.file_times import witness
 from dataops_records._storage.trees import root_of
 
 SUFFIX = b".dataops"
@@ -35,7 +36,7 @@ class ListedPath(bytes):
     Attributes:
         summary: The fields of the Indexer's Summary.
         index_dir: Where its index lies.
-        version: What its bucket called this version of it, or nothing.
+        version: What its bucket called this version of it, what file_times.py says, or nothing.
     """
 
     summary: tuple[int, ...]
@@ -88,12 +89,14 @@ def refusing_damage(path: bytes) -> Iterator[None]:
         raise error from None
 
 
-def encode(contents: Contents) -> bytes:
+def encode(contents: Contents, origin: Sequence[int] = ()) -> bytes:
+    """`origin` is the inode number of its folder and its own time, if it holds times of files."""
     folder = posixpath.dirname(contents.path)
     index_dirs = dict.fromkeys(file.index_dir for file in contents.files)
     numbers = {each: number for number, each in enumerate(index_dirs)}
     body = {
         "home": _text(folder) if root_of(folder) else "",
+        **({"origin": list(origin)} if origin else {}),
         "index_dirs": [_stored_index_dir(each, folder) for each in index_dirs],
         "files": [
             [
@@ -140,6 +143,8 @@ def decode(data: bytes, path: bytes) -> Contents:
         has_moved = checked(body["home"], str) != _text(folder)
         real = folder if root_of(folder) else os.path.realpath(folder)
         index_dirs = [_index_dir(each, folder, real) for each in checked(body["index_dirs"], list)]
+        origin = [checked(each, int) for each in checked(body.get("origin", []), list)]
+        after_time = witness(path, *origin) if origin and not root_of(folder) else b""
         files: list[ListedPath] = []
         for entry in checked(body["files"], list):
             name, index_dir, version, *summary = checked(entry, list)
@@ -147,7 +152,9 @@ def decode(data: bytes, path: bytes) -> Contents:
             if not 0 <= checked(index_dir, int) < len(index_dirs) or not _is_summary(summary):
                 raise ValueError(f"the entry of file {len(files)} is impossible")
             file = _resolve(name, folder, real)
-            if not root_of(file) or (has_moved and file != name):
+            if not root_of(file):
+                version = b"%d%s" % (int(version), after_time) if version and after_time else b""
+            elif has_moved and file != name:
                 version = b""
             files.append(ListedPath.of(file, summary, index_dirs[index_dir], version))
         return Contents(path, files, body["source"])

@@ -204,6 +204,44 @@ def test_a_changed_file_is_refused_by_name_when_it_is_reached(data, change):
         assert "0003.tfrecord" in result.out + result.err
 
 
+def write_large(path, middle):
+    """No sample of its fingerprint holds `middle`."""
+    return write(path, [bytes(500_000), middle, bytes(500_000)])
+
+
+def test_an_edit_between_the_samples_is_refused_but_a_copy_is_not(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    write_large(file := home / "large", b"a")
+    os.utime(file, (1, 1))
+    name = saved(file, home / "a b.dataops")
+    part = saved(records.select(file, "[1:]"), home / "part.dataops")
+    file.chmod(0o600)
+    earlier = records.load(name, 3)
+    assert next(iter(earlier))[1] == b"a"
+    pickled = pickle.dumps(records.load(name, 3))
+    copy = shutil.copytree(home, tmp_path / "copy", copy_function=shutil.copy)
+    assert read(copy / name.name)[1] == b"a"
+
+    write_large(file, b"b")
+    for use in (read, records.build_index, lambda _: list(earlier)):
+        with pytest.raises(OSError, match="large: the file has changed"):
+            use(name)
+    with pytest.raises(ValueError, match="large has changed"):
+        saved(part, part)
+    with pytest.raises(OSError, match="large: the file has changed"):
+        read(home.rename(tmp_path / "renamed") / name.name)
+
+    copy.rename(home)  # As on another machine, which has copies at the same paths.
+    assert next(iter(pickle.loads(pickled)))[1] == b"a"
+
+
+def test_a_selection_is_not_saved_again_for_other_records(data):
+    name = saved(records.split(data, [0.5, 0.5], by="*")[0], data.parent / "a.dataops")
+    write(data / "0003.tfrecord", numbered(20, first=20))
+    with pytest.raises(ValueError, match=r"0003\.tfrecord has changed.*from the files again"):
+        saved(name, name)
+
+
 def test_a_later_epoch_notices_a_change(data):
     batches = records.load(saved(data, data.parent / "a.dataops"), 100)
     assert len(next(iter(batches))) == 100

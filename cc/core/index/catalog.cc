@@ -46,8 +46,9 @@ std::vector<KeptCatalog::Known> Catalog::KnownFiles() {
   for (const size_t file : by_use_) {
     const Entry& entry = entries_[file];
     const FileRef opened = entry.opening && entry.is_collected ? entry.opening->file : nullptr;
+    // Reads from the disk cache would never notice that the object has been replaced.
     const bool is_kept = opened && opened->info().expected_latency > LatencyEstimator::Duration() &&
-                         !opened->info().is_costly_to_keep;
+                         !opened->info().is_costly_to_keep && !MayBeCached(opened->path());
     files.push_back({file, entry.metadata_hash, entry.index, is_kept ? opened : nullptr});
   }
   return files;
@@ -67,8 +68,7 @@ void Catalog::TakeKept() {
     SetIndex(known.file, std::move(known.index));
     if (!known.remote) continue;
     const FileInfo& info = known.remote->info();
-    if (latency_->slow() || !SeemsCached(*known.remote, 0, info.size))
-      latency_->ObserveRemoteOpen(info.expected_latency, info.read_ahead_bytes);
+    latency_->ObserveRemoteOpen(info.expected_latency, info.read_ahead_bytes);
     entry.opening = std::make_shared<Opening>();
     entry.opening->file = std::move(known.remote);
     entry.opening->is_inherited = true;

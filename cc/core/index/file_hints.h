@@ -1,5 +1,5 @@
 // What a manifest file says about the files of a dataset beyond their summaries: where the index of
-// each lies, and which version of it a bucket held. A Catalog opens files by it.
+// each lies, and which version of it was listed. A Catalog opens files by it.
 // dataops_records/_index/hints.py writes the bytes, and graphs and pickles store them.
 #ifndef CC_CORE_INDEX_FILE_HINTS_H_
 #define CC_CORE_INDEX_FILE_HINTS_H_

@@ -1,5 +1,8 @@
 #include "cc/core/index/file_opener.h"
 
+#include <sys/stat.h>
+
+#include <sstream>
 #include <string>
 #include <utility>
 
@@ -11,6 +14,27 @@ namespace {
 
 // How the opening itself has shown that a file is the indexed one.
 enum class Proof { kNone, kVersion, kFingerprint };
+
+// False too if there is no such file.
+bool HasTime(const std::string& path, int64_t nanoseconds) {
+  constexpr int64_t kSecond = 1'000'000'000;
+  struct stat found = {};
+  return stat(path.c_str(), &found) == 0 && found.st_mtim.tv_sec == nanoseconds / kSecond &&
+         found.st_mtim.tv_nsec == nanoseconds % kSecond;
+}
+
+// Notices a write between the fingerprint's samples. dataops_records/_storage/file_times.py
+// explains the `version` of a local file.
+Status CheckTime(const std::string& path, const std::string& version) {
+  std::istringstream fields(version);
+  int64_t time = 0, manifest_time = 0;
+  std::string manifest;
+  std::getline(fields >> time >> manifest_time >> std::ws, manifest, '\0');
+  if (HasTime(path, time) || !HasTime(manifest, manifest_time)) return {};
+  return Error(Code::kFailedPrecondition, path,
+               ": the file has changed since its manifest was saved: its time of modification "
+               "differs");
+}
 
 Status OpenWithProof(const FileOpener& opener, FileRef* opened, Proof* proof) {
   constexpr uint64_t kSmallObject = 1 << 20;
@@ -25,6 +49,10 @@ Status OpenWithProof(const FileOpener& opener, FileRef* opened, Proof* proof) {
   };
   *proof = Proof::kNone;
   if (hint != nullptr && !hint->version.empty()) {
+    if (path.rfind('/', 0) == 0) {
+      DATAOPS_RETURN_IF_ERROR(files.OpenTimed(path, *opener.latency, opened));
+      return CheckTime(path, hint->version);
+    }
     const Status status = files.OpenVersion(path, indexed.size, hint->version, opened);
     if (status.ok()) *proof = Proof::kVersion, observe();
     if (status.code() != Code::kUnimplemented) return status;

@@ -121,14 +121,18 @@ def test_later_epochs_ask_for_data_alone(store, files, source):
     assert set(requests_since(store, first)) == {("GET", "data")}
 
 
+@pytest.mark.parametrize("cache_bytes", [0, 2**24])
 @pytest.mark.parametrize("compression", [None, "gzip"])
-def test_an_object_may_be_uploaded_again_between_epochs_unless_it_differs(store, compression):
+def test_an_object_may_be_uploaded_again_between_epochs_unless_it_differs(
+    store, compression, cache_bytes, tmp_path
+):
     def upload(content):
         with records.RecordWriter(store.bucket / "new", compression=compression) as writer:
             for record in content:
                 writer.write(record)
         (store.bucket / "new").replace(store.bucket / "a")
 
+    records.configure(cache_dir=tmp_path / "cache", cache_bytes=cache_bytes)
     upload(numbered(100))
     batches = records.load("s3://b/a", 100)
     for _ in range(2):
