@@ -28,7 +28,7 @@ uint64_t JumpHash(uint64_t seed, uint64_t sets) {
 }
 
 // From the best slot for a new block to the worst.
-enum class SlotState { kSameBlock, kFree, kAbandoned, kPassing, kStaying };
+enum class SlotState { kSameBlock, kFree, kAbandoned, kFreeOnFullDisk, kPassing, kStaying };
 
 SlotState StateOf(const CacheSet& set, size_t way, const BlockKey& key, uint64_t sets,
                   const DatasetLog& log) {
@@ -103,7 +103,7 @@ bool DatasetLog::IsAbandoned(const CacheEntry& entry) const {
 }
 
 SlotChoice ChooseSlot(const std::array<CacheSet, 2>& choices, const BlockKey& key, uint64_t sets,
-                      const DatasetLog& log) {
+                      const DatasetLog& log, bool is_disk_full) {
   struct Offer {
     SlotState state = SlotState::kStaying;
     int others = 0;  // In the same state.
@@ -113,7 +113,8 @@ SlotChoice ChooseSlot(const std::array<CacheSet, 2>& choices, const BlockKey& ke
     const CacheSet& set = choices[choice];
     Offer& best = offers[choice];
     for (size_t way = 0; way < set.ways; ++way) {
-      const SlotState state = StateOf(set, way, key, sets, log);
+      SlotState state = StateOf(set, way, key, sets, log);
+      if (is_disk_full && state == SlotState::kFree) state = SlotState::kFreeOnFullDisk;
       if (state < best.state) {
         best = {state, 0, way};
       } else if (state == best.state) {
@@ -130,7 +131,7 @@ SlotChoice ChooseSlot(const std::array<CacheSet, 2>& choices, const BlockKey& ke
                       choices[choice].entries[offer.way].used);
   };
   const size_t choice = rank(1) < rank(0);
-  return {choice * kCacheWays + offers[choice].way, offers[choice].state < SlotState::kPassing};
+  return {choice * kCacheWays + offers[choice].way, offers[choice].state <= SlotState::kAbandoned};
 }
 
 }  // namespace dataops

@@ -91,8 +91,9 @@ struct SlotChoice {
   bool has_room = false;  // Whether it displaces nothing of use.
 };
 
+// On a full disk, only a slot that has held a block is sure to take one.
 SlotChoice ChooseSlot(const std::array<CacheSet, 2>& choices, const BlockKey& key, uint64_t sets,
-                      const DatasetLog& log);
+                      const DatasetLog& log, bool is_disk_full);
 
 }  // namespace dataops
 

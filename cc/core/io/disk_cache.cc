@@ -34,6 +34,12 @@ struct CacheSettings {
 
 uint64_t OffsetOfSlot(uint64_t slot) { return slot / kBlockFiles * kCacheBlockBytes; }
 
+// A reader of small records stores nothing without room, and would never learn that it is back.
+bool IsRecent(const std::atomic<CacheTime>& failure) {
+  constexpr std::chrono::seconds kPauseAfterFailure(10);
+  return Apart(failure.load(std::memory_order_relaxed), CacheNow()) < kPauseAfterFailure;
+}
+
 // Fills all of `parts`, or is no hit.
 Lookup ReadParts(const Descriptor& file, uint64_t offset, const iovec* parts, int count,
                  bool may_wait) {
@@ -241,14 +247,11 @@ SlotChoice DiskCache::Choose(const BlockKey& key, const DatasetLog& log) const {
   std::array<CacheSet, 2> choices;
   for (size_t choice = 0; choice < 2; ++choice)
     ReadSet(SetOf(key, choice, sets_), /*may_wait=*/true, &choices[choice]);
-  return ChooseSlot(choices, key, sets_, log);
+  return ChooseSlot(choices, key, sets_, log, /*is_disk_full=*/IsRecent(failed_));
 }
 
 bool DiskCache::HasRoomFor(const BlockKey& key, const DatasetLog& log) const {
-  // A reader of small records stores nothing without room, and would never learn that it is back.
-  constexpr std::chrono::seconds kPauseAfterFailure(10);
-  return Apart(failed_.load(std::memory_order_relaxed), CacheNow()) > kPauseAfterFailure &&
-         Choose(key, log).has_room;
+  return !IsRecent(failed_again_) && Choose(key, log).has_room;
 }
 
 void DiskCache::Store(const BlockKey& key, std::string_view block, const DatasetLog& log,
@@ -276,8 +279,10 @@ void DiskCache::Store(const BlockKey& key, std::string_view block, const Dataset
   const bool is_stored =
       has_slot && pwrite(blocks_[slot % kBlockFiles]->number(), block.data(), block.size(),
                          OffsetOfSlot(slot)) == ssize_t(block.size());
-  if (!is_stored) failed_.store(entry.used, std::memory_order_relaxed);
-  if (has_slot && !is_stored) {
+  if (is_stored) return;
+  if (IsRecent(failed_)) failed_again_.store(entry.used, std::memory_order_relaxed);
+  failed_.store(entry.used, std::memory_order_relaxed);
+  if (has_slot) {
     entry = {};
     WriteEntry(slot, &entry, sizeof entry);
   }

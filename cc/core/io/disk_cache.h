@@ -65,7 +65,9 @@ class DiskCache {
   std::vector<DescriptorRef> blocks_;
   // By a hash of the key: its SlotChoice::place. A right guess saves reading whole sets.
   mutable std::vector<std::atomic<uint8_t>> hints_;
-  mutable std::atomic<CacheTime> failed_ = CacheTime();  // When a Store last did.
+  // When a Store last did. After one failure it tries the slots of abandoned blocks, but some file
+  // systems need room even to overwrite.
+  mutable std::atomic<CacheTime> failed_ = CacheTime(), failed_again_ = CacheTime();
 };
 
 }  // namespace dataops

@@ -1,6 +1,8 @@
 // Reading through the disk cache. Threads stand for processes, since they claim blocks alike.
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
+#include <csignal>
 #include <fstream>
 #include <future>
 #include <thread>
@@ -36,6 +38,22 @@ class DiskCacheTest : public testing::Test {
     std::vector<std::thread> threads;
     for (uint64_t i = 0; i < 4; ++i) threads.emplace_back(work, i);
     for (std::thread& thread : threads) thread.join();
+  }
+
+  // The bytes that the second of two epochs fetches, if no file may be written beyond `limit`.
+  static uint64_t FetchedOnFullDisk(const CountingObjectRef& object, uint64_t limit) {
+    rlimit before = {};
+    getrlimit(RLIMIT_FSIZE, &before);
+    const rlimit full = {limit, before.rlim_max};
+    const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &full);
+    for (const uint64_t seed : {0, 1}) {
+      object->TakeFetched();
+      ReadEpoch(object, 20'000, seed);
+    }
+    setrlimit(RLIMIT_FSIZE, &before);
+    std::signal(SIGXFSZ, handler);
+    return object->TakeFetched();
   }
 
   uint64_t BytesOnDisk() const {
@@ -118,6 +136,17 @@ TEST_F(DiskCacheTest, ANewDatasetDisplacesOneThatIsNoLongerRead) {
   const CountingObjectRef next = Object(6 * kMib, 1, "s3://b/other-0");
   for (const uint64_t seed : {0, 1}) ReadEpoch(next, kMib, seed);
   EXPECT_EQ(next->TakeFetched(), next->size());
+}
+
+TEST_F(DiskCacheTest, OnAFullDiskANewDatasetTakesTheSpaceOfTheOld) {
+  ReadEpoch(Object(2 * kMib), kMib, 0);
+  const uint64_t limit = std::filesystem::file_size(cache_.files() / "data-0");
+  EXPECT_LT(FetchedOnFullDisk(Object(2 * kMib, 1, "s3://b/other-0"), limit), kMib / 2);
+}
+
+TEST_F(DiskCacheTest, ADiskThatTakesNoWritesCostsNoWiderFetches) {
+  ReadEpoch(Object(2 * kMib), kMib, 0);
+  EXPECT_LT(FetchedOnFullDisk(Object(2 * kMib, 1, "s3://b/other-0"), 0), 3 * kMib);
 }
 
 TEST_F(DiskCacheTest, EvictionDamageAndNewSizesUnderReadersGiveNoWrongByte) {
