@@ -29,7 +29,7 @@ import json, re, sys, time
 begin = time.perf_counter()
 import dataops_records
 rows = dataops_records.pack([sys.argv[1]] * int(sys.argv[2]), "ids", 2048)
-batches = dataops_records.load(rows, 32, shuffle=True, window_bytes=2**25)
+batches = dataops_records.load(rows, 32, shuffle=True)
 next(iter(batches.replace(start=batches.state_after(len(batches) * 2 // 3))))
 peak = int(re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0]) / 1000
 print(json.dumps([time.perf_counter() - begin, peak]))
@@ -70,7 +70,7 @@ def _long_episodes(rng: np.random.Generator) -> Iterator[bytes]:
 
 
 LONG_TAIL = Workload("long-tail", _ROWS, partial(_documents, 400, 1.2), size=200_000_000)
-NARROW = Workload("narrow", _ROWS, partial(_documents, 800, 0.6), size=50_000_000)
+NARROW = Workload("narrow", _ROWS, partial(_documents, 800, 0.5), size=50_000_000)
 PHRASES = Workload("phrases", _ROWS, partial(_documents, 8, 0.5), size=50_000_000, count=1)
 EPISODES = Workload("episodes", 256, partial(_episodes, []), size=100_000_000)
 LONG_EPISODES = Workload("long-episodes", 256, _long_episodes, size=900_000_000, count=2)
@@ -195,7 +195,7 @@ def _opening(data: Path, rounds: int, records: int) -> tuple[float, float]:
 def _resuming(figure: int, data: Path, rounds: int) -> Result:
     figures = _opening(data, rounds, 10**7)
     return Result(
-        figures[figure], "{:.2f} s and {:.0f} MB, with windows of 32 MiB".format(*figures)
+        figures[figure], "{:.2f} s and {:.0f} MB".format(*figures)
     )
 
 

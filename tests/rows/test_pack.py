@@ -82,12 +82,21 @@ def test_the_layout_of_a_small_example(tmp_path):
     }
 
 
-@pytest.mark.parametrize("median, sigma", [(400, 1.2), (800, 0.6)])
+@pytest.mark.parametrize("median, sigma", [(400, 1.2), (800, 0.6), (800, 0.5)])
 def test_best_fit_pads_little(tmp_path, median, sigma):
     lengths = np.random.default_rng(0).lognormal(np.log(median), sigma, 12_000).astype(int)
     path = write_steps(tmp_path / "a", ids=[bytes(size) for size in lengths])
     summary = records.pack(path, {"ids": ArrayFeature([], "uint8")}, 2048).summary()
     assert summary["padding"] < 0.007 * summary["rows"] * 2048
+
+
+@pytest.mark.parametrize("length, median", [(10, 3), (64, 20), (300, 110), (5000, 1300)])
+def test_sequences_of_like_lengths_are_each_placed_once(tmp_path, length, median):
+    lengths = np.random.default_rng(0).lognormal(np.log(median), 0.3, 300).astype(int)
+    paths, tokens = write_tokens(tmp_path, lengths)
+    rows = records.pack(paths, "ids", length)
+    assert sorted(pieces_of(all_rows(rows))) == sorted(each.tolist() for each in tokens if len(each))
+    assert rows.summary()["padding"] < 0.03 * len(rows) * length
 
 
 def npy(array):
@@ -174,8 +183,8 @@ def test_features_go_together_and_each_has_its_own_padding(tmp_path):
     )
     batch = all_rows(pickle.loads(pickle.dumps(rows)), 3, pad_remainder=True)
     assert batch["ids"].tolist() == [[1, 2, 3, 50, 0], [4, 50, 5, 6, 50], [0] * 5]
-    assert batch["labels"].tolist() == [[-1, -2, -3, 51, -100], [-4, 51, -5, -6, 51], [-100] * 5]
-    assert [b"".join(row) for row in batch["word"]] == [b"123._", b"4.56.", b"_____"]
+    assert batch["labels"].tolist() == [[-1, -2, -3, 51, -100], [-4, 51, -5, -6, 51], [0] * 5]
+    assert [b"".join(row) for row in batch["word"]] == [b"123._", b"4.56.", b""]
     assert batch["valid"].tolist() == [True, True, False]
 
 

@@ -67,6 +67,12 @@ def test_the_blocks_of_tiny_records_and_of_long_ones_never_change(tmp_path):
     assert state("c", 100_001 + np.arange(20), "concatenate") == (7814, "13732e711eb7")
 
 
+def test_rows_that_are_filled_with_pairs_never_change(tmp_path):
+    paths, _ = write_tokens(tmp_path, 60 + np.arange(300) * 37 % 80)
+    rows = records.pack(paths, "ids", 300)
+    assert (len(rows), digest(rows)) == (101, "dcaf17776c")
+
+
 @pytest.mark.parametrize(
     "kind, shuffle", [*itertools.product(MAKERS, [None, True]), ("best_fit", "global")]
 )

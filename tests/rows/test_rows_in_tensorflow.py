@@ -79,6 +79,14 @@ def test_workers_divide_the_rows(tmp_path, options):
     assert sorted(pipelines.through_service(make())) == expected
 
 
+def test_a_strategy_gives_every_row(packed):
+    strategy = tf.distribute.MirroredStrategy(["CPU:0"])
+    dataset = dataops.load(packed, 4, pad_remainder=True, **SHUFFLED)
+    step = tf.function(lambda batch: strategy.run(lambda own: own["ids"], [batch]))
+    seen = [plain(step(batch)) for batch in strategy.experimental_distribute_dataset(dataset)]
+    assert seen == elements(only_ids(dataset))
+
+
 def test_a_map_gets_one_row(packed):
     def shifted(row):
         return row["ids"][:-1], row["ids"][1:]

@@ -13,6 +13,8 @@ Status RowBuilder::Collect(const Cancelled& cancelled, std::vector<Loss>* losses
   rows_.resize(pads() ? plan_.schedule().options().batch_size : size,
                {&plan_.row_sources()[0].spec()});
   numbers_.resize(rows_.size());
+  taken_.pieces.reserve(size);
+  taken_.records.reserve(size);
   const std::vector<SourceRows> assigned = plan_.RowsOf(batch_number_);
   for (size_t source = 0; source < assigned.size(); ++source) {
     const auto& [places, positions] = assigned[source];
@@ -40,11 +42,7 @@ Status RowBuilder::Collect(const Cancelled& cancelled, std::vector<Loss>* losses
   return {};
 }
 
-bool RowBuilder::IsValid(size_t row) const {
-  const auto pieces = taken_.pieces.begin();
-  return std::any_of(pieces + rows_[row].first_piece, pieces + rows_[row].end_piece,
-                     [](const rows::RowPiece& piece) { return !piece.is_lost; });
-}
+bool RowBuilder::IsValid(size_t row) const { return !writer_.IsEmpty(rows_[row]); }
 
 uint64_t RowBuilder::SlotOf(size_t piece) const {
   return taken_.records[piece].first->SlotOf(taken_.records[piece].second);

@@ -10,6 +10,9 @@ namespace {
 constexpr std::string_view kRowsMark = "DOPSROWS";
 constexpr uint64_t kMaxRows = uint64_t{1} << 56;
 constexpr uint64_t kTableBytes = 64;  // That a window holds for each record, to find its steps.
+// The first batch waits for every record of its window, however small. So a window has at most this
+// many, or else one for each so many of its bytes.
+constexpr uint64_t kManyWindowRecords = 1 << 19, kLeastRecordBytes = 512;
 
 bool GiveEqualArrays(const rows::RowSpec& a, const rows::RowSpec& b) {
   const auto ours = a.Outputs(-1), theirs = b.Outputs(-1);
@@ -42,7 +45,9 @@ Status RowSource::Create(const Manifest& manifest, std::string_view description,
         !GiveEqualArrays(source.spec(), sources->front().spec()))
       return Status(Code::kInvalidArgument, "these sources of rows cannot be mixed");
     const uint64_t bytes = records.bytes() + records.size() * kTableBytes;
-    const uint64_t windows = DivideUp(bytes, std::max<uint64_t>(window_bytes / count, 1));
+    const uint64_t most = std::max(kManyWindowRecords, window_bytes / kLeastRecordBytes);
+    const uint64_t windows = std::max(DivideUp(bytes, std::max<uint64_t>(window_bytes / count, 1)),
+                                      DivideUp(records.size(), std::max<uint64_t>(most / count, 1)));
     source.windows_ =
         std::max<uint64_t>(std::min<uint64_t>(windows, source.layout_.blocks.size()), 1);
   }

@@ -8,7 +8,8 @@
 //   concatenate   AAABBBBB   BBBBBCCC   CCDDDD..
 //
 // Best fit first cuts whole rows off what is too long. It then takes the rest from the longest to
-// the shortest, and puts each into the fullest row that has room (best fit decreasing).
+// the shortest, and puts each into the fullest row that has room (best fit decreasing). If that
+// leaves much room, it also tries filling each row with pairs, and keeps what needs fewer rows.
 #ifndef CC_CORE_ROWS_BLOCK_ROWS_H_
 #define CC_CORE_ROWS_BLOCK_ROWS_H_
 

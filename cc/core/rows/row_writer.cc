@@ -42,6 +42,11 @@ void Repeat(std::string_view value, char* out, size_t bytes) {
 
 }  // namespace
 
+bool RowWriter::IsEmpty(const Row& row) const {
+  return std::all_of(pieces_.begin() + row.first_piece, pieces_.begin() + row.end_piece,
+                     [](const RowPiece& piece) { return piece.is_lost; });
+}
+
 void RowWriter::Start(BlockRecycler* recycler) {
   std::vector<decode::DecodedOutput> outputs = spec_.Outputs(rows_.size());
   FindImageSizes(&outputs);
@@ -118,14 +123,18 @@ void RowWriter::Prefetch(const Row& row) const {
 void RowWriter::Write(size_t row) {
   const RowSpec& spec = *rows_[row].spec;
   if (spec.packs()) return WritePacked(row);
-  if (rows_[row].first_piece < rows_[row].end_piece && !pieces_[rows_[row].first_piece].is_lost) {
+  if (!IsEmpty(rows_[row])) {
     RowPiece& piece = pieces_[rows_[row].first_piece];
     const Status status = WriteWindow(row, piece.steps);
     if (status.ok()) return;
     piece = {piece.steps, /*is_lost=*/true, status.message()};
   }
-  for (size_t i = 0; i < outputs_.size(); ++i) std::memset(At(i, row, 0), 0, strides_[i].first);
+  Clear(row);
   if (!has_valid_) StepOf(row) = -1;
+}
+
+void RowWriter::Clear(size_t row) {
+  for (size_t i = 0; i < outputs_.size(); ++i) std::memset(At(i, row, 0), 0, strides_[i].first);
 }
 
 void RowWriter::WritePacked(size_t row) {
@@ -147,6 +156,7 @@ void RowWriter::WritePacked(size_t row) {
     }
     at += piece.steps.size;
   }
+  if (has_valid_ && segment == 0) return Clear(row);
   Pad(row, at, spec.length - at);
 }
 
@@ -216,8 +226,9 @@ Status RowWriter::WriteSteps(size_t row, size_t record, size_t index, uint64_t f
   const StepFeature& feature = rows_[row].spec->features[index];
   if (feature.is_bytes) return {};
   if (feature.decoded->array()) {
-    return WithName(*feature.decoded, rows_[row].table->Read(record, index, first, count,
-                                                             At(feature.outputs[0], row, at)));
+    const Status status =
+        rows_[row].table->Read(record, index, first, count, At(feature.outputs[0], row, at));
+    return status.ok() ? Status() : WithName(*feature.decoded, status);
   }
   for (uint64_t i = 0; i < count; ++i) {
     if (const Status status = WriteFrame(row, record, index, first + i, at + i); !status.ok())
@@ -254,7 +265,8 @@ Status RowWriter::WriteFrame(size_t row, size_t record, size_t index, uint64_t s
 
 std::vector<std::string_view> RowWriter::StringsOf(const Row& row, size_t index) const {
   const StepFeature& feature = row.spec->features[index];
-  std::vector<std::string_view> strings(feature.length * feature.width, feature.pad);
+  const std::string_view pad = has_valid_ && IsEmpty(row) ? std::string_view("") : feature.pad;
+  std::vector<std::string_view> strings(feature.length * feature.width, pad);
   uint64_t at = 0;
   for (size_t i = row.first_piece; i < row.end_piece; at += pieces_[i++].steps.size) {
     if (pieces_[i].is_lost) continue;
@@ -276,7 +288,7 @@ std::vector<std::string_view> RowWriter::StringsOf(const Row& row, size_t index)
 
 void RowWriter::AppendExample(size_t index, std::string* example) {
   const Row& row = rows_[index];
-  if (row.first_piece == row.end_piece || pieces_[row.first_piece].is_lost) {
+  if (IsEmpty(row)) {
     example->append(row.spec->blank_context);
   } else {
     row.table->AppendContext(pieces_[row.first_piece].steps.record, example);

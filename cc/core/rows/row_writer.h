@@ -32,11 +32,13 @@ struct Row {
 // Call Start, Run for each task, and then Finish. All may throw std::bad_alloc.
 class RowWriter {
  public:
-  // The specs of all `rows` give the outputs of `spec`. The vectors must outlive it. Unless the
-  // batch `has_valid` to tell, a window that is lost has the step -1.
+  // The specs of all `rows` give the outputs of `spec`. The vectors must outlive it. If the batch
+  // `has_valid` to tell, an empty row is zeros. Otherwise it is `pad`, or has the step -1.
   RowWriter(const RowSpec& spec, const std::vector<Row>& rows, std::vector<RowPiece>& pieces,
             bool has_valid)
       : spec_(spec), rows_(rows), pieces_(pieces), has_valid_(has_valid) {}
+
+  bool IsEmpty(const Row& row) const;  // Whether it has no piece that is not lost.
 
   void Start(BlockRecycler* recycler);
   uint64_t bytes() const;
@@ -55,6 +57,7 @@ class RowWriter {
   bool HasImages() const;
   void FindImageSizes(std::vector<decode::DecodedOutput>* outputs) const;
   void Prefetch(const Row& row) const;
+  void Clear(size_t row);
   void WritePacked(size_t row);
   Status WritePiece(size_t row, const Piece& piece, uint64_t at);
   void Pad(size_t row, uint64_t at, uint64_t count);

@@ -182,6 +182,10 @@ Status StepTable::AddNumbers(const StepFeature& feature, std::string_view stored
                             ? SkipValues(list, is_float, left) == list.bytes.end
                             : list.bytes.empty() || (left > 0 && (list.bytes.end[-1] & 0x80) == 0);
   if (!is_whole) return Malformed(stored, kind);
+  if (is_float && list.packed && left > 0 && feature.decoded->array()->dtype == DType::kFloat32) {
+    AddChunk({list.bytes.at, list.bytes.size()}, left, Form::kValues);
+    return {};
+  }
   const uint64_t most = is_float ? left : ChunkValues(spec_, feature);
   while (left > 0) {
     const uint64_t count = std::min(left, most);
