@@ -194,9 +194,7 @@ def _opening(data: Path, rounds: int, records: int) -> tuple[float, float]:
 
 def _resuming(figure: int, data: Path, rounds: int) -> Result:
     figures = _opening(data, rounds, 10**7)
-    return Result(
-        figures[figure], "{:.2f} s and {:.0f} MB".format(*figures)
-    )
+    return Result(figures[figure], "{:.2f} s and {:.0f} MB".format(*figures))
 
 
 def _growth(data: Path, rounds: int) -> Result:

@@ -95,7 +95,9 @@ def test_sequences_of_like_lengths_are_each_placed_once(tmp_path, length, median
     lengths = np.random.default_rng(0).lognormal(np.log(median), 0.3, 300).astype(int)
     paths, tokens = write_tokens(tmp_path, lengths)
     rows = records.pack(paths, "ids", length)
-    assert sorted(pieces_of(all_rows(rows))) == sorted(each.tolist() for each in tokens if len(each))
+    assert sorted(pieces_of(all_rows(rows))) == sorted(
+        each.tolist() for each in tokens if len(each)
+    )
     assert rows.summary()["padding"] < 0.03 * len(rows) * length
 
 

@@ -18,6 +18,8 @@ Status RowBuilder::Collect(const Cancelled& cancelled, std::vector<Loss>* losses
   const std::vector<SourceRows> assigned = plan_.RowsOf(batch_number_);
   for (size_t source = 0; source < assigned.size(); ++source) {
     const auto& [places, positions] = assigned[source];
+    const bool needs_numbers = format_.numbers_records || format_.decoded ||
+                               plan_.row_sources()[source].spec().decoded->is_random();
     auto view = group_->views[source].begin();
     for (size_t done = 0; done < positions.size();) {
       while (view->positions.end <= positions[done]) ++view;
@@ -27,11 +29,13 @@ Status RowBuilder::Collect(const Cancelled& cancelled, std::vector<Loss>* losses
       view->ToRows(&in_window);
       auto& window = static_cast<RowWindow&>(*view->window);
       for (const uint64_t row : in_window) {
-        const uint64_t pass = positions[done] / plan_.row_sources()[source].size();
+        const uint64_t position = positions[done];
         const size_t place = places[done++];
         const Status status = window.Take(row, cancelled, &rows_[place], &taken_);
         *missing = taken_.missing;
         DATAOPS_RETURN_IF_ERROR(status);
+        if (!needs_numbers) continue;
+        const uint64_t pass = position / plan_.row_sources()[source].size();
         numbers_[place] = window.RowNumberOf(row);
         rows_[place].seed =
             HashPair(HashPair(HashPair(plan_.order().seed, source), pass), numbers_[place]);
@@ -59,6 +63,7 @@ std::string RowBuilder::DescribeRecords(size_t row) const {
 RecordBatch RowBuilder::MakeExamples() {
   std::string text;
   std::vector<size_t> ends;
+  ends.reserve(rows_.size());
   for (size_t row = 0; row < rows_.size(); ++row) {
     writer_.AppendExample(row, &text);
     ends.push_back(text.size());
@@ -67,6 +72,7 @@ RecordBatch RowBuilder::MakeExamples() {
   RecordBatch examples{{}, {std::make_shared<Block>(text.size())}};
   char* const data = examples.blocks[0]->data();
   text.copy(data, text.size());
+  examples.records.reserve(ends.size());
   size_t begin = 0;
   for (const size_t end : ends) {
     examples.records.emplace_back(data + begin, end - begin);

@@ -46,8 +46,9 @@ Status RowSource::Create(const Manifest& manifest, std::string_view description,
       return Status(Code::kInvalidArgument, "these sources of rows cannot be mixed");
     const uint64_t bytes = records.bytes() + records.size() * kTableBytes;
     const uint64_t most = std::max(kManyWindowRecords, window_bytes / kLeastRecordBytes);
-    const uint64_t windows = std::max(DivideUp(bytes, std::max<uint64_t>(window_bytes / count, 1)),
-                                      DivideUp(records.size(), std::max<uint64_t>(most / count, 1)));
+    const uint64_t windows =
+        std::max(DivideUp(bytes, std::max<uint64_t>(window_bytes / count, 1)),
+                 DivideUp(records.size(), std::max<uint64_t>(most / count, 1)));
     source.windows_ =
         std::max<uint64_t>(std::min<uint64_t>(windows, source.layout_.blocks.size()), 1);
   }

@@ -101,7 +101,7 @@ class UnplacedRests {
  private:
   const uint64_t length_;
   const std::vector<uint64_t>& rests_;
-  std::vector<uint32_t> next_;  // Itself, or else a later rest with none unplaced in between.
+  std::vector<uint32_t> next_;    // Itself, or else a later rest with none unplaced in between.
   std::vector<uint32_t> firsts_;  // Empty if the rests are few.
   size_t shortest_;
 };

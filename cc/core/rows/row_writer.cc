@@ -99,9 +99,16 @@ uint64_t RowWriter::bytes() const {
 
 void RowWriter::Run(size_t task) {
   const Stopwatch parsing(Stat::kParsing);
+  // Then most of its steps have just been read.
+  const auto follows = [&](const Row& last, const Row& next) {
+    if (next.spec->packs() || next.table != last.table || IsEmpty(last) || IsEmpty(next))
+      return false;
+    const Piece &before = pieces_[last.first_piece].steps, &after = pieces_[next.first_piece].steps;
+    return after.record == before.record && after.begin == before.begin + 1;
+  };
   const size_t end = std::min((task + 1) * task_rows_, rows_.size());
   for (size_t row = task * task_rows_; row < end; ++row) {
-    if (row + 1 < end) Prefetch(rows_[row + 1]);
+    if (row + 1 < end && !follows(rows_[row], rows_[row + 1])) Prefetch(rows_[row + 1]);
     Write(row);
   }
 }
