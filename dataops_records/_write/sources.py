@@ -85,6 +85,8 @@ def check_items(argument: str, data: Any, expected: str) -> None:
         hasattr(data, "__iter__") or hasattr(data, "__getitem__")
     ):
         raise TypeError(f"{argument} must be {expected}, got {type(data).__name__}")
+    if hasattr(data, "collect") and hasattr(data, "lazy") and not hasattr(data, "__iter__"):
+        raise TypeError(f"{argument} is a lazy frame: call its collect()")
     # Its items would lack the zeros that records end with.
     if getattr(getattr(data, "dtype", None), "kind", "") == "S":
         raise TypeError(f"{argument} must not have NumPy's dtype S, which cuts records short")

@@ -233,3 +233,9 @@ def test_large_tables_give_the_files_of_numpy_columns(tmp_path):
         strict=True,
     ):
         assert Path(ours).read_bytes() == Path(theirs).read_bytes()
+
+
+def test_a_lazy_frame_is_told_to_collect(tmp_path):
+    polars = pytest.importorskip("polars")
+    with pytest.raises(TypeError, match=r"collect\(\)"):
+        records.write(tmp_path / "out", polars.LazyFrame({"x": [1]}))

@@ -61,8 +61,8 @@ bool Convert(const char* const* in, size_t count, char* out) {
     constexpr From kBelow = static_cast<From>(std::numeric_limits<To>::min()) - 1;
     constexpr From kAbove = static_cast<From>(std::numeric_limits<To>::max()) + 1;
     int fits = 1;
-    for (size_t i = 0; i < count; ++i)
-      fits &= (At<From>(x, i) > kBelow) & (At<From>(x, i) < kAbove);
+    for (size_t i = 0; i < count; ++i)  // With no branch, so that it is vectorised.
+      fits &= int{At<From>(x, i) > kBelow} & int{At<From>(x, i) < kAbove};
     if (!fits) return false;
   }
   return Fill(count, out, [x](size_t i) { return static_cast<To>(At<From>(x, i)); });
