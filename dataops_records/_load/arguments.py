@@ -13,7 +13,7 @@ from dataops_records._load.plan import SHUFFLE_ARGUMENTS, Plan, Shard, Shuffle
 from dataops_records._rows.loading import are_random, check_bad_records, describe_rows
 from dataops_records._schema.schema import Schema
 from dataops_records._select.manifests import resolved
-from dataops_records._select.rows import index_dir_for, row_sources
+from dataops_records._select.rows import in_own_folders, index_dir_for, row_sources
 from dataops_records._select.selection import Records, describe, paths_of, refuse_mix
 from dataops_records._storage.buckets.addresses import is_remote
 from dataops_records._storage.paths import PathLike, index_folder
@@ -140,7 +140,7 @@ def plan_load(
     )
     with file_errors():
         files = resolved(files)
-        manifest = indexer.manifest(paths_of(files), announce=True)
+        manifest = indexer.manifest(in_own_folders(files, paths_of(files), indexer), announce=True)
         selection = describe(files, manifest, indexer)
         check_bad_records(rows, reading.max_corruptions, reading.max_mismatches)
     if schema and schema.numbers:

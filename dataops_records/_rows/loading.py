@@ -31,12 +31,17 @@ def for_numpy(column: Column) -> Column:
 
 def check_names(schema: Schema) -> None:
     taken = {column.key for column in schema.features}
+    strings = {column.key for column in schema.features if column.dtype == "bytes"}
     for output in schema.decoded_outputs():
         if output.name in taken and not output.is_row_splits:
+            advice = (
+                "Store the strings under another name, since they cannot be read"
+                if output.name in strings
+                else "An ArrayFeature or ImageFeature can read a feature under another name,"
+            )
             raise ValueError(
                 f"a batch would have {output.name!r} twice, among its features, its `context` and "
-                "what it adds. An ArrayFeature or ImageFeature can read a feature under another "
-                f"name, with key={output.name!r}."
+                f"what it adds. {advice} with key={output.name!r}."
             )
         taken.add(output.name)
 
@@ -83,10 +88,12 @@ def check_bad_records(sources: Sequence[Rows], max_corruptions: int, max_mismatc
         if count <= limit:
             logger.warning("Skipping %d bad record(s), which have no steps: %s", count, first)
             continue
-        error: Any = kind(
-            f"{first}. {count} such record(s) have no steps, and "
-            + (f'{argument}="skip" passes them' if limit < 0 else f"max_corruptions={limit}")
+        advice = (
+            f'{argument}="skip" passes them'
+            if limit < 0
+            else f"that is more than max_corruptions={limit} allows. Raise it to pass them."
         )
+        error: Any = kind(f"{first}. {count} such record(s) have no steps, and {advice}")
         error.status_code = code
         raise error
 

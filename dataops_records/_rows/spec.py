@@ -28,13 +28,18 @@ _METHODS = ("best_fit", "concatenate")
 _WINDOWS = len(_METHODS)
 _TOO_LONG = ("split", "truncate", "drop", "raise")
 _EDGES = ("drop", "repeat", "zeros")
+_AS_STORED, _BYTES, _CONVERTED = range(3)
 
 
 class Step(NamedTuple):
     """One feature. Bytes have the spec of an array, of which only the shape counts."""
 
     spec: DecodedSpec
-    is_bytes: bool = False
+    reading: int = _AS_STORED
+
+    @property
+    def is_bytes(self) -> bool:
+        return self.reading == _BYTES
 
 
 class RowSpec(NamedTuple):
@@ -55,7 +60,8 @@ def _choice(name: str, value: Any, choices: Sequence[str]) -> int:
 
 def _step(spec: Any) -> Step:
     if isinstance(spec, DecodedSpec):
-        return Step(spec)
+        converts = isinstance(spec, ArrayFeature) and spec.encoding == "list"
+        return Step(spec, _CONVERTED if converts else _AS_STORED)
     if (kind := kind_of(spec)) not in ("FixedLenFeature", "FixedLenSequenceFeature"):
         hint = " A token is FixedLenFeature([], 'int64')." if kind else ""
         raise SpecError(
@@ -70,8 +76,9 @@ def _step(spec: Any) -> Step:
             'encoding="list" narrows a list.'
         )
     shape = [None if size < 0 else size for size in shape_of(spec.shape)]
-    is_bytes = dtype == "bytes"
-    return Step(ArrayFeature(shape, "uint8" if is_bytes else dtype, encoding="list"), is_bytes)
+    if dtype == "bytes":
+        return Step(ArrayFeature(shape, "uint8", encoding="list"), _BYTES)
+    return Step(ArrayFeature(shape, dtype, encoding="list"))
 
 
 def _steps(features: Features) -> dict[str, Step]:
@@ -165,7 +172,7 @@ def of_pack(
     for name, step in steps.items():
         with naming(name):
             filled = (_text(_fill(each, values[name], step)) for each, values in fills.items())
-            parts += [words(step.is_bytes), *filled]
+            parts += [words(step.reading), *filled]
     columns = _bytes_columns(steps, dict.fromkeys(steps, length))
     return RowSpec(b"".join(parts), Schema(tuple(columns)))
 
@@ -216,6 +223,6 @@ def of_windows(
     for name, step in steps.items():
         if step.is_bytes and name in keys:
             raise ValueError(f"feature {name!r} cannot be read both by step and as `context`")
-        parts.append(words(step.is_bytes, len(listed[name]), *listed[name]))
+        parts.append(words(step.reading, len(listed[name]), *listed[name]))
     columns = _bytes_columns(steps, {name: len(each) for name, each in listed.items()})
     return RowSpec(b"".join(parts), parsed._replace(features=(*parsed.features, *columns)))

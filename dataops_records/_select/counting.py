@@ -5,7 +5,7 @@ from dataops_records._base.errors import skips_damage
 from dataops_records._index.hints import file_hints
 from dataops_records._index.indexer import Indexer, intact_records
 from dataops_records._select.manifests import resolved
-from dataops_records._select.rows import index_dir_for, row_sources
+from dataops_records._select.rows import in_own_folders, index_dir_for, row_sources
 from dataops_records._select.selection import Records, describe, paths_of
 from dataops_records._storage.paths import PathLike, index_folder
 
@@ -14,7 +14,7 @@ def _count(files: Records, index_dir: PathLike | None, on_corruption: str, *, ch
     files = resolved(files)
     index_dir = index_dir_for(files, index_dir)
     indexer = Indexer(index_folder(index_dir), strict=not skips_damage(on_corruption))
-    manifest = indexer.manifest(paths_of(files), check=check)
+    manifest = indexer.manifest(in_own_folders(files, paths_of(files), indexer), check=check)
     if not (selection := describe(files, manifest, indexer)):
         return intact_records(manifest.summaries)
     if rows := row_sources(files):

@@ -3,14 +3,15 @@
 import base64
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dataops_records import _native
 from dataops_records._index.hints import folder_for
-from dataops_records._index.indexer import Summary
+from dataops_records._index.indexer import Indexer, Summary
 from dataops_records._index.keys import digest
 from dataops_records._select.filters import words
+from dataops_records._storage.manifest_file import ListedPath
 
 if TYPE_CHECKING:
     from dataops_records._select.selection import Selection
@@ -74,8 +75,14 @@ class Rows:
     def _describe(self, summaries: Sequence[Summary], weight: int) -> tuple[bytes, int]:
         """Its records, as a Selection describes them, and the number of rows."""
         if digest_of_sizes(summaries) != self.sizes:
+            damage = (
+                " They have damage, which can hide where records begin. The records then have "
+                'other numbers, so not even on_corruption="skip" can keep these rows.'
+                if any(each.damaged for each in summaries)
+                else ""
+            )
             raise ValueError(
-                "the files have changed since their steps were counted. Call `pack` or "
+                f"the files have changed since their steps were counted.{damage} Call `pack` or "
                 "`sliding_windows` again."
             )
         return self.records._describe(summaries, weight)[0], len(self)
@@ -138,9 +145,29 @@ def row_sources(source: Any) -> list[Rows]:
 
 def index_dir_for(source: Any, given: Any) -> Any:
     """Rows remember where their indexes are, unless a manifest says that for each file."""
-    known = (
-        each.index_dir
-        for each in row_sources(source)
-        if each.index_dir not in (b"", folder_for(each._paths_from_here(), b""))
-    )
-    return next(known, None) if given is None else given
+    if given is not None:
+        return given
+    folders = {_own_folder(each) for each in row_sources(source)}
+    return (folders.pop() or None) if len(folders) == 1 else None
+
+
+def _own_folder(rows: Rows) -> bytes:
+    return b"" if rows.index_dir == folder_for(rows._paths_from_here(), b"") else rows.index_dir
+
+
+def in_own_folders(source: Any, paths: list[bytes], indexer: Indexer) -> list[bytes]:
+    """The `paths` of `source`. Where mixed rows have different folders, each path names its own."""
+    sources = row_sources(source)
+    if indexer.folder or not any(map(_own_folder, sources)):
+        return paths
+    listed: list[bytes] = []
+    for rows in sources:
+        own = paths[len(listed) : len(listed) + len(rows.records.paths)]
+        if folder := _own_folder(rows):
+            found = replace(indexer, folder=folder).manifest(own, announce=True)
+            own = [
+                ListedPath.of(path, summary, folder, getattr(path, "version", b""))
+                for path, summary in zip(*found, strict=True)
+            ]
+        listed += own
+    return listed

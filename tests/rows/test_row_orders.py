@@ -67,6 +67,13 @@ def test_the_blocks_of_tiny_records_and_of_long_ones_never_change(tmp_path):
     assert state("c", 100_001 + np.arange(20), "concatenate") == (7814, "13732e711eb7")
 
 
+def test_the_order_of_more_records_than_a_window_takes_never_changes(tmp_path):
+    paths, _ = write_tokens(tmp_path, np.arange(1000) % 3)
+    rows = records.pack(paths * 530, "ids", 64)  # Above 2**19 records, and far below the bytes.
+    numbers = all_rows(rows, shuffle=True, seed=3, record_numbers=True)["record_number"]
+    assert hashlib.sha256(numbers.tobytes()).hexdigest()[:10] == "3915b5823c"
+
+
 def test_rows_that_are_filled_with_pairs_never_change(tmp_path):
     paths, _ = write_tokens(tmp_path, 60 + np.arange(300) * 37 % 80)
     rows = records.pack(paths, "ids", 300)

@@ -56,6 +56,18 @@ def test_rows_remember_their_index_dir(tmp_path, cache_folder):
     assert not cache_folder.exists()
 
 
+@pytest.mark.parametrize("folders", [("i", "j"), ("i", None), (None, "j")])
+def test_each_source_of_a_mix_keeps_its_index_dir(tmp_path, cache_folder, folders):
+    sources = []
+    for size, folder in zip((30, 50), folders, strict=True):
+        paths, _ = write_tokens(tmp_path / str(size), LENGTHS[:size], files=2)
+        sources.append(records.pack(paths, "ids", 8, index_dir=folder and tmp_path / folder))
+    mixed, before = records.mix(sources, [1, 2]), sorted(tmp_path.rglob("*"))
+    assert len(all_rows(mixed, shuffle="global", index="require")["ids"]) == records.count(mixed)
+    assert sorted(tmp_path.rglob("*")) == before
+    assert cache_folder.exists() == (None in folders)
+
+
 def test_rows_and_their_counts_go_with_a_manifest(tmp_path, cache_folder, counted):
     sources = []
     for name in "ab":
@@ -117,7 +129,7 @@ def test_a_record_that_is_damaged_when_counted_has_no_steps(tmp_path):
     assert rows.summary()["bad_records"] == 1
     with pytest.raises(records.DataLossError, match='0.tfrecord.*on_corruption="skip"'):
         records.load(rows, 4)
-    with pytest.raises(records.DataLossError, match="max_corruptions=0"):
+    with pytest.raises(records.DataLossError, match="more than max_corruptions=0 allows"):
         records.load(rows, 4, on_corruption="skip", max_corruptions=0)
     del tokens[1000]
     for shuffle in (None, True, "global"):
@@ -183,3 +195,37 @@ def test_rows_of_files_that_have_changed_are_refused(tmp_path):
     write(path, examples_of(ids=sequences([3, 2, 1])))
     with pytest.raises(ValueError, match="have changed since their steps were counted"):
         records.load(rows, 1)
+
+
+@pytest.mark.parametrize("dtype, other", [("int64", "float32"), ("float32", "int64")])
+def test_a_list_of_the_other_kind_is_a_mismatch_when_counted(tmp_path, dtype, other):
+    path = [
+        write_steps(tmp_path / "a", x=[np.array([1, 2], other)]),
+        write_steps(tmp_path / "b", x=[np.array([3], dtype)]),
+    ]
+    converted = records.pack(path, {"x": records.ArrayFeature([], dtype, encoding="list")}, 4)
+    assert all_rows(converted)["x"].tolist() == [[1, 2, 3, 0]]
+    features = "x" if dtype == "int64" else {"x": records.FixedLenFeature([], dtype)}
+    for rows in (records.pack(path, features, 1), records.sliding_windows(path, features, 1)):
+        assert rows.summary()["bad_records"] == 1
+        with pytest.raises(ValueError, match="record 0: feature 'x' .*float"):
+            records.load(rows, 1)
+        assert all_rows(rows, on_mismatch="skip")["x"].tolist() == [[3]]
+
+
+@pytest.mark.parametrize("compression", ["GZIP", "ZSTD"])
+def test_later_damage_that_renumbers_the_records_is_refused(tmp_path, compression):
+    documents = [{"ids": each} for each in sequences(LENGTHS[:200])]
+    records.write(tmp_path / "data", documents, rows=True, compression=compression)
+    (path,) = (tmp_path / "data").glob("*.tfrecord*")
+    rows = records.pack(path, "ids", 8)
+    flip(path, 40)
+    with pytest.raises(ValueError, match="They have damage.*other numbers.*Call `pack`"):
+        records.load(rows, 4, on_corruption="skip")
+
+
+def test_strings_with_the_name_of_an_output_are_not_sent_to_an_array_feature():
+    strings = {"step": records.FixedLenFeature([], "bytes")}
+    for features, context in ((strings, None), ("ids", strings)):
+        with pytest.raises(ValueError, match="Store .* under another name"):
+            records.sliding_windows("unread", features, 1, context=context)

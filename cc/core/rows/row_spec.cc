@@ -12,6 +12,8 @@ namespace {
 
 constexpr uint64_t kSpecVersion = 1;
 
+enum class Reading { kAsStored = 0, kBytes = 1, kConverted = 2 };
+
 template <typename Enum>
 Enum ReadEnum(FieldReader& fields, Enum last) {
   const uint64_t number = fields.Number();
@@ -78,7 +80,9 @@ void RowSpec::ReadContext(FieldReader& fields) {
 
 Status RowSpec::ReadFeature(FieldReader& fields, StepFeature* feature) {
   const decode::ArraySpec* const array = feature->decoded->array();
-  feature->is_bytes = fields.Number();
+  const Reading reading = ReadEnum(fields, Reading::kConverted);
+  feature->is_bytes = reading == Reading::kBytes;
+  feature->converts = reading == Reading::kConverted;
   if (!fields.Expect(array != nullptr || !feature->is_bytes)) return {};
   if (array != nullptr && array->is_ragged()) {
     return Status(Code::kInvalidArgument,
@@ -136,10 +140,15 @@ Status RowSpec::ListOutputs() {
   }
   for (const auto& [name, entry] : named) {
     if (named.count(name) > 1) {
+      const auto [begin, end] = named.equal_range(name);
+      const bool is_bytes =
+          std::any_of(begin, end, [](const auto& each) { return each.second.second == nullptr; });
       return Error(Code::kInvalidArgument, example::DescribeFeature(name),
-                   " has the name of an output that each batch of rows adds. Read it under another "
-                   "name, with an ArrayFeature that has key=\"",
-                   name, "\".");
+                   " has the name of an output that each batch of rows adds. ",
+                   is_bytes ? "Store it under another name, since strings cannot be read with"
+                            : "Read it under another name, with an ArrayFeature or ImageFeature "
+                              "that has",
+                   " key=\"", name, "\".");
     }
     if (entry.second == nullptr) continue;
     *entry.second = outputs_.size();
@@ -162,7 +171,8 @@ std::string RowSpec::CountingKey() const {
     FieldWriter key;
     key.Text(feature.decoded->key);
     key.Number(array ? 1 + static_cast<uint64_t>(array->encoding) : 0);
-    key.Text(array && !is_list ? InfoOf(array->dtype).name + decode::ShapeText(array->shape) : "");
+    const std::string dtype = array && !feature.converts ? InfoOf(array->dtype).name : "";
+    key.Text(array && !is_list ? dtype + decode::ShapeText(array->shape) : dtype);
     key.Number(feature.width);
     keys.insert(key.bytes());
   }

@@ -30,6 +30,7 @@ inline constexpr int64_t kMaxSteps = INT32_MAX - 1;  // Of a record, and of an o
 struct StepFeature {
   const decode::DecodedFeature* decoded = nullptr;
   bool is_bytes = false;  // Then only the shape of `decoded` counts, and it has no array.
+  bool converts = false;  // Whether a list may be of the other kind of number than its dtype.
   uint64_t width = 1;     // The values of a step. An image is one.
   uint64_t length = 0;    // The steps of a row.
   // Each is a step, or one value that is repeated to fill one.

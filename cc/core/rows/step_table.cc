@@ -173,7 +173,9 @@ Status StepTable::AddFeature(const StepFeature& feature, std::string_view stored
 }
 
 Status StepTable::AddNumbers(const StepFeature& feature, std::string_view stored) {
-  const Kind kind = KindOfNumbers(*feature.decoded->array(), {stored, Dialect::kExampleBatch});
+  // Without the stored bytes, it is the dtype's own kind.
+  const Kind kind = KindOfNumbers(*feature.decoded->array(),
+                                  {feature.converts ? stored : "", Dialect::kExampleBatch});
   const bool is_float = kind == Kind::kFloat;
   List list;
   if (!OpenList(stored, kind, Dialect::kExampleBatch, &list)) return Malformed(stored, kind);
