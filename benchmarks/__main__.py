@@ -77,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases that match")
     parser.add_argument("--rounds", type=int, default=5, help="pairs of runs for each case")
-    parser.add_argument("--data", type=Path, default=Path("build/bench"), help="takes 14 GB")
+    parser.add_argument("--data", type=Path, default=Path("build/bench"), help="takes 18 GB")
     parser.add_argument(
         "--chart",
         type=Path,

@@ -124,5 +124,5 @@ def _call(data: Path, rounds: int) -> Result:
 def cases() -> Iterator[Case]:
     pipelines = [("clicks", 8, _clicks), ("token lists", 4, _tokens), ("raw images", 4, _raw)]
     for name, target, pipeline in [*pipelines, ("JPEG", 1, _jpeg)]:
-        yield race(f"optimize {name}", target, partial(_against_itself, pipeline), headline=True)
+        yield race(f"optimize {name}", target, partial(_against_itself, pipeline))
     yield Case("the call to optimize, in seconds", 1, _call, at_most=True)

@@ -1,4 +1,17 @@
+import gc
+
 import pytest
+
+
+def pytest_collection_finish():
+    gc.freeze()  # So that the collections below need not walk all that was imported.
+
+
+@pytest.fixture(autouse=True, scope="module")
+def collect_iterators():
+    """An autotuned iterator may wait at its end for as long as it lived, so none must linger."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture(autouse=True)
