@@ -291,18 +291,26 @@ def _positive_numbers(name: str, values: Iterable[float]) -> list[float]:
 
 
 def split(
-    files: Files | Selection, fractions: Iterable[float], seed: int = 0, *, by: str | None = None
+    files: Files | Selection,
+    fractions: Iterable[float],
+    *positional_seed: int,
+    seed: int = 0,
+    by: str | None = None,
 ) -> list[Selection]:
     """Returns disjoint random parts of the records, one for each fraction, each in file order.
 
     Args:
         files: A path, glob or folder, a list of them, or a selection.
         fractions: The size of each part. If they add up to less than 1, the rest is left out.
+        positional_seed: `seed`, if it is passed without its name.
         seed: The same seed, fractions and number of records always give the same parts.
         by: A feature's name, or "*" for the whole record. A record's part then depends on that
             value, the seed and the fractions alone, so new files move no old record, and sizes are
             approximate. Each file is read once for this, when the parts are first used.
     """
+    if len(positional_seed) + bool(seed) > 1:
+        raise TypeError("split takes one seed after `fractions`, and `by` only by name")
+    seed = positional_seed[0] if positional_seed else seed
     if by is not None and not isinstance(by, str):
         raise TypeError(f'`by` must be the name of a feature, or "*", got {by!r}')
     asked = _positive_numbers("fractions", fractions)

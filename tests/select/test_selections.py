@@ -113,6 +113,17 @@ def test_split_is_exact_random_and_pinned(tmp_path):
     assert [len(part) for part in dataops.split(paths, [0.25, 0.0001])] == [250, 0]
 
 
+def test_split_takes_its_seed_with_or_without_the_name(tmp_path):
+    paths, _ = write_shards(tmp_path, [50])
+    named = numbers(dataops.split(paths, [0.5], seed=3)[0])
+    assert numbers(dataops.split(paths, [0.5], 3)[0]) == named
+    assert numbers(dataops.split(paths, [0.5])[0]) != named
+    with pytest.raises(TypeError, match="one seed"):
+        dataops.split(paths, [0.5], 3, seed=4)
+    with pytest.raises(TypeError, match="one seed"):
+        dataops.split(paths, [0.5], 3, "id")
+
+
 def test_each_record_is_equally_likely_in_a_part(tmp_path):
     paths, _ = write_shards(tmp_path, [70])
     seen = Counter(flat(numbers(dataops.split(paths, [0.3], seed=n)[0]) for n in range(400)))
