@@ -1,5 +1,6 @@
 """Every use of TensorFlow's private Python modules and attributes."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -225,6 +226,31 @@ def trace(body: Callable[..., Sequence[tf.Tensor]], specs: Sequence[Any], name: 
         experimental_attributes={"_tf_data_function": True},
     )
     return Function(function.get_concrete_function(), body)
+
+
+@contextlib.contextmanager
+def shared_constants() -> Iterator[None]:
+    """Meanwhile, the function that is being traced gets each constant only once.
+
+    Every new iterator copies all functions many times, which costs a fraction of a millisecond for
+    each op. Over half of the ops that rules add are constants such as 0 and [1].
+    """
+    graph = tf.compat.v1.get_default_graph()
+    create, constants = graph._create_op_internal, {}
+
+    def create_op(op_type: str, *args: Any, **kwargs: Any) -> tf.Operation:
+        if op_type != "Const" or "attrs" not in kwargs or graph._current_control_dependencies():
+            return create(op_type, *args, **kwargs)
+        value = kwargs["attrs"]["value"].SerializeToString()
+        if value not in constants:
+            constants[value] = create(op_type, *args, **kwargs)
+        return constants[value]
+
+    graph._create_op_internal = create_op
+    try:
+        yield
+    finally:
+        del graph._create_op_internal
 
 
 def rewritten_as_in_map(function: Function) -> Function:

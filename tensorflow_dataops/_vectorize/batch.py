@@ -50,12 +50,15 @@ class Batch:
         self.nodes = nodes
         self.conditions: list[tf.Tensor] = []  # That the latest node needs to hold.
         self.computed: list[tf.Tensor] = []  # They must run though unused, since they may raise.
-        self.fusion = Fusion(rows)
+        self.fusion = Fusion(rows, self.users)
         self._columns = dict(arguments)
         self._checks: dict[Node, list[tf.Operation]] = {ref.node: [] for ref in arguments}
 
     def has(self, node: Node) -> bool:
         return node.is_constant or node in self._checks
+
+    def users(self, ref: Ref) -> Iterable[Node]:
+        return (node for node in self.nodes if ref in node.inputs)
 
     def column(self, ref: Ref) -> Column:
         if ref not in self._columns and self.fusion.has(ref):
@@ -202,7 +205,7 @@ class Call:
 
     def __init__(self, batch: Batch, node: Node) -> None:
         self.batch, self.node, self.rows = batch, node, batch.rows
-        self.attr, self.require = node.attr, batch.require
+        self.attr, self.require, self.users = node.attr, batch.require, batch.users
 
     def __getitem__(self, number: int) -> Column:
         return self.batch.column(self.node.inputs[number])
@@ -251,6 +254,3 @@ class Call:
         pairs = zip(inputs, self.node.inputs, strict=True)
         tensors = [tf.convert_to_tensor(value, ref.spec.dtype) for value, ref in pairs]
         return tf_private.copy_op(self.node.op, tensors).outputs
-
-    def users(self, ref: Ref) -> Iterable[Node]:
-        return (node for node in self.batch.nodes if ref in node.inputs)

@@ -77,6 +77,7 @@ class BatchedProgram:
             except _Misfits as misfits:
                 self._excluded.update(misfits.reasons)
 
+    @tf_private.shared_constants()
     def _vectorise(self, rows: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
         given = columns.unflatten(tensors, self._ragged_arguments)
         batch = Batch(rows, dict(zip(self.program.arguments, given, strict=True)), self._nodes)

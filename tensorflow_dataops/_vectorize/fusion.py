@@ -20,6 +20,8 @@ RESHAPING = (*lines.ALIASES, "EnsureShape", "ExpandDims", "Reshape", "Squeeze")
 _MEDIA = (*lines.IMAGE_DECODERS, "DecodeWav")
 # On so few bytes, an op for the whole batch is quicker than a line for each row.
 _MOST_TINY_BYTES = 64
+# Nor does a formula pay for its start, about a microsecond a row, on so few raw bytes.
+_MOST_SHORT_BYTES = 2048
 # How many passes over a tensor each line is worth in TensorFlow.
 _PASSES = {
     **dict.fromkeys(("resize_bilinear", "wav_samples"), 3),
@@ -32,8 +34,9 @@ _FEWEST_PASSES = 4
 class Fusion:
     """The tensors of one `Batch` that are lines. One that is not written yet is *pending*."""
 
-    def __init__(self, rows: tf.Tensor) -> None:
+    def __init__(self, rows: tf.Tensor, users: Callable[[Ref], Iterable[Node]]) -> None:
         self._formulas = Formulas(rows)
+        self._users = users
         self._lines: dict[Ref, Line] = {}
         self._large: set[Ref] = set()
         self._parsers: dict[Line, Callable[[], Column]] = {}  # Of features that are read in place.
@@ -62,6 +65,8 @@ class Fusion:
         """Whether lines would beat an op on the whole batch."""
         if node.type in ("Shape", "Size"):
             return False
+        if node.type == "DecodeRaw" and self._is_short(node):
+            return False
         sizes = [costs.row_bytes(ref) for ref in node.inputs if self.is_pending(ref)]
         return (
             node.type in lines.STRING_DECODERS
@@ -69,6 +74,19 @@ class Fusion:
             or (bool(sizes) and node.type in RESHAPING)
             or (node.type not in RESHAPING and self.works_on_large(node))
         )
+
+    def _is_short(self, decoder: Node) -> bool:
+        text, numbers = decoder.inputs[0], decoder.outputs[0]
+        count = None if self.is_pending(text) else self._later_count(numbers)
+        return count is not None and count * numbers.spec.dtype.size <= _MOST_SHORT_BYTES
+
+    def _later_count(self, ref: Ref) -> int | None:
+        """How many numbers a tensor has, if a later reshape says so."""
+        if (count := ref.shape.num_elements()) is not None:
+            return int(count)
+        users = (user for user in self._users(ref) if user.type in (*RESHAPING, "Cast"))
+        counts = (self._later_count(user.outputs[0]) for user in users if user.inputs[0] == ref)
+        return next(filter(None, counts), None)
 
     def add(self, ref: Ref, line: Line) -> None:
         self._lines[ref] = line

@@ -255,6 +255,28 @@ def test_odd_arrays_give_what_tensorflow_gives(arrays, changes):
     assert_equivalent(optimized(dataset), dataset)
 
 
+@pytest.mark.parametrize("size", [784, 4096])
+def test_only_long_raw_strings_are_worth_a_formula(size):
+    def function(text):
+        return tf.reshape(tf.cast(tf.io.decode_raw(text, tf.uint8), tf.float32), [size]) / 255
+
+    program = batched(function)
+    assert bool(program.fused) == (size == 4096) and not program.rest
+    records = [random.Random(number).randbytes(size) for number in range(COUNT)]
+    assert_same_bits(strings(records).map(function).batch(8))
+    dataset = strings([*records[:9], bytes(size - 1), bytes(size + 1)]).map(function).batch(8)
+    assert assert_equivalent(optimized(dataset), dataset) is tf.errors.InvalidArgumentError
+
+
+def test_each_record_is_scaled_by_its_own_number():
+    def function(text):
+        numbers = tf.reshape(tf.cast(tf.io.decode_raw(text, tf.uint8), tf.float32), [3000])
+        return (numbers - numbers[0]) * numbers[1] + 2
+
+    records = [bytes([n // 2, n // 3]) + random.Random(n).randbytes(2998) for n in range(COUNT)]
+    assert_fused(records, function)
+
+
 def video(steps):
     lists = {"rgb": {"feature": [feature(step, "bytes") for step in steps]}}
     context = {"id": feature([len(steps)], "int64")}
@@ -398,3 +420,15 @@ def test_formulas_are_built_in_graphs_and_saved(pictures, tmp_path):
     probes.jpegs_match.cache_clear()
     with tf.Graph().as_default():
         assert batched(IMAGES["normalised"]).fused
+
+
+def test_a_batch_function_has_each_constant_once():
+    def function(text):
+        numbers = tf.io.decode_raw(text, tf.int16, little_endian=False)
+        return numbers[:1] + 1, numbers[1:] + 1, tf.cast(numbers, tf.float32) + 1
+
+    graph = batched(function)._batch_function.concrete.graph
+    constants = [op for op in graph.get_operations() if op.type == "Const"]
+    values = [op.get_attr("value").SerializeToString() for op in constants if not op.control_inputs]
+    assert len(values) == len(set(values)) > 3
+    assert_same_bits(strings([bytes(range(8))] * COUNT).map(function).batch(8))

@@ -72,7 +72,7 @@ Status Writer::Write(const Value& value, int64_t begin, int64_t end, char* out) 
 
 void Writer::Forget() {
   for (const std::unique_ptr<Buffer>& buffer : buffers_) {
-    if (buffer) buffer->copy_of = {};
+    if (buffer) buffer->copy_of.data = nullptr;
   }
 }
 
@@ -141,10 +141,14 @@ const char* Writer::Fetch(size_t view, int64_t lines, int64_t length) {
   if (from.across == width && (lines == 1 || from.down == length * width)) return from.data;
   Buffer& buffer = BufferAt(2 + view);
   const Plane& held = buffer.copy_of;
-  if (held.data == from.data && held.down == from.down && held.across == from.across &&
-      held.width == width && lines * length <= buffer.lines * buffer.length &&
-      (length == buffer.length || (from.down == 0 && from.across == 0)))
-    return buffer.bytes;
+  if (held.down == from.down && held.across == from.across && held.width == width &&
+      lines * length <= buffer.lines * buffer.length) {
+    // A single number is known by its value, so that its copies serve the next record too.
+    const bool is_single = from.down == 0 && from.across == 0;
+    if (is_single ? std::memcmp(buffer.bytes, from.data, width) == 0
+                  : held.data == from.data && length == buffer.length)
+      return buffer.bytes;
+  }
   CopyPlane(from, {buffer.bytes, length * width, width, width}, lines, length);
   buffer.copy_of = from;
   buffer.lines = lines;

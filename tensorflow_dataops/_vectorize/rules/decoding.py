@@ -144,7 +144,7 @@ def _of_list(call: Call, feature: Feature, tensors: Sequence[tf.Tensor]) -> list
 
 @rule("DecodeRaw")
 def _decode_raw(call: Call) -> Column:
-    """For the types and the byte order that a formula lacks."""
+    """For short strings, and for the types and the byte order that a formula lacks."""
     if call.rank(0) != 0:
         raise Unsupported
     if _becomes_large(call, call.node.outputs[0]):
