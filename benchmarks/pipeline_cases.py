@@ -32,11 +32,15 @@ def _race(program: Program, data: Path, rounds: int) -> Result:
     # Each round has new pipelines, so that none finds a cache filled.
     stock = [program.dataset(data) for _ in range(rounds)]
     ours = [dataops.optimize(program.dataset(data)) for _ in range(rounds)]
+    # They are freed off the clock, since stock's may then wait for its tuner, by chance.
+    iterators: list[Iterator[object]] = []
 
     def batches(datasets: list[tf.data.Dataset]) -> int:
-        return sum(1 for _ in datasets.pop())
+        iterators.append(iter(datasets.pop()))
+        return sum(1 for _ in iterators[-1])
 
-    ratio, after, before = alternate(partial(batches, ours), partial(batches, stock), rounds)
+    runs = partial(batches, ours), partial(batches, stock)
+    ratio, after, before = alternate(*runs, rounds, iterators.clear)
     return Result(ratio, f"{after:.0f} against {before:.0f} batches/s")
 
 

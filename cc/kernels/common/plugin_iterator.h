@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "cc/kernels/common/autotuner.h"
 #include "cc/kernels/common/dataset_support.h"
 
 namespace dataops {
@@ -22,6 +23,7 @@ class PluginIterator : public tf::data::DatasetIterator<Dataset> {
     input_.reset();
     // The base class takes the node out of autotuning's model.
     if (untimed_node_) this->node_ = std::move(untimed_node_);
+    if (model_) WakeAutotuner(*model_);
   }
 
   bool SymbolicCheckpointCompatible() const final { return true; }
@@ -42,6 +44,11 @@ class PluginIterator : public tf::data::DatasetIterator<Dataset> {
   // Initialize, once the input is in the model. The time then counts as the consumer's.
   void StopTiming() { untimed_node_ = std::move(this->node_); }
 
+  // Stands for this iterator in autotuning's model.
+  virtual std::shared_ptr<tf::data::model::Node> NewNode(tf::data::model::Node::Args args) const {
+    return tf::data::model::MakeUnknownNode(std::move(args));
+  }
+
   absl::Status SaveInternal(SerializationContext* ctx, IteratorStateWriter* writer) override {
     return input_ ? this->SaveInput(ctx, writer, input_) : absl::OkStatus();
   }
@@ -52,6 +59,14 @@ class PluginIterator : public tf::data::DatasetIterator<Dataset> {
   std::unique_ptr<IteratorBase> input_;  // Over the first input dataset. Null unless opened.
 
  private:
+  // TensorFlow calls this before Initialize, if the pipeline is autotuned.
+  std::shared_ptr<tf::data::model::Node> CreateNode(IteratorContext* ctx,
+                                                    tf::data::model::Node::Args args) const final {
+    model_ = ctx->model();
+    return NewNode(std::move(args));
+  }
+
+  mutable std::shared_ptr<tf::data::model::Model> model_;
   std::shared_ptr<tf::data::model::Node> untimed_node_;
 };
 

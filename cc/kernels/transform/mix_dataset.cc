@@ -110,8 +110,8 @@ absl::Status MixIterator::Initialize(IteratorContext* ctx) {
   return Start(ctx);
 }
 
-std::shared_ptr<tf::data::model::Node> MixIterator::CreateNode(
-    IteratorContext*, tf::data::model::Node::Args args) const {
+std::shared_ptr<tf::data::model::Node> MixIterator::NewNode(
+    tf::data::model::Node::Args args) const {
   namespace model = tf::data::model;
   return model::MakeInterleaveManyNode(std::move(args),
                                        {model::MakeNonTunableParameter(model::kCycleLength, 1)});

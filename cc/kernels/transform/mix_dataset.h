@@ -67,8 +67,7 @@ class MixIterator : public StatefulIterator<MixDataset> {
     std::vector<std::shared_ptr<tf::data::SplitProvider>> split_providers;
   };
 
-  std::shared_ptr<tf::data::model::Node> CreateNode(IteratorContext* ctx,
-                                                    tf::data::model::Node::Args args) const final;
+  std::shared_ptr<tf::data::model::Node> NewNode(tf::data::model::Node::Args args) const final;
   absl::Status GetNextInternal(IteratorContext* ctx, std::vector<Tensor>* element, bool* end) final;
   absl::Status SaveState(SerializationContext* ctx, IteratorStateWriter* writer,
                          FieldWriter* fields) final;

@@ -39,8 +39,7 @@ class RebatchIterator : public StatefulIterator<RebatchDataset> {
  private:
   static std::string ComponentKey(size_t index) { return absl::StrCat("component_", index); }
 
-  std::shared_ptr<tf::data::model::Node> CreateNode(
-      IteratorContext*, tf::data::model::Node::Args args) const override {
+  std::shared_ptr<tf::data::model::Node> NewNode(tf::data::model::Node::Args args) const override {
     return tf::data::model::MakeKnownRatioNode(std::move(args), 1.0 / dataset()->replicas());
   }
 
