@@ -25,11 +25,11 @@ uint64_t BytesOf(const RecordBatch& batch) {
 
 // A file in the disk cache may be read in less time than its bucket takes to open it.
 void OpenAfter(size_t file, Catalog& catalog) {
-  constexpr size_t kCachedFilesAhead = 32;
+  constexpr size_t kCachedFilesAhead = 8;
   const size_t last = catalog.manifest().files() - 1;
   const bool may_be_cached = MayBeCached(catalog.manifest().path(std::min(file, last)));
-  const size_t end = std::min(file + (may_be_cached ? kCachedFilesAhead : 1), last);
-  for (size_t next = std::min(file + 1, last); next <= end; ++next) catalog.Open(next);
+  for (size_t ahead = 1; ahead <= (may_be_cached ? kCachedFilesAhead : 1); ++ahead)
+    catalog.Open(std::min(file + ahead, last));
 }
 
 uint64_t AverageBatchBytes(const LoadPlan& plan, const BatchFormat& format) {
