@@ -236,7 +236,7 @@ def shared_constants() -> Iterator[None]:
     each op. Over half of the ops that rules add are constants such as 0 and [1].
     """
     graph = tf.compat.v1.get_default_graph()
-    create, constants = graph._create_op_internal, {}
+    create, capture, constants = graph._create_op_internal, graph.capture, {}
 
     def create_op(op_type: str, *args: Any, **kwargs: Any) -> tf.Operation:
         if op_type != "Const" or "attrs" not in kwargs or graph._current_control_dependencies():
@@ -246,11 +246,19 @@ def shared_constants() -> Iterator[None]:
             constants[value] = create(op_type, *args, **kwargs)
         return constants[value]
 
-    graph._create_op_internal = create_op
+    # A small eager tensor becomes a constant that is also an input, which no other may share.
+    def capture_unshared(*args: Any, **kwargs: Any) -> tf.Tensor:
+        graph._create_op_internal = create
+        try:
+            return capture(*args, **kwargs)
+        finally:
+            graph._create_op_internal = create_op
+
+    graph._create_op_internal, graph.capture = create_op, capture_unshared
     try:
         yield
     finally:
-        del graph._create_op_internal
+        del graph._create_op_internal, graph.capture
 
 
 def rewritten_as_in_map(function: Function) -> Function:

@@ -432,3 +432,14 @@ def test_a_batch_function_has_each_constant_once():
     values = [op.get_attr("value").SerializeToString() for op in constants if not op.control_inputs]
     assert len(values) == len(set(values)) > 3
     assert_same_bits(strings([bytes(range(8))] * COUNT).map(function).batch(8))
+
+
+def test_captured_tensors_of_one_value_stay_apart():
+    first, second = tf.constant(1), tf.constant(1)
+
+    def function(text):
+        length = tf.strings.length(text)
+        return (length + first) * second + 1
+
+    assert not batched(function).rest
+    assert_same_bits(strings([bytes(n) for n in range(COUNT)]).map(function).batch(8))
